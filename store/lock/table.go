@@ -1,0 +1,100 @@
+package lock
+
+import (
+	"container/list"
+	"context"
+	"hash/maphash"
+	"sync"
+)
+
+// table records which keys are taken in this process.
+type table struct {
+	seed   maphash.Seed
+	shards []shard
+}
+
+type shard struct {
+	mu      sync.Mutex
+	entries map[string]entry
+}
+
+type entry struct {
+	owner   *hold
+	index   int        // where the owner's caller first named the key
+	waiters *list.List // of *waiter; nil until someone waits
+}
+
+type waiter struct {
+	hold  *hold
+	ready chan struct{}
+}
+
+func newTable(shards int) *table {
+	return &table{seed: maphash.MakeSeed(), shards: make([]shard, shards)}
+}
+
+func (t *table) shard(key string) *shard {
+	return &t.shards[maphash.String(t.seed, key)%uint64(len(t.shards))]
+}
+
+// take gives key to h if it is free, and returns the key's entry either way.
+func (t *table) take(key string, h *hold, index int) entry {
+	s := t.shard(key)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	e, taken := s.entries[key]
+	if !taken {
+		e = entry{owner: h, index: index}
+		s.put(key, e)
+	}
+	return e
+}
+
+// queue waits in line for key, and reports whether h got it.
+func (t *table) queue(ctx context.Context, key string, h *hold, b budget) bool {
+	s := t.shard(key)
+	s.mu.Lock()
+	e, taken := s.entries[key]
+	if !taken {
+		s.put(key, entry{owner: h})
+		s.mu.Unlock()
+		return true
+	}
+	if e.waiters == nil {
+		e.waiters = list.New()
+		s.put(key, e)
+	}
+	w := &waiter{hold: h, ready: make(chan struct{})}
+	place := e.waiters.PushBack(w)
+	s.mu.Unlock()
+
+	if await(ctx, b, w.ready) {
+		return true
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	e.waiters.Remove(place)
+	return s.entries[key].owner == h // it may have been handed over as the wait ended
+}
+
+// free hands key to its first waiter, or forgets it.
+func (t *table) free(key string) {
+	s := t.shard(key)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	waiters := s.entries[key].waiters
+	if waiters == nil || waiters.Len() == 0 {
+		delete(s.entries, key)
+		return
+	}
+	next, _ := waiters.Remove(waiters.Front()).(*waiter)
+	s.put(key, entry{owner: next.hold, waiters: waiters})
+	close(next.ready)
+}
+
+func (s *shard) put(key string, e entry) {
+	if s.entries == nil {
+		s.entries = make(map[string]entry)
+	}
+	s.entries[key] = e
+}
