@@ -1,0 +1,190 @@
+package grants
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+	"unicode/utf8"
+)
+
+// AppendMessage appends the events of one stream message, whose subject gave
+// their type. The message is one event if it parses whole as a JSON object, and
+// otherwise JSON Lines. At least one event is appended; all share memory with
+// data.
+func AppendMessage(events []Event, typ string, data []byte) []Event {
+	whole := Decode(typ, data)
+	if !whole.notObject || bytes.IndexByte(whole.Payload, '\n') < 0 {
+		return append(events, whole)
+	}
+	start := len(events)
+	for line := range bytes.Lines(whole.Payload) {
+		if len(trim(line)) == 0 {
+			continue
+		}
+		if len(events)-start == MaxMessageEvents {
+			whole.Flaw = fmt.Sprintf("the message has more than %d lines; send fewer events in each", MaxMessageEvents)
+			return append(events[:start], whole)
+		}
+		events = append(events, Decode(typ, line))
+	}
+	return events
+}
+
+// trim removes white space and a byte-order mark.
+func trim(data []byte) []byte {
+	if len(data) > 1 && data[0] == '{' && data[len(data)-1] == '}' {
+		return data
+	}
+	return bytes.Trim(data, " \t\r\n\uFEFF")
+}
+
+// Decode reads one JSON object as an event of the given type or, if typ is
+// empty, of the type that the object names. A malformed event comes back with
+// its Flaw set, and with whichever of its ids were sound.
+func Decode(typ string, data []byte) Event {
+	e, _ := Parse(typ, data)
+	return e
+}
+
+// Parse is [Decode] for callers that want the flaw as an error too: it is a
+// [*FieldError] wherever one field is to blame.
+func Parse(typ string, data []byte) (Event, error) {
+	e := Event{Type: typ, Payload: trim(data)}
+	var o object
+	if err := o.scan(e.Payload); err != nil {
+		e.notObject = true
+		e.spoil(syntaxFlaw(err))
+		return e, e.Validate()
+	}
+	e.read(&o)
+	err := o.err
+	if err == nil {
+		err = e.Validate()
+	}
+	if err != nil {
+		e.spoil(err.Error())
+	}
+	return e, err
+}
+
+// spoil marks the event malformed, and drops what Postgres could not store.
+func (e *Event) spoil(flaw string) {
+	e.Flaw = flaw
+	if CheckName("type", e.Type) != nil {
+		e.Type, e.notObject = Quote(e.Type), true
+	}
+	for _, id := range []*string{&e.ID, &e.UID} {
+		if CheckID("", *id) != nil {
+			*id = ""
+		}
+	}
+	for _, name := range []*string{&e.Campaign, &e.Source} {
+		if CheckName("", *name) != nil {
+			*name = ""
+		}
+	}
+}
+
+func (e *Event) read(o *object) {
+	if o.number(fieldVersion, 1) != 1 {
+		o.fail(fieldVersion, "is "+describe(o.values[fieldVersion])+"; the only format version is 1")
+	}
+	e.readType(o)
+	switch e.Type {
+	case TypeRegistration:
+		e.UID = o.text(fieldUID)
+		e.readName(o)
+	case TypeLike:
+		e.ID, e.UID = o.text(fieldMessageID), o.text(fieldAuthorUID)
+		e.LikerUID, e.LikeCount = o.text(fieldLikerUID), o.number(fieldLikeCount, 0)
+		if !o.has(fieldLikerUID) && !o.has(fieldLikeCount) {
+			o.fail(fieldLikerUID, "is missing; give liker_uid or like_count")
+		}
+	case TypeRefund:
+		e.readRefund(o)
+	case TypePurchase:
+		e.ID, e.UID, e.Items = o.text(fieldOrderID), o.text(fieldUID), readItems(o)
+	case TypeCampaign:
+		e.Campaign, e.UID, e.Items = o.text(fieldCampaign), o.text(fieldUID), readItems(o)
+	default:
+		e.ID, e.UID, e.Items = o.text(fieldID), o.text(fieldUID), readItems(o)
+	}
+	if at := o.text(fieldDeliverAt); at != "" {
+		var err error
+		if e.DeliverAt, err = time.Parse(time.RFC3339, strings.ToUpper(at)); err != nil {
+			o.fail(fieldDeliverAt, Quote(at)+" is not a time with a zone, such as 2027-02-06T00:00:00+08:00")
+		}
+	}
+}
+
+func (e *Event) readType(o *object) {
+	raw := o.raw(fieldType)
+	if raw == nil || raw[0] == '"' && e.Type != "" && string(raw[1:len(raw)-1]) == e.Type {
+		return
+	}
+	named := o.text(fieldType)
+	if e.Type = cmp.Or(e.Type, named); e.Type != named {
+		o.fail(fieldType, "is "+Quote(named)+", but the event was sent as "+Quote(e.Type))
+	}
+}
+
+// readName passes over a name that cannot be used: the reward comes either way.
+func (e *Event) readName(o *object) {
+	if raw := o.raw(fieldName); raw != nil && raw[0] == '"' {
+		if name, err := unquote(raw); err == nil && utf8.Valid(name) {
+			e.Name = string(name)
+		}
+	}
+}
+
+func (e *Event) readRefund(o *object) {
+	e.Source, e.ID, e.UID = o.text(fieldSource), o.text(fieldOrderID), o.text(fieldUID)
+	if e.SourceName() != TypePurchase && o.has(fieldID) {
+		id := o.text(fieldID)
+		if e.ID = cmp.Or(e.ID, id); e.ID != id {
+			o.fail(fieldID, "and order_id differ; give only the id of the event to refund")
+		}
+	}
+	for _, f := range [...]field{fieldItemID, fieldItems, fieldQuantity, fieldAmount} {
+		if o.has(f) {
+			o.fail(f, "is not allowed in a refund, which always covers the whole order")
+		}
+	}
+}
+
+func readItems(o *object) []Line {
+	list := o.raw(fieldItems)
+	switch {
+	case list == nil && !o.has(fieldItemID):
+		return nil
+	case list == nil:
+		return []Line{readLine(o)}
+	case o.has(fieldItemID):
+		o.fail(fieldItemID, "stands beside items; give one or the other")
+	case o.has(fieldQuantity):
+		o.fail(fieldQuantity, "stands beside items; give it in each line")
+	case list[0] != '[':
+		o.fail(fieldItems, "is "+describe(list)+"; it must be a list")
+	}
+	var lines []Line
+	if o.err != nil {
+		return nil
+	}
+	for i, element := range elements(list, MaxLines+1) {
+		var line object
+		if line.scan(element) != nil || !line.has(fieldItemID) {
+			o.fail(fieldItems, fmt.Sprintf("line %d must be an object with an item_id", i+1))
+		}
+		lines = append(lines, readLine(&line))
+		if line.err != nil {
+			o.fail(fieldItems, fmt.Sprintf("line %d: %v", i+1, line.err))
+		}
+	}
+	return lines
+}
+
+func readLine(o *object) Line {
+	return Line{o.number(fieldItemID, 0), o.number(fieldQuantity, 1)}
+}

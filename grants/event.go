@@ -1,0 +1,160 @@
+package grants
+
+import (
+	"crypto/sha256"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// The built-in event types. A catalog may declare more.
+const (
+	TypeRegistration = "registration"
+	TypeLike         = "like"
+	TypePurchase     = "purchase"
+	TypeCampaign     = "campaign"
+	TypeRefund       = "refund"
+)
+
+// Limits on what one event or message may hold.
+const (
+	MaxIDBytes       = 128
+	MaxQuantity      = 1_000_000
+	MaxLines         = 100
+	MaxMessageEvents = 1000
+)
+
+// Event is one thing that an upstream reported, of any type.
+type Event struct {
+	Type string
+	// ID is the order id, the message id, or a declared source's id.
+	// Registrations and campaigns have none; see [Event.BusinessID].
+	ID string
+	// UID receives the items: for a like, the author. A refund may omit it.
+	UID string
+	// Items are the lines as the event gave them, not yet summed.
+	Items     []Line
+	DeliverAt time.Time
+
+	Campaign  string
+	Name      string // a registration's wish for a user name
+	LikerUID  string
+	LikeCount int64
+	// Source names the source that a refund reaches. Empty means purchase.
+	Source string
+
+	// Payload is the event as it arrived, kept in case it has to be parked.
+	Payload []byte
+	// Flaw says why the event is malformed, and is empty when it is not.
+	Flaw string
+	// Run names the publisher run that sent the event, if that wants a tally.
+	Run string
+	// ReceivedAt is when the stream took the event, if it came from there.
+	ReceivedAt time.Time
+
+	// notObject tells garbage from an event of a type yet to be declared.
+	notObject bool
+}
+
+// BusinessID is the id of what happens once, within the event's source.
+func (e *Event) BusinessID() string {
+	switch e.Type {
+	case TypeRegistration:
+		return e.UID
+	case TypeCampaign:
+		if e.Campaign == "" || e.UID == "" {
+			return ""
+		}
+		return e.Campaign + ":" + e.UID
+	}
+	return e.ID
+}
+
+// SourceName names the source whose boundary the event settles or refunds.
+func (e *Event) SourceName() string {
+	switch {
+	case e.Type != TypeRefund:
+		return e.Type
+	case e.Source == "":
+		return TypePurchase
+	}
+	return e.Source
+}
+
+// Digest identifies an event by what it says. Copies share one, however their
+// JSON was spelled, which keeps a replay from parking anything twice.
+type Digest [16]byte
+
+// Digest computes the event's digest. Digests are stored, so the bytes hashed
+// here must never change.
+func (e *Event) Digest() Digest {
+	buf := append(append(make([]byte, 0, 256), e.Type...), 0)
+	if e.Flaw != "" {
+		buf = append(buf, e.Payload...)
+	} else {
+		for _, part := range [...]string{e.ID, e.UID, e.Campaign, e.LikerUID, e.SourceName(), Sum(e.Items).String()} {
+			buf = append(append(buf, part...), 0)
+		}
+		buf = append(strconv.AppendInt(buf, e.LikeCount, 10), 0)
+		buf = strconv.AppendInt(buf, e.DeliverAt.UnixMicro(), 10)
+	}
+	sum := sha256.Sum256(buf)
+	return Digest(sum[:len(Digest{})])
+}
+
+// AppendJSON appends the event as one line of JSON, without a newline and
+// without its type, which the subject carries. Text that is not UTF-8 is
+// mangled, so call [Event.Validate] on an event that was not decoded.
+func (e *Event) AppendJSON(dst []byte) []byte {
+	start := len(dst)
+	idName, uidName := e.fieldNames()
+	dst = appendText(dst, "source", e.Source)
+	dst = appendText(dst, "campaign", e.Campaign)
+	dst = appendText(dst, idName, e.ID)
+	dst = appendText(dst, uidName, e.UID)
+	dst = appendText(dst, "name", e.Name)
+	dst = appendText(dst, "liker_uid", e.LikerUID)
+	if e.LikeCount != 0 || e.Type == TypeLike && e.LikerUID == "" {
+		dst = strconv.AppendInt(append(dst, `,"like_count":`...), e.LikeCount, 10)
+	}
+	switch {
+	case len(e.Items) == 1:
+		dst = e.Items[0].appendFields(append(dst, ','))
+	case len(e.Items) > 1:
+		dst = append(dst, `,"items":[`...)
+		for _, line := range e.Items {
+			dst = append(line.appendFields(append(dst, '{')), "},"...)
+		}
+		dst[len(dst)-1] = ']'
+	}
+	if !e.DeliverAt.IsZero() {
+		dst = appendText(dst, "deliver_at", e.DeliverAt.UTC().Format(time.RFC3339Nano))
+	}
+	if len(dst) == start {
+		return append(dst, "{}"...)
+	}
+	dst[start] = '{'
+	return append(dst, '}')
+}
+
+// fieldNames gives the names that the event's type uses for ID and UID.
+func (e *Event) fieldNames() (id, uid string) {
+	switch {
+	case e.Type == TypeLike:
+		return "message_id", "author_uid"
+	case e.SourceName() == TypePurchase:
+		return "order_id", "uid"
+	}
+	return "id", "uid"
+}
+
+// appendText appends a comma and a JSON member, unless the value is empty.
+func appendText(dst []byte, name, value string) []byte {
+	if value == "" {
+		return dst
+	}
+	dst = append(append(append(dst, `,"`...), name...), `":`...)
+	dst, _ = jsontext.AppendQuote(dst, value) // the only error is invalid UTF-8, which is replaced
+	return dst
+}

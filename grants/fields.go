@@ -1,0 +1,251 @@
+package grants
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+type field uint8
+
+const (
+	fieldUnknown field = iota
+	fieldVersion
+	fieldType
+	fieldOrderID
+	fieldMessageID
+	fieldID
+	fieldUID
+	fieldAuthorUID
+	fieldLikerUID
+	fieldLikeCount
+	fieldItemID
+	fieldQuantity
+	fieldItems
+	fieldAmount
+	fieldName
+	fieldCampaign
+	fieldSource
+	fieldDeliverAt
+	fieldCount
+)
+
+var fieldNames = [fieldCount]string{
+	fieldVersion: "v", fieldType: "type", fieldOrderID: "order_id", fieldMessageID: "message_id", fieldID: "id",
+	fieldUID: "uid", fieldAuthorUID: "author_uid", fieldLikerUID: "liker_uid", fieldLikeCount: "like_count",
+	fieldItemID: "item_id", fieldQuantity: "quantity", fieldItems: "items", fieldAmount: "amount", fieldName: "name",
+	fieldCampaign: "campaign", fieldSource: "source", fieldDeliverAt: "deliver_at",
+}
+
+var fieldsByFoldedName = func() map[string]field {
+	fields := map[string]field{"qty": fieldQuantity, "userid": fieldUID}
+	for f := fieldUnknown + 1; f < fieldCount; f++ {
+		fields[strings.ReplaceAll(fieldNames[f], "_", "")] = f
+	}
+	return fields
+}()
+
+// FieldName returns the documented spelling of an event field, given any
+// accepted one ("orderId", "qty"), or "" for a name that no event uses.
+func FieldName(name string) string { return fieldNames[findField([]byte(name))] }
+
+func findField(name []byte) field {
+	folded := make([]byte, 0, 16)
+	for _, c := range name {
+		switch {
+		case c == '_':
+		case len(folded) == cap(folded):
+			return fieldUnknown
+		case 'A' <= c && c <= 'Z':
+			folded = append(folded, c+'a'-'A')
+		default:
+			folded = append(folded, c)
+		}
+	}
+	return fieldsByFoldedName[string(folded)]
+}
+
+// object is a JSON object's known fields, still raw. Which of them count
+// depends on the event's type, so mistakes surface only when a field is read.
+type object struct {
+	values   [fieldCount]jsontext.Value
+	repeated [fieldCount]bool
+	err      error // the first mistake that reading found
+}
+
+type scanner struct {
+	input   bytes.Buffer
+	decoder jsontext.Decoder
+}
+
+var (
+	scanners = sync.Pool{New: func() any { return new(scanner) }}
+	// Both are checked field by field, so that an ignored field cannot spoil an event.
+	scanOptions = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
+
+	errNotObject = errors.New("it does not begin with {")
+	errTrailing  = errors.New("more text follows the closing }")
+)
+
+func newScanner(data []byte) *scanner {
+	s := scanners.Get().(*scanner)
+	s.input = *bytes.NewBuffer(data) // the decoder reads a bytes.Buffer in place
+	s.decoder.Reset(&s.input, scanOptions...)
+	return s
+}
+
+// scan fills o from data, which must be one JSON object and nothing else.
+func (o *object) scan(data []byte) error {
+	if len(data) == 0 || data[0] != '{' {
+		return errNotObject
+	}
+	s := newScanner(data)
+	defer scanners.Put(s)
+	d := &s.decoder
+	if _, err := d.ReadToken(); err != nil {
+		return err
+	}
+	for d.PeekKind() != '}' {
+		name, err := d.ReadValue()
+		if err != nil {
+			return err
+		}
+		name, _ = unquote(name)
+		f := findField(name)
+		value, err := d.ReadValue()
+		if err != nil {
+			return err
+		}
+		// Serializers write null for a field that was never set.
+		if value[0] != 'n' {
+			end := int(d.InputOffset())
+			o.repeated[f] = o.values[f] != nil
+			o.values[f] = data[end-len(value) : end]
+		}
+	}
+	if _, err := d.ReadToken(); err != nil {
+		return err
+	}
+	if int(d.InputOffset()) != len(data) {
+		return errTrailing
+	}
+	return nil
+}
+
+// elements returns at most limit elements of an array that scan has checked.
+func elements(array jsontext.Value, limit int) []jsontext.Value {
+	s := newScanner(array)
+	defer scanners.Put(s)
+	var values []jsontext.Value
+	for _, err := s.decoder.ReadToken(); err == nil && len(values) < limit && s.decoder.PeekKind() != ']'; {
+		var value jsontext.Value
+		value, err = s.decoder.ReadValue()
+		values = append(values, value.Clone())
+	}
+	return values
+}
+
+func unquote(quoted []byte) ([]byte, error) {
+	if bytes.IndexByte(quoted, '\\') < 0 {
+		return quoted[1 : len(quoted)-1], nil
+	}
+	return jsontext.AppendUnquote(nil, quoted)
+}
+
+func (o *object) has(f field) bool { return o.values[f] != nil }
+
+func (o *object) fail(f field, problem string) {
+	if o.err == nil {
+		o.err = &FieldError{fieldNames[f], problem}
+	}
+}
+
+// raw returns a field's JSON, or nil if it is absent or given twice.
+func (o *object) raw(f field) jsontext.Value {
+	if o.repeated[f] {
+		o.fail(f, "is given twice")
+		return nil
+	}
+	return o.values[f]
+}
+
+// text reads a string, or the digits of an integer.
+func (o *object) text(f field) string {
+	value := o.raw(f)
+	switch {
+	case value == nil:
+		return ""
+	case digits(value):
+		return string(value)
+	case value[0] != '"':
+		o.fail(f, "is "+describe(value)+"; it must be a string, or an integer in plain digits")
+		return ""
+	}
+	text, err := unquote(value)
+	if err != nil {
+		o.fail(f, "is not valid Unicode")
+		return ""
+	}
+	if len(text) == 0 {
+		o.fail(f, "is empty")
+	}
+	return string(text)
+}
+
+// number reads a whole number. Serializers also write 2 as 2.0 and as "2".
+func (o *object) number(f field, absent int64) int64 {
+	value := o.raw(f)
+	if value == nil {
+		return absent
+	}
+	whole, fraction, _ := bytes.Cut(bytes.Trim(value, `"`), []byte("."))
+	n, err := strconv.ParseInt(string(whole), 10, 64)
+	switch {
+	case !digits(whole) || len(bytes.Trim(fraction, "0")) > 0:
+		o.fail(f, "is "+describe(value)+"; it must be a whole number in plain digits")
+	case err != nil:
+		o.fail(f, "is too large")
+	}
+	return n
+}
+
+func digits(value []byte) bool {
+	for _, c := range value {
+		if c < '0' || c > '9' {
+			return false
+		}
+	}
+	return len(value) > 0
+}
+
+func describe(value jsontext.Value) string {
+	switch {
+	case value[0] == '{':
+		return "an object"
+	case value[0] == '[':
+		return "a list"
+	case value[0] == '"':
+		text, _ := unquote(value)
+		return Quote(string(text))
+	case len(value) > MaxIDBytes:
+		return "a very long number"
+	}
+	return string(value)
+}
+
+// syntaxFlaw words a scanning error without the library's prefix, and without
+// its path, which can be as long as the payload.
+func syntaxFlaw(err error) string {
+	cause := err.Error()
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		cause = "it ends too early"
+	} else if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		cause = syntax.Err.Error() + " at byte " + strconv.FormatInt(syntax.ByteOffset+1, 10)
+	}
+	return "the event is not a JSON object: " + cause
+}

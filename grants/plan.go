@@ -1,0 +1,84 @@
+package grants
+
+// Plan is what settling has to write, on top of the [Facts] it was decided on.
+// Later events see what earlier ones added, so a preview can keep one plan
+// across any number of batches.
+type Plan struct {
+	// Receipts are new (Revision 0, with a backpack row for each Given line) or changed.
+	Receipts map[Boundary]*Receipt
+	// Revoked is the quantity to take back, by idempotency key.
+	Revoked map[string]int64
+	// Held and Taken are changes to caps and stock, negative for a refund.
+	Held  map[Holding]int64
+	Taken map[int64]int64
+	// Messages hold the likers added, and the new highest count.
+	Messages map[string]Message
+	Likes    map[Like]bool
+	Names    []UserName
+
+	parked map[Digest]bool
+	claims map[Boundary][]string
+	spare  []Receipt
+}
+
+// NewPlan returns an empty plan with room for about that many events.
+func NewPlan(events int) *Plan {
+	return &Plan{
+		Receipts: make(map[Boundary]*Receipt, events), Revoked: map[string]int64{},
+		Held: map[Holding]int64{}, Taken: map[int64]int64{}, Messages: map[string]Message{}, Likes: map[Like]bool{},
+		parked: map[Digest]bool{}, claims: map[Boundary][]string{},
+	}
+}
+
+// Decide gives each event its verdict, in order, and adds what that takes to
+// the plan. An event that is waiting for its key can only be found a
+// duplicate, which is safe without a lock since a fingerprint never changes.
+//
+// Whether a parked event had been parked before is left to the store, which
+// learns it in storing the event.
+func (p *Plan) Decide(rules *Rules, facts *Facts, events []Event, waiting func(i int) bool) []Verdict {
+	d := decider{p, rules, facts}
+	verdicts := make([]Verdict, len(events))
+	for i := range events {
+		e, v := &events[i], &verdicts[i]
+		v.Boundary, v.UID = rules.Boundary(e), e.UID
+		if len(p.spare) == 0 {
+			p.spare = make([]Receipt, min(len(events)-i, 256))
+		}
+		if waiting(i) {
+			if e.Flaw == "" && repeats(e, facts.Receipts[v.Boundary]) {
+				v.Outcome = Duplicate
+			}
+			continue
+		}
+		if d.decide(e, v); v.Outcome == Parked {
+			p.park(e, v)
+		}
+	}
+	return verdicts
+}
+
+func (p *Plan) park(e *Event, v *Verdict) {
+	digest := e.Digest()
+	if p.parked[digest] {
+		v.AlreadyParked()
+		return
+	}
+	p.parked[digest] = true
+	if e.Flaw == "" && e.Type != TypeRefund && e.Type != TypeLike {
+		p.claims[v.Boundary] = append(p.claims[v.Boundary], e.UID)
+	}
+}
+
+// AlreadyParked turns the verdict of an event that is a copy of a parked one
+// into a duplicate.
+func (v *Verdict) AlreadyParked() {
+	*v = Verdict{Outcome: Duplicate, Boundary: v.Boundary, UID: v.UID}
+}
+
+// put adds a receipt to the plan. They are allocated in blocks because there is
+// one for nearly every event.
+func (p *Plan) put(r Receipt) {
+	p.spare[0] = r
+	p.Receipts[r.Boundary], p.spare = &p.spare[0], p.spare[1:]
+}

@@ -1,0 +1,109 @@
+package grants
+
+import (
+	"encoding/hex"
+	"strconv"
+	"time"
+)
+
+// Result tells upstreams what became of an event.
+type Result struct {
+	// ID is the same on every redelivery of this result.
+	ID         string       `json:"id"`
+	Source     string       `json:"source"`
+	BusinessID string       `json:"business_id,omitempty"`
+	UID        string       `json:"uid,omitempty"`
+	Outcome    Outcome      `json:"outcome"`
+	Reason     Reason       `json:"reason,omitempty"`
+	Detail     string       `json:"detail,omitempty"`
+	SettledAt  time.Time    `json:"settled_at"`
+	Items      []ResultItem `json:"items"`
+}
+
+// ResultItem is an item that was granted, refused or taken back.
+type ResultItem struct {
+	ItemID   int64 `json:"item_id"`
+	Quantity int64 `json:"quantity"`
+	// Spent comes with a revocation: what the user had used, and so keeps.
+	Spent int64 `json:"spent"`
+}
+
+// ResultMessage is one JSON document of results that share a subject.
+type ResultMessage struct {
+	Outcome Outcome
+	Source  string
+	Count   int
+	Body    []byte // {"results":[…]}
+}
+
+// UnknownSource stands for a source's name where an event has no usable one.
+const UnknownSource = "unknown"
+
+// A message is closed at this size, well short of the default limit of NATS.
+const resultMessageBytes = 256 << 10
+
+// Results writes the result of each granted, refused, revoked or parked event.
+// The JSON is that of [Result], appended directly because it is on every
+// grant's path.
+func Results(events []Event, verdicts []Verdict, settledAt time.Time) []ResultMessage {
+	at := settledAt.UTC().Format(time.RFC3339Nano)
+	var messages []ResultMessage
+	for i := range events {
+		e, v := &events[i], &verdicts[i]
+		if v.Outcome == Waiting || v.Outcome == Duplicate || v.Outcome == Counted {
+			continue
+		}
+		source := e.SourceName()
+		if e.Flaw != "" && CheckName("", source) != nil {
+			source = UnknownSource
+		}
+		n := len(messages) - 1
+		for n >= 0 && (messages[n].Outcome != v.Outcome || messages[n].Source != source) {
+			n--
+		}
+		if n < 0 || len(messages[n].Body) > resultMessageBytes {
+			room := 256
+			if len(messages) == 0 {
+				room = min(192*len(events), resultMessageBytes+1024)
+			}
+			n = len(messages)
+			messages = append(messages, ResultMessage{v.Outcome, source, 0, append(make([]byte, 0, room), `{"results":[`...)})
+		}
+		messages[n].Count++
+		messages[n].Body = append(appendResult(messages[n].Body, e, v, source, at), ',')
+	}
+	for i, m := range messages {
+		messages[i].Body = append(m.Body[:len(m.Body)-1], "]}"...)
+	}
+	return messages
+}
+
+func appendResult(dst []byte, e *Event, v *Verdict, source, at string) []byte {
+	id := append(append(v.Boundary.append(make([]byte, 0, 128)), '_'), v.Outcome...)
+	if v.Outcome == Parked {
+		// A boundary can have many parked events, and each can park for several reasons.
+		digest := e.Digest()
+		id = hex.AppendEncode(append(append(append(id, '_'), v.Reason...), '_'), digest[:])
+	}
+	start := len(dst)
+	dst = appendText(dst, "id", string(id))
+	dst[start] = '{'
+	dst = append(append(append(dst, `,"source":"`...), source...), '"')
+	dst = appendText(dst, "business_id", e.BusinessID())
+	dst = appendText(dst, "uid", v.UID)
+	dst = append(append(append(dst, `,"outcome":"`...), v.Outcome...), '"')
+	dst = appendText(dst, "reason", string(v.Reason))
+	dst = appendText(dst, "detail", v.Detail)
+	dst = append(append(append(dst, `,"settled_at":"`...), at...), `","items":[`...)
+	for i, line := range v.Items {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		dst = line.appendFields(append(dst, '{'))
+		if v.Outcome == Revoked {
+			dst = strconv.AppendInt(append(dst, `,"spent":`...), v.Spent[i], 10)
+		}
+		dst = append(dst, '}')
+	}
+	return append(dst, "]}"...)
+}

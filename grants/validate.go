@@ -1,0 +1,158 @@
+package grants
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// MaxNameBytes bounds the name of a campaign, a source or a run.
+const MaxNameBytes = 64
+
+// FieldError is a mistake in one field of an event.
+type FieldError struct {
+	Field   string // as the documentation spells it, such as "order_id"
+	Problem string // reads on from the field's name
+}
+
+func (e *FieldError) Error() string { return e.Field + " " + e.Problem }
+
+func fieldErrorf[T string | int](field, format string, arg T) error {
+	return &FieldError{field, fmt.Sprintf(format, arg)}
+}
+
+// Quote makes a user's text short and safe enough to stand in a sentence.
+func Quote(s string) string {
+	if len(s) > MaxIDBytes {
+		return strconv.Quote(strings.ToValidUTF8(s[:MaxIDBytes], "")) + "…"
+	}
+	return strconv.Quote(s)
+}
+
+// CheckID reports why id cannot be a user, order or message id.
+func CheckID(field, id string) error {
+	switch {
+	case id == "":
+		return &FieldError{field, "is missing"}
+	case len(id) > MaxIDBytes:
+		return fieldErrorf(field, "is %d bytes long; an id has at most 128", len(id))
+	case visibleASCII(id):
+		return nil
+	case !utf8.ValidString(id):
+		return fieldErrorf(field, "%s is not UTF-8", Quote(id))
+	case strings.ContainsFunc(id, unicode.IsControl):
+		return fieldErrorf(field, "%s holds a control character", Quote(id))
+	case strings.TrimSpace(id) != id:
+		return fieldErrorf(field, "%s begins or ends with a space", Quote(id))
+	}
+	return nil
+}
+
+func visibleASCII(s string) bool {
+	for i := range len(s) {
+		if s[i] <= ' ' || s[i] > '~' {
+			return false
+		}
+	}
+	return true
+}
+
+// CheckName reports why name cannot name a type, a source or a campaign.
+func CheckName(field, name string) error {
+	if name == "" {
+		return &FieldError{field, "is missing"}
+	}
+	foreign := func(r rune) bool {
+		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '-' && r != '_'
+	}
+	if len(name) > MaxNameBytes || strings.ContainsFunc(name, foreign) {
+		return fieldErrorf(field, "%s must be at most 64 of the letters a to z and A to Z, digits, - and _", Quote(name))
+	}
+	return nil
+}
+
+// Validate reports the first thing that makes the event malformed. The error
+// is a [*FieldError] wherever one field is to blame.
+func (e *Event) Validate() error {
+	if e.Flaw != "" {
+		return errors.New(e.Flaw)
+	}
+	if err := CheckName("type", e.Type); err != nil {
+		return err
+	}
+	idName, uidName := e.fieldNames()
+	if e.Type != TypeRegistration && e.Type != TypeCampaign {
+		if err := CheckID(idName, e.ID); err != nil {
+			return err
+		}
+	}
+	if e.Type != TypeRefund || e.UID != "" {
+		if err := CheckID(uidName, e.UID); err != nil {
+			return err
+		}
+	}
+	if !e.namesItems() && !e.DeliverAt.IsZero() {
+		return fieldErrorf("deliver_at", "is for events that name items, and a %s names none", e.Type)
+	}
+	switch e.Type {
+	case TypeRegistration:
+		return nil
+	case TypeLike:
+		return e.validateLike()
+	case TypeRefund:
+		return e.validateRefund()
+	case TypeCampaign:
+		if err := CheckName("campaign", e.Campaign); err != nil {
+			return err
+		}
+	}
+	return e.validateItems()
+}
+
+func (e *Event) namesItems() bool {
+	return e.Type != TypeRegistration && e.Type != TypeLike && e.Type != TypeRefund
+}
+
+func (e *Event) validateLike() error {
+	if e.LikeCount < 0 {
+		return &FieldError{"like_count", "is negative"}
+	}
+	if e.LikerUID == "" {
+		return nil
+	}
+	return CheckID("liker_uid", e.LikerUID)
+}
+
+func (e *Event) validateRefund() error {
+	switch e.Source {
+	case "":
+		return nil
+	case TypeRegistration, TypeLike, TypeCampaign, TypeRefund:
+		return fieldErrorf("source", "%q cannot be refunded; a refund reaches a purchase or a declared source", e.Source)
+	}
+	return CheckName("source", e.Source)
+}
+
+func (e *Event) validateItems() error {
+	if len(e.Items) == 0 {
+		return &FieldError{"item_id", "is missing; give item_id or items"}
+	}
+	if len(e.Items) > MaxLines {
+		return fieldErrorf("items", "has more than %d lines", MaxLines)
+	}
+	for _, line := range e.Items {
+		if line.ItemID < 1 {
+			return fieldErrorf("item_id", "is %s; it must be 1 or more", strconv.FormatInt(line.ItemID, 10))
+		}
+		if line.Quantity < 1 || line.Quantity > MaxQuantity {
+			return fieldErrorf("quantity", "is %s; it must be from 1 to 1,000,000", strconv.FormatInt(line.Quantity, 10))
+		}
+	}
+	if year := e.DeliverAt.UTC().Year(); year < 1 || year > 9999 {
+		return &FieldError{"deliver_at", "is outside the years 1 to 9999"}
+	}
+	return nil
+}
