@@ -1,0 +1,61 @@
+# `make help` lists the targets. ARGS is passed on by demo, dev, test, bench and drill.
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+LDFLAGS = -X github.com/grantworker/grantworker/internal/version.Version=$(VERSION)
+
+GOLANGCI_VERSION = v2.15.0
+GOLANGCI ?= $(CURDIR)/bin/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
+
+# Debian puts pgbouncer in /usr/sbin, which is not on an ordinary user's PATH.
+export PATH := $(PATH):/usr/sbin
+
+.PHONY: help build install servers demo dev test test-containers lint bench drill check-deploy dist
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' Makefile
+
+build: ## Build grantworker and publisher into bin/
+	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
+
+install: ## Install both into Go's bin folder
+	go install -ldflags '$(LDFLAGS)' ./cmd/...
+
+servers: ## Install Postgres and Redis if they are missing
+	@scripts/require.sh postgres redis
+
+demo: servers build ## Send an example file twice, and show that it grants once
+	@bin/grantworker demo $(ARGS)
+
+dev: servers build ## Run a worker on local servers, keeping their data
+	@bin/grantworker dev $(ARGS)
+
+test: ## Run the tests on real local servers, with the race detector
+	@scripts/require.sh postgres redis pgbouncer chromium cc
+	go test -race $(ARGS) ./...
+
+# Tests that crash or reconfigure a server still start a local one of their own.
+test-containers: ## Run the same tests with the shared servers in containers
+	@scripts/require.sh postgres redis pgbouncer chromium cc
+	go test -race -tags containers $(ARGS) ./...
+
+lint: $(GOLANGCI) ## Run go vet and golangci-lint on all the code
+	go vet ./...
+	'$(GOLANGCI)' run ./...
+	'$(GOLANGCI)' run --build-tags containers ./internal/servers/...
+	cd bench && '$(GOLANGCI)' run ./...
+
+bench: servers build ## Measure the worker beside its peers (ARGS=-h for more)
+	go build -C bench -o ../bin/bench .
+	@bin/bench $(ARGS)
+
+drill: servers ## Check exactly-once under injected faults (ARGS=-h for more)
+	go run ./internal/drill/cmd/drill $(ARGS)
+
+check-deploy: ## Check the manifests, the Compose file and the alerts
+	deploy/check.sh
+
+dist: ## Build release archives and their checksums into dist/
+	scripts/dist.sh '$(VERSION)' '$(LDFLAGS)'
+
+$(GOLANGCI):
+	GOBIN='$(@D)' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
