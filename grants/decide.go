@@ -216,5 +216,8 @@ func (d decider) settle(e *Event, v *Verdict, given Lines, reason Reason) {
 	} else {
 		v.Outcome, v.Reason, v.Items = Refused, reason, asked
 	}
-	d.plan.put(Receipt{Boundary: v.Boundary, UID: e.UID, Asked: asked.String(), Outcome: v.Outcome, Reason: v.Reason, Given: given})
+	d.plan.put(Receipt{
+		Boundary: v.Boundary, UID: e.UID, Asked: asked.String(),
+		Outcome: v.Outcome, Reason: v.Reason, Given: given, ReceivedAt: e.ReceivedAt,
+	})
 }

@@ -20,6 +20,8 @@ type Receipt struct {
 	Imported bool
 	// Revision is 0 until the receipt is stored, and rises with each change.
 	Revision int16
+	// ReceivedAt is that of the event that wrote the receipt. It is not read back.
+	ReceivedAt time.Time
 }
 
 // AwaitsOrder reports whether only a refund has reached the boundary so far.

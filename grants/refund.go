@@ -9,7 +9,7 @@ import (
 // refund takes back what is unspent of an order. If the order has not come
 // yet, the refund writes its receipt, so that the order is refused when it does.
 func (d decider) refund(e *Event, v *Verdict, stored *Receipt) {
-	r := Receipt{Boundary: v.Boundary, Outcome: Revoked}
+	r := Receipt{Boundary: v.Boundary, Outcome: Revoked, ReceivedAt: e.ReceivedAt}
 	if stored != nil {
 		r = *stored
 	}

@@ -34,6 +34,8 @@ type ResultMessage struct {
 	Source  string
 	Count   int
 	Body    []byte // {"results":[…]}
+	// ChangedUsers are those whose backpacks the results tell of a change in.
+	ChangedUsers []string
 }
 
 // UnknownSource stands for a source's name where an event has no usable one.
@@ -67,10 +69,14 @@ func Results(events []Event, verdicts []Verdict, settledAt time.Time) []ResultMe
 				room = min(192*len(events), resultMessageBytes+1024)
 			}
 			n = len(messages)
-			messages = append(messages, ResultMessage{v.Outcome, source, 0, append(make([]byte, 0, room), `{"results":[`...)})
+			messages = append(messages, ResultMessage{Outcome: v.Outcome, Source: source, Body: append(make([]byte, 0, room), `{"results":[`...)})
 		}
-		messages[n].Count++
-		messages[n].Body = append(appendResult(messages[n].Body, e, v, source, at), ',')
+		m := &messages[n]
+		m.Count++
+		m.Body = append(appendResult(m.Body, e, v, source, at), ',')
+		if v.Outcome == Granted || v.Outcome == Revoked && len(v.Items) > 0 {
+			m.ChangedUsers = append(m.ChangedUsers, v.UID)
+		}
 	}
 	for i, m := range messages {
 		messages[i].Body = append(m.Body[:len(m.Body)-1], "]}"...)

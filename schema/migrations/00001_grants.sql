@@ -115,7 +115,7 @@ create table grantworker.worn_badges (
 );
 
 create table grantworker.parked_events (
-    id            bigint generated always as identity primary key,
+    id            bigserial primary key,
     parked_at     timestamptz not null default now(),
     received_at   timestamptz,
     -- The event is tried again at due_at, and when the rules pass rules_version.
@@ -132,7 +132,7 @@ create table grantworker.parked_events (
     detail        text not null,
     payload       bytea not null
 ) with (autovacuum_vacuum_scale_factor = 0.02);
-create index parked_events_due on grantworker.parked_events (due_at) where due_at is not null;
+create index parked_events_due on grantworker.parked_events (due_at, id) where due_at is not null;
 create index parked_events_by_rules on grantworker.parked_events (rules_version, id) where rules_version is not null;
 create index parked_events_by_boundary on grantworker.parked_events (business_id) where business_id is not null;
 create index parked_events_by_user on grantworker.parked_events (uid) where uid is not null;
@@ -175,7 +175,7 @@ create table grantworker.run_outcomes (
     run        text collate "C" not null,
     outcome    text not null,
     reason     text not null,
-    example    text not null
+    examples   text[] not null
 );
 create index run_outcomes_by_run on grantworker.run_outcomes (run);
 

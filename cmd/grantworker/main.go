@@ -1,0 +1,11 @@
+// Command grantworker gives users items exactly once. It is the worker, and the
+// operator's tool.
+package main
+
+import (
+	"os"
+
+	"github.com/grantworker/grantworker/internal/commands"
+)
+
+func main() { os.Exit(commands.Main()) }

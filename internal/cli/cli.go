@@ -1,0 +1,87 @@
+// Package cli is what the commands of both binaries share: parsing, exit codes,
+// settings, and connections that close when the command ends.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/grantworker/grantworker/internal/config"
+	"github.com/grantworker/grantworker/internal/version"
+)
+
+// The exit codes.
+const (
+	exitDone   = 0
+	exitFailed = 1
+	exitUsage  = 2
+)
+
+// ErrDiscrepancy exits with 1 and no further message, for a command that has
+// already printed what it found.
+var ErrDiscrepancy = errors.New("a discrepancy was found")
+
+type usageError struct{ error }
+
+// Usagef returns an error that exits with 2, for a wrong call that the grammar
+// cannot catch.
+func Usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// Versioned gives a grammar that embeds it --version and the command version.
+type Versioned struct {
+	VersionFlag kong.VersionFlag `name:"version" help:"Print the version."`
+	Version     versionCommand   `cmd:"" help:"Print the version."`
+}
+
+type versionCommand struct{}
+
+func (versionCommand) Run(k *kong.Context) error {
+	_, err := fmt.Fprintln(k.Stdout, k.Model.Vars()["version"])
+	return err
+}
+
+// Main runs the command that the arguments select from a kong grammar, and
+// returns the exit code. A command's Run method may take a context.Context,
+// which SIGINT and SIGTERM cancel, and an *Env.
+func Main[Grammar any](name, description string) int {
+	parser := kong.Must(new(Grammar), kong.Name(name), kong.Description(description),
+		kong.Vars{"version": name + " " + version.String()},
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true}))
+	command, err := parser.Parse(os.Args[1:])
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "%s: %v\nRun `%[1]s --help` for the commands and their flags.\n", name, err)
+		return exitUsage
+	}
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	env := &Env{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, name: name}
+	command.BindTo(ctx, (*context.Context)(nil))
+	err = command.Run(env)
+	for _, closeIt := range slices.Backward(env.closers) {
+		closeIt()
+	}
+	return report(os.Stderr, name, err)
+}
+
+func report(w io.Writer, name string, err error) int {
+	if err == nil {
+		return exitDone
+	}
+	if !errors.Is(err, ErrDiscrepancy) {
+		_, _ = fmt.Fprintf(w, "%s: %v\n", name, err)
+	}
+	if errors.As(err, new(usageError)) || errors.As(err, new(config.Mistakes)) {
+		return exitUsage
+	}
+	return exitFailed
+}

@@ -1,0 +1,16 @@
+// Package commands holds the commands of the grantworker binary.
+package commands
+
+import "github.com/grantworker/grantworker/internal/cli"
+
+type grammar struct {
+	cli.Versioned
+	serverCommands
+	operatorCommands
+	auditCommands
+}
+
+// Main runs grantworker and returns its exit code.
+func Main() int {
+	return cli.Main[grammar]("grantworker", "Gives users items exactly once. Settings come from GRANT_ variables; see docs/configuration.md.")
+}

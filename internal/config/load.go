@@ -1,0 +1,169 @@
+package config
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/sethvargo/go-envconfig"
+)
+
+// Need is a server that a command cannot do without.
+type Need string
+
+// The servers that may be needed. No command guesses their addresses.
+const (
+	Postgres Need = "GRANT_DATABASE_URL"
+	NATS     Need = "GRANT_NATS_URL"
+)
+
+// Mistakes lists all that is wrong with the settings.
+type Mistakes []string
+
+func (m Mistakes) Error() string {
+	return "the settings are not usable:\n  " + strings.Join(m, "\n  ")
+}
+
+func (m *Mistakes) add(name string, err error) {
+	if err != nil {
+		*m = append(*m, name+": "+err.Error())
+	}
+}
+
+func (m *Mistakes) require(name string, ok bool, rule string) {
+	if !ok {
+		m.add(name, errors.New(rule))
+	}
+}
+
+// Names lists every setting's variable.
+func Names() []string {
+	var names []string
+	for field := range reflect.TypeFor[Config]().Fields() {
+		if name, _, _ := strings.Cut(field.Tag.Get("env"), ","); name != "" {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// Unknown returns the GRANT_ variables in environ that are no settings, and so
+// may be misspelt.
+func Unknown(environ []string) []string {
+	return slices.DeleteFunc(names(environ), func(name string) bool {
+		return !strings.HasPrefix(name, "GRANT_") || strings.HasPrefix(name, "GRANT_TEST_") || slices.Contains(Names(), name)
+	})
+}
+
+func names(environ []string) []string {
+	names := make([]string, len(environ))
+	for i, entry := range environ {
+		names[i], _, _ = strings.Cut(entry, "=")
+	}
+	return names
+}
+
+// Load reads the settings through getenv. An empty variable counts as unset.
+// The error is [Mistakes].
+func Load(ctx context.Context, getenv func(string) string, needs ...Need) (*Config, error) {
+	// envconfig stops at the first mistake, so each variable is tried alone.
+	var mistakes Mistakes
+	sound := map[string]string{}
+	for _, name := range Names() {
+		value := strings.TrimSpace(getenv(name))
+		if value == "" {
+			mistakes.require(name, !slices.Contains(needs, Need(name)), "not set, and this command needs it")
+		} else if _, err := process(ctx, map[string]string{name: value}); err != nil {
+			mistakes.add(name, reword(err))
+		} else {
+			sound[name] = value
+		}
+	}
+	c, err := process(ctx, sound)
+	if err != nil {
+		return nil, err
+	}
+	c.checkRanges(&mistakes)
+	c.preparePostgres(&mistakes)
+	c.prepareNATS(&mistakes)
+	c.prepareRedis(&mistakes)
+	if len(mistakes) > 0 {
+		return nil, mistakes
+	}
+	return c, nil
+}
+
+func process(ctx context.Context, values map[string]string) (*Config, error) {
+	c := new(Config)
+	return c, envconfig.ProcessWith(ctx, &envconfig.Config{Target: c, Lookuper: envconfig.MapLookuper(values)})
+}
+
+// reword drops the Go field's name that envconfig puts in front.
+func reword(err error) error {
+	if number, ok := errors.AsType[*strconv.NumError](err); ok {
+		if number.Func == "ParseBool" {
+			return fmt.Errorf("%q must be true or false", number.Num)
+		}
+		return fmt.Errorf("%q must be a whole number", number.Num)
+	}
+	if cause := errors.Unwrap(err); cause != nil {
+		return cause
+	}
+	return err
+}
+
+func (c *Config) checkRanges(m *Mistakes) {
+	between := func(name string, value, low, high int) {
+		m.require(name, low <= value && value <= high, fmt.Sprintf("%d must be from %d to %d", value, low, high))
+	}
+	atLeast := func(name string, value, low time.Duration) {
+		m.require(name, value >= low, fmt.Sprintf("%v must be at least %v", value, low))
+	}
+	between("GRANT_DATABASE_POOL_SIZE", int(c.DatabasePoolSize), 1, 1000)
+	between("GRANT_DATABASE_RETRIES", c.DatabaseRetries, 1, 100)
+	between("GRANT_REDIS_POOL_SIZE", c.RedisPoolSize, 1, 10_000)
+	between("GRANT_STREAM_REPLICAS", c.StreamReplicas, 1, 5)
+	between("GRANT_MAX_ACK_PENDING", c.MaxAckPending, 1, 100_000_000)
+	between("GRANT_BATCH_SIZE", c.BatchSize, 1, 20_000)
+	between("GRANT_LIVE_BATCHES", c.LiveBatches, 1, 64)
+	between("GRANT_BULK_BATCHES", c.BulkBatches, 1, 64)
+	between("GRANT_BULK_RATE", c.BulkRate, 0, 100_000_000)
+	between("GRANT_API_RATE", c.APIRate, 1, 100_000_000)
+	atLeast("GRANT_DATABASE_TIMEOUT", c.DatabaseTimeout, 100*time.Millisecond)
+	atLeast("GRANT_NATS_TIMEOUT", c.NATSTimeout, 100*time.Millisecond)
+	atLeast("GRANT_REDIS_TIMEOUT", c.RedisTimeout, time.Millisecond)
+	atLeast("GRANT_LOCK_LEASE", c.LockLease, 100*time.Millisecond)
+	atLeast("GRANT_CACHE_TTL", c.CacheTTL, time.Second)
+	atLeast("GRANT_REPLAY_WINDOW", c.ReplayWindow, time.Second)
+	atLeast("GRANT_RESULTS_MAX_AGE", c.ResultsMaxAge, time.Second)
+	atLeast("GRANT_ACK_WAIT", c.AckWait, time.Second)
+	atLeast("GRANT_RETRY_BACKOFF", c.RetryBackoff, 10*time.Millisecond)
+	atLeast("GRANT_DRAIN_TIMEOUT", c.DrainTimeout, time.Second)
+	m.require("GRANT_STREAM_MAX_BYTES", c.StreamMaxBytes >= 1<<20, "must be at least 1MiB")
+	m.require("GRANT_LOG_FORMAT", c.LogFormat == "json" || c.LogFormat == "text", "must be json or text")
+	m.add("GRANT_NAMESPACE", c.Namespace.Validate())
+	_, port, _ := net.SplitHostPort(c.HTTPAddr)
+	_, err := strconv.ParseUint(port, 10, 16)
+	m.require("GRANT_HTTP_ADDR", err == nil, fmt.Sprintf("%q must be host:port or :port", c.HTTPAddr))
+}
+
+// Bytes is a size, such as 500MB or 4GiB.
+type Bytes int64
+
+// EnvDecode implements envconfig's decoder.
+func (b *Bytes) EnvDecode(value string) error {
+	n, err := humanize.ParseBytes(value)
+	if err != nil || n > math.MaxInt64 {
+		return fmt.Errorf("%q must be a size, such as 500MB or 4GiB", value)
+	}
+	*b = Bytes(n)
+	return nil
+}

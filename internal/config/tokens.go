@@ -1,0 +1,72 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/grantworker/grantworker/grants"
+)
+
+// The scopes of API tokens. ScopeSend is followed by an event type.
+const (
+	ScopeRead    = "read"
+	ScopeSpend   = "spend"
+	ScopeOperate = "operate"
+	ScopeSend    = "send:"
+)
+
+// Token lets one named caller use the API or the console.
+type Token struct {
+	Name   string   `json:"name"`
+	Token  Secret   `json:"token"`
+	Scopes []string `json:"scopes"`
+}
+
+// Tokens is the value of GRANT_API_TOKENS.
+type Tokens []Token
+
+// EnvDecode implements envconfig's decoder. Its errors never quote a token.
+func (ts *Tokens) EnvDecode(value string) error {
+	if value == "" {
+		return nil
+	}
+	if json.Unmarshal([]byte(value), (*[]Token)(ts), json.RejectUnknownMembers(true)) != nil {
+		return errors.New(`must be JSON of the form [{"name":"shop","token":"…","scopes":["read"]}]`)
+	}
+	var mistakes []string
+	for i, t := range *ts {
+		note := func(problem string) { mistakes = append(mistakes, fmt.Sprintf("entry %d: %s", i+1, problem)) }
+		if err := grants.CheckName("name", t.Name); err != nil {
+			note(err.Error())
+		}
+		if t.Token == "" || strings.ContainsFunc(string(t.Token), func(r rune) bool { return r <= ' ' || r > '~' }) {
+			note("token must be printable ASCII without spaces; make one with `openssl rand -hex 24`")
+		}
+		if slices.ContainsFunc((*ts)[:i], func(other Token) bool { return other.Token == t.Token }) {
+			note("token is the same as an earlier one")
+		}
+		if len(t.Scopes) == 0 {
+			note("scopes is empty")
+		}
+		for _, scope := range t.Scopes {
+			if !validScope(scope) {
+				note(fmt.Sprintf("scope %q is none of read, spend, operate and send:<type>", scope))
+			}
+		}
+	}
+	if len(mistakes) > 0 {
+		return errors.New(strings.Join(mistakes, "; "))
+	}
+	return nil
+}
+
+func validScope(scope string) bool {
+	if typ, ok := strings.CutPrefix(scope, ScopeSend); ok {
+		return grants.CheckName("", typ) == nil
+	}
+	return scope == ScopeRead || scope == ScopeSpend || scope == ScopeOperate
+}

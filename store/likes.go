@@ -1,0 +1,65 @@
+package store
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/grantworker/grantworker/grants"
+)
+
+func likeColumns(likes []grants.Like) []any {
+	return []any{
+		column(likes, func(l grants.Like) string { return l.MessageID }),
+		column(likes, func(l grants.Like) string { return l.LikerUID }),
+	}
+}
+
+func (t *tx) queueLikesRead(needs grants.Needs, facts *grants.Facts) {
+	if len(needs.Messages) == 0 {
+		return
+	}
+	var (
+		n int
+		m grants.Message
+	)
+	t.queueRows(`
+		select w.n, m.* from unnest($1::text[]) with ordinality w (id, n), lateral (
+			select author_uid, likers, like_count from grantworker.messages where message_id = w.id offset 0) m`,
+		[]any{needs.Messages}, []any{&n, &m.AuthorUID, &m.Likers, &m.LikeCount},
+		func() error { facts.Messages[needs.Messages[n-1]] = m; return nil })
+	t.queueRows(`
+		select w.n from unnest($1::text[], $2::text[]) with ordinality w (id, liker, n), lateral (
+			select from grantworker.likes where message_id = w.id and liker_uid = w.liker offset 0) l`,
+		likeColumns(needs.Likes), []any{&n},
+		func() error { facts.Liked[needs.Likes[n-1]] = true; return nil })
+}
+
+// queueLikes adds to each message's counts. It fails the transaction if the sum
+// crosses the threshold unrewarded, as when two replicas count the tenth and
+// the eleventh like at once, or if the message has another author by now.
+func (t *tx) queueLikes(plan *grants.Plan) {
+	if len(plan.Messages) == 0 {
+		return
+	}
+	ids := slices.Sorted(maps.Keys(plan.Messages))
+	rewarded := slices.DeleteFunc(slices.Clone(ids), func(id string) bool {
+		return plan.Receipts[grants.Boundary{Source: grants.SourceLike, BusinessID: id}] == nil
+	})
+	t.queued.Queue(`
+		with counted as (
+			insert into grantworker.messages as m (message_id, author_uid, likers, like_count)
+			select unnest($1::text[]), unnest($2::text[]), unnest($3::bigint[]), unnest($4::bigint[])
+			on conflict (message_id) do update
+			set likers = m.likers + excluded.likers, like_count = greatest(m.like_count, excluded.like_count)
+			where m.author_uid = excluded.author_uid
+			returning message_id, likers)
+		select grantworker.expect_rows(count(*), cardinality($1)) from counted where likers <= $5 or message_id = any ($6)`,
+		ids,
+		column(ids, func(id string) string { return plan.Messages[id].AuthorUID }),
+		column(ids, func(id string) int64 { return plan.Messages[id].Likers }),
+		column(ids, func(id string) int64 { return plan.Messages[id].LikeCount }),
+		t.rules.Catalog.Rewards.Like.MoreThan, rewarded)
+	// The messages' row locks order these, so they need no sorting.
+	t.queued.Queue(`insert into grantworker.likes (message_id, liker_uid) select unnest($1::text[]), unnest($2::text[])`,
+		likeColumns(slices.Collect(maps.Keys(plan.Likes)))...)
+}

@@ -1,0 +1,104 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/klauspost/compress/s2"
+
+	"github.com/grantworker/grantworker/grants"
+)
+
+// relayMessages bounds one relay. A message is at most about 256 kB.
+const relayMessages = 32
+
+var errUnpublished = errors.New("the results were not published")
+
+// OutboxMessage is a message of results whose transaction has committed.
+type OutboxMessage struct {
+	grants.ResultMessage
+	// ID is the same each time this message is relayed, and no other has it.
+	ID string
+}
+
+// queueResults writes the batch's results to the outbox, a row for each subject.
+func (t *tx) queueResults(events []grants.Event, verdicts []grants.Verdict) {
+	for _, m := range grants.Results(events, verdicts, t.now) {
+		t.changedUsers = append(t.changedUsers, m.ChangedUsers...)
+		t.queued.Queue(`insert into grantworker.outbox (results, outcome, source, uids, body) values ($1, $2, $3, $4, $5)`,
+			m.Count, string(m.Outcome), m.Source, strings.Join(m.ChangedUsers, "\n"), s2.Encode(nil, m.Body))
+	}
+}
+
+// OutboxReady is signalled when this store may have added to the outbox. Other
+// processes add to it too, so a relay also has to poll.
+func (s *Store) OutboxReady() <-chan struct{} { return s.outboxReady }
+
+func (s *Store) signalOutbox() {
+	select {
+	case s.outboxReady <- struct{}{}:
+	default:
+	}
+}
+
+// Relay hands the oldest messages of the outbox to publish, and deletes them if
+// it returns nil. It reports whether more may be waiting. Replicas may relay at
+// once: each takes other messages.
+func (s *Store) Relay(ctx context.Context, publish func(context.Context, []OutboxMessage) error) (more bool, err error) {
+	var publishErr error // kept apart, so that it is not diagnosed as a fault of Postgres
+	err = s.pipeline(ctx, txOptions{access: unruled}, func(ctx context.Context, t *tx) error {
+		messages, users, err := t.takeOutbox(ctx)
+		if err != nil || len(messages) == 0 {
+			return err
+		}
+		// The settling replica does this too, but may have died first, and
+		// whoever hears of a grant must find it in the backpack.
+		s.cache.Invalidate(ctx, users...)
+		// Half the transaction's time, so that a silent stream is not blamed on Postgres.
+		ctx, cancel := context.WithTimeout(ctx, s.timeout/2)
+		defer cancel()
+		if publishErr = publish(ctx, messages); publishErr != nil {
+			return errUnpublished
+		}
+		more = len(messages) == relayMessages
+		return nil
+	})
+	if publishErr != nil {
+		return false, publishErr
+	}
+	return more, err
+}
+
+func (t *tx) takeOutbox(ctx context.Context) (messages []OutboxMessage, users []string, err error) {
+	var (
+		id            int64
+		created       time.Time
+		m             OutboxMessage
+		outcome, uids string
+		body          []byte
+	)
+	t.queueRows(`
+		with taken as (
+			delete from grantworker.outbox
+			where id = any (array(select id from grantworker.outbox order by id limit $1 for update skip locked))
+			returning id, created_at, results, outcome, source, uids, body)
+		select * from taken order by id`,
+		[]any{relayMessages}, []any{&id, &created, &m.Count, &outcome, &m.Source, &uids, &body},
+		func() (err error) {
+			// Ids alone come round again after a restore from backup.
+			m.ID, m.Outcome = fmt.Sprintf("%d-%d", id, created.UnixMicro()), grants.Outcome(outcome)
+			if m.Body, err = s2.Decode(nil, body); err != nil {
+				return fmt.Errorf("outbox row %d: %w", id, err)
+			}
+			messages = append(messages, m)
+			if uids != "" {
+				users = append(users, strings.Split(uids, "\n")...)
+			}
+			return nil
+		})
+	err = t.flush(ctx)
+	return messages, users, err
+}

@@ -1,0 +1,116 @@
+package store
+
+import (
+	"context"
+	"slices"
+
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/grantworker/grantworker/grants"
+)
+
+func (t *tx) queueReceiptsRead(boundaries []grants.Boundary, facts *grants.Facts) {
+	if len(boundaries) == 0 {
+		return
+	}
+	var (
+		n                      int
+		r                      grants.Receipt
+		outcome, reason, given string
+	)
+	t.queueRows(`
+		select b.n, r.* from unnest($1::integer[], $2::text[]) with ordinality b (source, id, n), lateral (
+			select uid, asked, outcome, coalesce(reason, ''), given, refunded_at is not null, imported, revision
+			from grantworker.receipts where source = b.source and business_id = b.id offset 0) r`,
+		boundaryColumns(boundaries),
+		[]any{&n, &r.UID, &r.Asked, &outcome, &reason, &given, &r.Refunded, &r.Imported, &r.Revision},
+		func() (err error) {
+			receipt := r
+			receipt.Boundary, receipt.Outcome, receipt.Reason = boundaries[n-1], grants.Outcome(outcome), grants.Reason(reason)
+			receipt.Given, err = grants.ParseLines(given)
+			facts.Receipts[receipt.Boundary] = &receipt
+			return err
+		})
+}
+
+// sortReceipts returns the plan's new and changed receipts, each in lock order.
+func sortReceipts(plan *grants.Plan) (fresh, changed []*grants.Receipt) {
+	fresh = make([]*grants.Receipt, 0, len(plan.Receipts))
+	for _, r := range plan.Receipts {
+		if r.Revision == 0 {
+			fresh = append(fresh, r)
+		} else {
+			changed = append(changed, r)
+		}
+	}
+	inOrder := func(a, b *grants.Receipt) int { return a.Compare(b.Boundary) }
+	slices.SortFunc(fresh, inOrder)
+	slices.SortFunc(changed, inOrder)
+	return fresh, changed
+}
+
+func sameReceipt(a, b *grants.Receipt) bool {
+	return b != nil && a.UID == b.UID && a.Asked == b.Asked && a.Outcome == b.Outcome && a.Reason == b.Reason &&
+		a.Refunded == b.Refunded && a.Revision == b.Revision && slices.Equal(a.Given, b.Given)
+}
+
+const insertReceipts = `
+	insert into grantworker.receipts
+		(source, business_id, uid, asked, given, outcome, reason, refunded_at, received_at, imported, catalog_version)
+	select source, id, uid, asked, given, outcome, nullif(reason, ''), case when refunded then now() end, received, false, $10
+	from (select unnest($1::integer[]) source, unnest($2::text[]) id, unnest($3::text[]) uid, unnest($4::text[]) asked,
+		unnest($5::text[]) given, unnest($6::text[]) outcome, unnest($7::text[]) reason, unnest($8::boolean[]) refunded,
+		unnest($9::timestamptz[]) received) r`
+
+func (t *tx) receiptColumns(receipts []*grants.Receipt) []any {
+	return []any{
+		column(receipts, func(r *grants.Receipt) int32 { return r.Source }),
+		column(receipts, func(r *grants.Receipt) string { return r.BusinessID }),
+		column(receipts, func(r *grants.Receipt) string { return r.UID }),
+		column(receipts, func(r *grants.Receipt) string { return r.Asked }),
+		column(receipts, func(r *grants.Receipt) string { return r.Given.String() }),
+		column(receipts, func(r *grants.Receipt) string { return string(r.Outcome) }),
+		column(receipts, func(r *grants.Receipt) string { return string(r.Reason) }),
+		column(receipts, func(r *grants.Receipt) bool { return r.Refunded }),
+		column(receipts, func(r *grants.Receipt) pgtype.Timestamptz { return nullTime(r.ReceivedAt) }),
+		t.rules.CatalogVersion,
+	}
+}
+
+// queueReceipts inserts new receipts. If one exists by now, the transaction
+// fails; that is cheaper than claiming as long as it is rare.
+func (t *tx) queueReceipts(receipts []*grants.Receipt) {
+	if len(receipts) > 0 {
+		t.queued.Queue(insertReceipts, t.receiptColumns(receipts)...)
+	}
+}
+
+// claimReceipts inserts new receipts, and returns the boundaries for which
+// another transaction was first.
+func (t *tx) claimReceipts(ctx context.Context, receipts []*grants.Receipt) (map[grants.Boundary]bool, error) {
+	if len(receipts) == 0 {
+		return nil, nil
+	}
+	lost := map[grants.Boundary]bool{}
+	var b grants.Boundary
+	t.queueRows(`with won as (`+insertReceipts+` on conflict do nothing returning source, business_id)
+		select * from (select unnest($1), unnest($2) except select * from won) lost
+		where (select count(*) from won) < cardinality($1)`,
+		t.receiptColumns(receipts), []any{&b.Source, &b.BusinessID},
+		func() error { lost[b] = true; return nil })
+	return lost, t.flush(ctx)
+}
+
+// queueReceiptChanges records refunds, and the orders that came after theirs.
+func (t *tx) queueReceiptChanges(receipts []*grants.Receipt) {
+	for _, r := range receipts {
+		t.queued.Queue(`
+			with changed as (
+				update grantworker.receipts
+				set uid = $4, asked = $5, outcome = $6, reason = nullif($7, ''),
+					refunded_at = coalesce(refunded_at, now()), revision = revision + 1
+				where source = $1 and business_id = $2 and revision = $3 returning 1)
+			select grantworker.expect_rows(count(*), 1) from changed`,
+			r.Source, r.BusinessID, r.Revision, r.UID, r.Asked, string(r.Outcome), string(r.Reason))
+	}
+}

@@ -1,0 +1,51 @@
+package store
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/grantworker/grantworker/grants"
+)
+
+// queueBackpack inserts the rows of new receipts, and takes back what refunds
+// revoke. If a user spent any of that meanwhile, remaining would go negative
+// and its check fails the transaction.
+func (t *tx) queueBackpack(fresh []*grants.Receipt, plan *grants.Plan) {
+	keys, uids := make([]string, 0, len(fresh)), make([]string, 0, len(fresh))
+	items, quantities := make([]int64, 0, len(fresh)), make([]int64, 0, len(fresh))
+	for _, r := range fresh {
+		for _, line := range r.Given {
+			keys, uids = append(keys, r.Key(line.ItemID)), append(uids, r.UID)
+			items, quantities = append(items, line.ItemID), append(quantities, line.Quantity)
+		}
+	}
+	if len(keys) > 0 {
+		t.queued.Queue(`
+			insert into grantworker.user_backpack (idempotent, uid, item_id, quantity, remaining)
+			select key, uid, item, quantity, quantity
+			from (select unnest($1::text[]) key, unnest($2::text[]) uid, unnest($3::bigint[]) item, unnest($4::bigint[]) quantity) r`,
+			keys, uids, items, quantities)
+	}
+	for _, key := range slices.Sorted(maps.Keys(plan.Revoked)) {
+		t.queued.Queue(`
+			update grantworker.user_backpack set remaining = remaining - $2, revoked_quantity = revoked_quantity + $2
+			where idempotent = $1`, key, plan.Revoked[key])
+	}
+}
+
+// queueNames sets each registration's name if it is free and the user has none.
+func (t *tx) queueNames(plan *grants.Plan) {
+	if len(plan.Names) == 0 {
+		return
+	}
+	t.queued.Queue(`
+		insert into grantworker.users (uid, name, name_key)
+		select uid, name, key from unnest($1::text[], $2::text[], $3::text[]) with ordinality u (uid, name, key, n)
+		order by key collate "C", n on conflict do nothing`,
+		column(plan.Names, func(n grants.UserName) string { return n.UID }),
+		column(plan.Names, func(n grants.UserName) string { return n.Name }),
+		column(plan.Names, func(n grants.UserName) string { return n.Key }))
+	for _, name := range plan.Names {
+		t.changedUsers = append(t.changedUsers, name.UID) // even if the reward was refused
+	}
+}
