@@ -79,6 +79,23 @@ create table grantworker.user_backpack (
 );
 create index user_backpack_by_user on grantworker.user_backpack (uid, created_at);
 
+-- One row for each backpack row that a spend drew on, so that for every
+-- backpack row: quantity = remaining + revoked_quantity + what is here.
+create table grantworker.spends (
+    id          bigint generated always as identity primary key,
+    spent_at    timestamptz not null default now(),
+    item_id     bigint not null,
+    quantity    bigint not null check (quantity > 0),
+    uid         text collate "C" not null,
+    idempotent  text collate "C" not null,
+    -- use, rename or import
+    purpose     text not null,
+    -- The API token's name and the Idempotency-Key; empty for an import.
+    caller      text not null,
+    request_key text not null
+);
+create index spends_by_user on grantworker.spends (uid, spent_at);
+
 -- quantity - revoked_quantity for each user, kept only for badges and capped items.
 create table grantworker.holdings (
     item_id bigint not null,
