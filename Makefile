@@ -45,7 +45,7 @@ lint: $(GOLANGCI) ## Run go vet and golangci-lint on all the code
 	cd bench && '$(GOLANGCI)' run ./...
 
 bench: servers build ## Measure the worker beside its peers (ARGS=-h for more)
-	go build -C bench -o ../bin/bench .
+	go build -C bench -o ../bin/ ./...
 	@bin/bench $(ARGS)
 
 drill: servers ## Check exactly-once under injected faults (ARGS=-h for more)

@@ -1,0 +1,85 @@
+package main
+
+import (
+	"context"
+	"syscall"
+	"time"
+)
+
+// A drain times a contender through a backlog, from the first delivery to the
+// last ack, so that nobody's start-up counts.
+type drain struct {
+	work          recipe
+	large         bool // on the large table
+	replay        bool // every event has been settled once already
+	extraReplicas int
+	redisSignal   syscall.Signal // sent to Redis as the work begins
+}
+
+func (d drain) measure(ctx context.Context, r *rig) (sample, error) {
+	n := r.events
+	if !r.full {
+		n = max(n/r.trial.who.share, 1000)
+	}
+	w := d.work(r, n)
+	if err := d.fill(ctx, r, w); err != nil {
+		return sample{}, err
+	}
+	idle, err := r.consumerInfo(ctx, w.lane)
+	if err != nil {
+		return sample{}, err
+	}
+	if err := r.startWorkers(1 + d.extraReplicas); err != nil {
+		return sample{}, err
+	}
+	if err := poll(ctx, time.Millisecond, func() (bool, error) {
+		info, err := r.consumerInfo(ctx, w.lane)
+		return info.Delivered.Consumer > idle.Delivered.Consumer, err
+	}); err != nil {
+		return sample{}, err
+	}
+	s, err := r.timed(ctx, "events", func() (int, error) {
+		if d.redisSignal != 0 {
+			r.onClose(r.redis.Crash) // A hung Redis would hold up the worker's exit.
+			if err := syscall.Kill(r.redis.PID(), d.redisSignal); err != nil {
+				return 0, err
+			}
+		}
+		return n, r.awaitDrained(ctx, w.lane)
+	})
+	if err != nil {
+		return sample{}, err
+	}
+	s.partial = n < r.events
+	return s, r.checkRows(ctx, w)
+}
+
+func (d drain) fill(ctx context.Context, r *rig, w *workload) error {
+	grants := 0
+	if d.large {
+		grants = r.large
+	}
+	if err := r.createDatabase(ctx, grants, w.stock[lantern]); err != nil {
+		return err
+	}
+	if err := r.createStream(ctx); err != nil {
+		return err
+	}
+	if d.replay {
+		if err := r.settle(ctx, w); err != nil {
+			return err
+		}
+	}
+	if err := r.publish(ctx, w); err != nil {
+		return err
+	}
+	return r.quiesce(ctx)
+}
+
+// settle publishes w and lets a worker drain it, untimed.
+func (r *rig) settle(ctx context.Context, w *workload) error {
+	if err := r.publish(ctx, w); err != nil {
+		return err
+	}
+	return r.settleBacklog(ctx, w.lane)
+}
