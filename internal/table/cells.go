@@ -1,0 +1,143 @@
+package table
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/grantworker/grantworker/grants"
+)
+
+// formulaStarts make a spreadsheet run a cell.
+const formulaStarts = "=+-@"
+
+// tidy strips cells of padding, and of the marks that exports use to keep a
+// value text: ="007", '007 and `007. It reports whether all are empty.
+func tidy(cells []string) (empty bool) {
+	empty = true
+	for i, cell := range cells {
+		if cell == "" {
+			continue
+		}
+		if first, last := cell[0], cell[len(cell)-1]; first < '0' || first > 'z' || first == '=' || first == '`' || last <= ' ' || last > '~' {
+			cell = unmark(strings.TrimFunc(cell, isPadding))
+			cells[i] = cell
+		}
+		empty = empty && cell == ""
+	}
+	return empty
+}
+
+// isPadding covers the invisible marks that come along when text is pasted, and
+// the ^Z that ends some Windows files.
+func isPadding(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) || r == '\x1a' }
+
+func unmark(cell string) string {
+	switch {
+	case len(cell) < 2:
+	case len(cell) > 2 && strings.HasPrefix(cell, `="`) && strings.HasSuffix(cell, `"`):
+		return cell[2 : len(cell)-1]
+	case (cell[0] == '\'' || cell[0] == '`') && cell[len(cell)-1] != cell[0] && strings.Contains(formulaStarts+"0123456789", cell[1:2]):
+		return cell[1:]
+	}
+	return cell
+}
+
+// Escape marks a cell as text if a spreadsheet would run it, round it or drop
+// its leading zeros. Reading takes the mark off again.
+func Escape(cell string) string {
+	const shownInFull = 11
+	if cell != "" && strings.Contains(formulaStarts, cell[:1]) || isDigits(cell) && (len(cell) > shownInFull || cell[0] == '0' && len(cell) > 1) {
+		return "'" + cell
+	}
+	return cell
+}
+
+func isDigits(s string) bool {
+	for i := range len(s) {
+		if s[i] < '0' || s[i] > '9' {
+			return false
+		}
+	}
+	return s != ""
+}
+
+var (
+	// 12e345 is left alone: it may be hexadecimal.
+	exponentForm = regexp.MustCompile(`^(\d)(?:[.,](\d+)[eE]\+?|[eE]\+)(\d+)$`)
+	groupedForm  = regexp.MustCompile(`^[1-9]\d{0,2}(?:[,.' \x{a0}\x{202f}\x{2009}’]\d{3})+(?:[.,]0+)?$`)
+	pointForm    = regexp.MustCompile(`^(\d+)[.,]0+$`)
+	placeholders = []string{
+		"NULL", "null", `\N`, "(null)", "<null>", "None", "undefined", "NaN", "nan", "NA", "<NA>", "N/A", "n/a", "inf", "Infinity", "-",
+		"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!", "#ERROR!",
+	}
+)
+
+// IsNull reports whether a cell is empty, or holds a database's word for that.
+func IsNull(cell string) bool { return cell == "" || cell == "NULL" || cell == "null" || cell == `\N` }
+
+func cellError(field, cell, problem string) error {
+	return &grants.FieldError{Field: field, Problem: grants.Quote(cell) + " " + problem}
+}
+
+// ID returns the id in a cell, refusing one that a spreadsheet has rounded or
+// reformatted, or that stands for a missing value. What else makes an id is left
+// to [grants.CheckID]. The error is a [*grants.FieldError].
+func ID(field, cell string) (string, error) {
+	const asText = "; export the column as text"
+	switch {
+	case cell == "" || isDigits(cell):
+		return cell, nil
+	case slices.Contains(placeholders, cell):
+		return "", cellError(field, cell, "stands for a missing value; fill it in")
+	case strings.ContainsRune(cell, unicode.ReplacementChar):
+		return "", cellError(field, cell, "was garbled by a wrong encoding; export the file again as UTF-8")
+	case strings.ContainsFunc(cell, func(r rune) bool { return '０' <= r && r <= '９' }):
+		return "", cellError(field, cell, "has full-width digits; type them as 0 to 9")
+	case !isDigits(cell[:1]) || !strings.ContainsAny(cell, ".,+' \u00a0\u202f\u2009’"):
+		return cell, nil
+	case groupedForm.MatchString(cell), pointForm.MatchString(cell):
+		return "", cellError(field, cell, "was formatted as a number"+asText)
+	}
+	if m := exponentForm.FindStringSubmatch(cell); m != nil {
+		if digits, exact := expand(m); exact {
+			return digits, nil
+		}
+		return "", cellError(field, cell, "was rounded by a spreadsheet"+asText)
+	}
+	return cell, nil
+}
+
+// expand spells out a match of exponentForm if that shows every digit.
+func expand(m []string) (digits string, exact bool) {
+	digits = m[1] + m[2]
+	exponent, err := strconv.Atoi(m[3])
+	if err != nil || exponent >= min(len(digits), exactDigits) || strings.Trim(digits[exponent+1:], "0") != "" {
+		return "", false
+	}
+	return digits[:exponent+1], true
+}
+
+// Whole returns the whole number in a cell. The error is a [*grants.FieldError].
+func Whole(field, cell string) (int64, error) {
+	digits := cell
+	if !isDigits(cell) {
+		if groupedForm.MatchString(cell) {
+			return 0, cellError(field, cell, "has a separator that could mark thousands or decimals; write it in plain digits")
+		} else if m := pointForm.FindStringSubmatch(cell); m != nil {
+			digits = m[1]
+		} else if m := exponentForm.FindStringSubmatch(cell); m != nil {
+			digits, _ = expand(m)
+		}
+	}
+	if !isDigits(digits) {
+		return 0, cellError(field, cell, "must be a whole number in plain digits")
+	}
+	n, err := strconv.ParseInt(digits, 10, 64)
+	if err != nil {
+		return 0, cellError(field, cell, "is too large")
+	}
+	return n, nil
+}
