@@ -63,7 +63,7 @@ func (l *Locker) claim(r *holder, keys []string) (Claim, error) {
 		}
 		switch e := l.table.take(key, h, len(h.keys)); {
 		case e.owner == h:
-			places[i] = int32(e.index) //nolint:gosec // At most MaxKeys.
+			places[i] = int32(e.index)
 			if e.index == len(h.keys) {
 				h.keys = append(h.keys, key)
 			}

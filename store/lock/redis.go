@@ -70,7 +70,7 @@ func (m *remote) obtainAll(ctx context.Context, h *hold, b budget) error {
 			return notObtained(ctx, h.keys...)
 		}
 		// A budget that ends during the pause still gets a last try.
-		await(ctx, b, time.After(backoff/2+rand.N(backoff/2))) //nolint:gosec // Jitter.
+		await(ctx, b, time.After(backoff/2+rand.N(backoff/2)))
 		if ctx.Err() != nil {
 			return notObtained(ctx, h.keys...)
 		}

@@ -1,0 +1,135 @@
+package cache
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/require"
+
+	"github.com/grantworker/grantworker/store/internal/redistest"
+)
+
+func TestMain(m *testing.M) { os.Exit(redistest.Main(m)) }
+
+// In each test of the contract, c and peer stand for two processes.
+var contract = map[string]func(t *testing.T, c, peer *Cache){
+	"caches any bytes":                   testValues,
+	"does not cache errors":              testErrors,
+	"invalidates":                        testInvalidate,
+	"misses share a load":                testSharedLoad,
+	"an invalidation cuts off a load":    testOvertakenLoad,
+	"a caller's leaving fails no other":  testCancellation,
+	"a panic reaches the caller":         testPanic,
+	"no read is older than a past write": testFreshness,
+}
+
+func TestContract(t *testing.T) {
+	t.Parallel()
+	redistest.EachShape(t, func(t *testing.T, client redis.UniversalClient) {
+		for name, test := range contract {
+			t.Run(name, func(t *testing.T) {
+				opts := patient()
+				test(t, New(client, opts), New(client, opts))
+			})
+		}
+	})
+}
+
+func patient() Options {
+	return Options{Namespace: redistest.Namespace(), TTL: time.Hour, Timeout: redistest.Patience}
+}
+
+// get reads key while the source holds current.
+func get(t testing.TB, c *Cache, key, current string) string {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), redistest.Patience)
+	defer cancel()
+	value, err := c.Get(ctx, key, func(context.Context) ([]byte, error) { return []byte(current), nil })
+	require.NoError(t, err)
+	return string(value)
+}
+
+func testValues(t *testing.T, c, peer *Cache) {
+	for _, value := range []string{"", "v", "l", "epoch", "\x00\xff\r\n"} {
+		require.Equal(t, value, get(t, c, value, value))
+		require.Equal(t, value, get(t, peer, value, "loaded again"))
+	}
+}
+
+func testErrors(t *testing.T, c, _ *Cache) {
+	failure := errors.New("failure")
+	_, err := c.Get(t.Context(), "a", func(context.Context) ([]byte, error) { return []byte("partial"), failure })
+	require.Same(t, failure, err)
+	require.Equal(t, "1", get(t, c, "a", "1"))
+	require.Equal(t, "1", get(t, c, "a", "2"))
+}
+
+func testInvalidate(t *testing.T, c, peer *Cache) {
+	many := make([]string, 2*deleteSize+1)
+	for i := range many {
+		many[i] = fmt.Sprint(i)
+	}
+	sample := []string{many[0], many[deleteSize], many[len(many)-1]}
+	for _, key := range append(sample, "kept") {
+		get(t, c, key, "old")
+	}
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	peer.Invalidate(ended)
+	peer.Invalidate(ended, many...)
+	for _, key := range sample {
+		require.Equal(t, "new", get(t, c, key, "new"))
+	}
+	require.Equal(t, "old", get(t, c, "kept", "new"))
+	peer.InvalidateAll(ended)
+	require.Equal(t, "new", get(t, c, "kept", "new"))
+	require.Equal(t, "newer", get(t, c, many[0], "newer"))
+}
+
+func TestNilCacheAlwaysLoads(t *testing.T) {
+	var c *Cache
+	c.Invalidate(t.Context(), "a")
+	c.InvalidateAll(t.Context())
+	require.Equal(t, "1", get(t, c, "a", "1"))
+	require.Equal(t, "2", get(t, c, "a", "2"))
+	require.False(t, c.Degraded())
+}
+
+func TestTTLCountsFromBeforeTheLoad(t *testing.T) {
+	client, opts := redistest.Shared(t), patient()
+	opts.TTL = 0
+	c := New(client, opts)
+	ttl := func() time.Duration { return client.PTTL(t.Context(), c.breaker.Prefix+"a").Val() }
+	slow := startLoad(t, t.Context(), c, "a", "value")
+	redistest.Eventually(t, "the load takes a while", func() bool { return ttl() < 29900*time.Millisecond })
+	slow.finish(t)
+	require.Less(t, ttl(), 29900*time.Millisecond)
+	require.Positive(t, ttl())
+}
+
+func BenchmarkGet(b *testing.B) {
+	c := New(redistest.Shared(b), patient())
+	load := func(context.Context) ([]byte, error) { return make([]byte, 500), nil }
+	b.ReportAllocs()
+	for b.Loop() {
+		if _, err := c.Get(b.Context(), "a", load); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
+
+func BenchmarkInvalidate(b *testing.B) {
+	c, keys := New(redistest.Shared(b), patient()), make([]string, 2000)
+	for i := range keys {
+		keys[i] = fmt.Sprint(i)
+	}
+	for b.Loop() {
+		c.Invalidate(b.Context(), keys...)
+	}
+	b.ReportMetric(float64(b.Elapsed())/float64(b.N*len(keys)), "ns/key")
+}
