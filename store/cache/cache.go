@@ -33,6 +33,7 @@ type Cache struct {
 	breaker  *breaker.Breaker
 	ttl      time.Duration
 	epochKey string
+	reads    reads
 	flights  flights
 
 	// Entries are trusted only while every fault has been repaired.
@@ -66,11 +67,11 @@ func (c *Cache) Get(ctx context.Context, key string, load func(context.Context) 
 	if c == nil || c.suspect() {
 		return load(ctx)
 	}
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
 	name := c.breaker.Prefix + key
 	found, err := c.lookUp(ctx, name)
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
 	if err != nil {
 		return load(ctx)
 	}

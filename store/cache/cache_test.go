@@ -10,8 +10,9 @@ import (
 
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 
-	"github.com/grantworker/grantworker/store/internal/redistest"
+	"github.com/grantworker/grantworker/internal/redistest"
 )
 
 func TestMain(m *testing.M) { os.Exit(redistest.Main(m)) }
@@ -91,6 +92,50 @@ func testInvalidate(t *testing.T, c, peer *Cache) {
 	require.Equal(t, "newer", get(t, c, many[0], "newer"))
 }
 
+func TestWaitingReadsShareRoundTrips(t *testing.T) {
+	const callers = 2*readSize + 1
+	client := redistest.Shared(t)
+	c := New(client, patient())
+	for i := range callers {
+		get(t, c, fmt.Sprint(i), fmt.Sprint(i))
+	}
+	trips, proceed := redistest.Count(client, "mget"), make(chan struct{})
+	client.AddHook(redistest.Hook(func(ctx context.Context, cmd redis.Cmder, next redis.ProcessHook) error {
+		<-proceed
+		return next(ctx, cmd)
+	}))
+	var group errgroup.Group
+	start := func(i int) {
+		group.Go(func() error {
+			value, err := c.Get(t.Context(), fmt.Sprint(i), func(context.Context) ([]byte, error) { return nil, nil })
+			if string(value) != fmt.Sprint(i) {
+				return errors.Join(err, fmt.Errorf("key %d got %q", i, value))
+			}
+			return err
+		})
+	}
+	queued := func(want int) func() bool {
+		return func() bool {
+			c.reads.mu.Lock()
+			defer c.reads.mu.Unlock()
+			n := 0
+			for _, r := range c.reads.waiting {
+				n += len(r.names) - 1
+			}
+			return c.reads.busy && n == want
+		}
+	}
+	start(0)
+	redistest.Eventually(t, "the first read is sent", queued(0))
+	for i := range callers {
+		start(i)
+	}
+	redistest.Eventually(t, "the others wait for the next", queued(callers))
+	close(proceed)
+	require.NoError(t, group.Wait())
+	require.EqualValues(t, 4, trips.Load())
+}
+
 func TestNilCacheAlwaysLoads(t *testing.T) {
 	var c *Cache
 	c.Invalidate(t.Context(), "a")
@@ -116,11 +161,14 @@ func BenchmarkGet(b *testing.B) {
 	c := New(redistest.Shared(b), patient())
 	load := func(context.Context) ([]byte, error) { return make([]byte, 500), nil }
 	b.ReportAllocs()
-	for b.Loop() {
-		if _, err := c.Get(b.Context(), "a", load); err != nil {
-			b.Fatal(err)
+	b.SetParallelism(32)
+	b.RunParallel(func(pb *testing.PB) {
+		for key := redistest.Namespace(); pb.Next(); {
+			if _, err := c.Get(b.Context(), key, load); err != nil {
+				b.Error(err)
+			}
 		}
-	}
+	})
 }
 
 func BenchmarkInvalidate(b *testing.B) {

@@ -44,16 +44,11 @@ return 1`)
 // lookUp returns the value under name, or else the lease to fill it with. Any
 // process may fill under a lease that it has seen, so none waits for another.
 func (c *Cache) lookUp(ctx context.Context, name string) (entry, error) {
-	var found string
-	err := c.call(ctx, func(ctx context.Context) error {
-		reply, err := c.breaker.Client.MGet(ctx, c.epochKey, name).Result()
-		if err != nil {
-			return err
-		}
-		epoch, _ := reply[0].(string)
-		if found, _ = reply[1].(string); len(found) > epochLen && found[:epochLen] == epoch {
-			return nil
-		}
+	epoch, found, err := c.read(ctx, name)
+	if err != nil || (len(found) > epochLen && found[:epochLen] == epoch) {
+		return entry(found), err
+	}
+	err = c.call(ctx, func(ctx context.Context) (err error) {
 		found, err = leaseScript.Run(ctx, c.breaker.Client, []string{c.epochKey, name},
 			rand.Text()[:epochLen], rand.Text(), c.ttl.Milliseconds()).Text()
 		return err

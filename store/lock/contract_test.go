@@ -17,14 +17,12 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/grantworker/grantworker/store/internal/redistest"
+	"github.com/grantworker/grantworker/internal/redistest"
 	"github.com/grantworker/grantworker/store/lock"
 )
 
 func TestMain(m *testing.M) {
-	if role := os.Getenv(roleEnv); role != "" {
-		os.Exit(child(role))
-	}
+	redistest.RunIfChild(child)
 	os.Exit(redistest.Main(m))
 }
 

@@ -12,11 +12,14 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/grantworker/grantworker/store/internal/redistest"
+	"github.com/grantworker/grantworker/internal/redistest"
 	"github.com/grantworker/grantworker/store/ratelimit"
 )
 
-func TestMain(m *testing.M) { os.Exit(redistest.Main(m)) }
+func TestMain(m *testing.M) {
+	redistest.RunIfChild(child)
+	os.Exit(redistest.Main(m))
+}
 
 // contract is what every backend promises. l and peer share their limits: on
 // Redis they stand for two processes, and locally they are one Limiter.

@@ -1,14 +1,16 @@
 package ratelimit_test
 
 import (
+	"context"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 
-	"github.com/grantworker/grantworker/store/internal/redistest"
+	"github.com/grantworker/grantworker/internal/redistest"
 	"github.com/grantworker/grantworker/store/ratelimit"
 )
 
@@ -18,6 +20,31 @@ func TestRedisKeyExpiresOnceFull(t *testing.T) {
 	ttl := client.PTTL(t.Context(), "{"+opts.Namespace+":limit}:key").Val()
 	require.Equal(t, 3*time.Hour, ttl.Round(time.Hour))
 	require.True(t, try(t, ratelimit.NewRedis(client, patient()), slow(10), 10).Allowed, "another namespace")
+}
+
+// child asks for more than its share, and counts in Redis what it gets.
+func child(client *redis.Client, _, namespace string, ready func()) error {
+	ctx, opts := context.Background(), patient()
+	opts.Namespace = namespace
+	l := ratelimit.NewRedis(client, opts)
+	ready()
+	for range 100 {
+		got, err := l.Try(ctx, "key", slow(150), 1)
+		if got.Allowed {
+			err = client.Incr(ctx, namespace).Err()
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func TestProcessesShareALimit(t *testing.T) {
+	t.Parallel()
+	namespace := redistest.Namespace()
+	redistest.Race(t, namespace, "first", "second", "third")
+	require.Equal(t, "150", redistest.Shared(t).Get(t.Context(), namespace).Val())
 }
 
 func TestOutage(t *testing.T) {

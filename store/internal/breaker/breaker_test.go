@@ -9,8 +9,8 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 
+	"github.com/grantworker/grantworker/internal/redistest"
 	"github.com/grantworker/grantworker/store/internal/breaker"
-	"github.com/grantworker/grantworker/store/internal/redistest"
 )
 
 func TestMain(m *testing.M) { os.Exit(redistest.Main(m)) }
