@@ -1,0 +1,88 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+)
+
+const (
+	attemptTimeout = 5 * time.Second
+	// How long to look for a stream that this client has never heard from.
+	firstContact = 2 * time.Second
+	denialCheck  = 100 * time.Millisecond
+)
+
+// retry repeats a request on subject until it succeeds, fails for good or runs
+// out of time. The connection's last error before the request began is stale.
+func (c *Client) retry(ctx context.Context, subject string, stale error, request func(context.Context) error) error {
+	start := time.Now()
+	for pause := 25 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+		err := c.attempt(ctx, subject, stale, min(attemptTimeout, max(c.timeout-time.Since(start), pause)), request)
+		if err == nil {
+			c.streamSeen.Store(true)
+			return nil
+		}
+		if final := c.final(err); final != nil {
+			return final
+		}
+		elapsed := time.Since(start)
+		over := elapsed >= c.timeout || unanswered(err) && elapsed >= firstContact && !c.streamSeen.Load()
+		if !over && sleep(ctx, pause) {
+			continue
+		}
+		if unanswered(err) {
+			return errors.Join(c.noStream(), ctx.Err())
+		}
+		return fmt.Errorf("%w by NATS (connection %s); it is safe to send again: %w",
+			ErrUnconfirmed, strings.ToLower(c.conn.Status().String()), cmp.Or(ctx.Err(), err))
+	}
+}
+
+// attempt makes one request. The server reports a denial to the connection and
+// leaves the request unanswered, so attempt watches for one while it waits.
+func (c *Client) attempt(ctx context.Context, subject string, stale error, timeout time.Duration, request func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	watch := time.AfterFunc(denialCheck, func() {
+		for c.denial(subject, stale) == nil && sleep(ctx, denialCheck) {
+		}
+		cancel()
+	})
+	defer watch.Stop()
+	err := request(ctx)
+	if err != nil {
+		return cmp.Or(c.denial(subject, stale), err)
+	}
+	return nil
+}
+
+func (c *Client) denial(subject string, stale error) error {
+	last := c.conn.LastError()
+	if !errors.Is(last, nats.ErrPermissionViolation) {
+		return nil
+	}
+	// A subscription is denied only once, so that error does not go stale.
+	if inbox := cmp.Or(c.conn.Opts.InboxPrefix, "_INBOX") + "."; strings.Contains(last.Error(), `Subscription to "`+inbox) {
+		return fmt.Errorf("%w: this NATS user may not subscribe to %s>, where confirmations arrive; allow that", ErrPermission, inbox)
+	}
+	if !errors.Is(last, stale) && strings.Contains(last.Error(), `Publish to "`+subject+`"`) {
+		return fmt.Errorf("%w: this NATS user may not publish to %s; allow that, or use another user", ErrPermission, subject)
+	}
+	return nil
+}
+
+// sleep reports whether the time passed before the context ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return ctx.Err() == nil
+	case <-ctx.Done():
+		return false
+	}
+}
