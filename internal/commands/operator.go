@@ -1,3 +1,49 @@
 package commands
 
-type operatorCommands struct{}
+import (
+	"context"
+	"os"
+	"os/user"
+	"strconv"
+
+	"github.com/grantworker/grantworker/internal/cli"
+	"github.com/grantworker/grantworker/internal/config"
+	"github.com/grantworker/grantworker/store"
+)
+
+type operatorCommands struct {
+	Catalog catalogCommands `cmd:"" help:"Check, apply or show the catalog."`
+}
+
+// reporting is the flag of the commands that report.
+type reporting struct {
+	JSON bool `help:"Print the report as JSON."`
+}
+
+// acting is the flag of the commands whose use is recorded.
+type acting struct {
+	By string `placeholder:"NAME" help:"Who is doing this, for the record. The default is your user name."`
+}
+
+func (a acting) operator(note string) store.Operator {
+	if a.By != "" {
+		return store.Operator{Name: a.By, Note: note}
+	}
+	if u, err := user.Current(); err == nil && u.Username != "" {
+		return store.Operator{Name: u.Username, Note: note}
+	}
+	// A container's user often has no name.
+	return store.Operator{Name: "uid " + strconv.Itoa(os.Getuid()), Note: note}
+}
+
+// database opens the store, for writing if the command is going to.
+func database(ctx context.Context, env *cli.Env, writes bool) (*store.Store, error) {
+	c, err := env.Config(ctx, config.Postgres)
+	if err != nil {
+		return nil, err
+	}
+	if writes {
+		return env.Writer(ctx, c)
+	}
+	return env.Reader(ctx, c)
+}

@@ -1,0 +1,140 @@
+// Package catalogfile reads and writes the catalog as YAML.
+package catalogfile
+
+import (
+	"bytes"
+	"cmp"
+	_ "embed"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/grantworker/grantworker/grants"
+)
+
+const (
+	// maxBytes is room for some fifty thousand items.
+	maxBytes = 16 << 20
+	// maxShown keeps the report on a wholly wrong file readable.
+	maxShown = 100
+)
+
+//go:embed example.yaml
+var example []byte
+
+// Example is the catalog that dev and the documentation use.
+func Example() []byte { return bytes.Clone(example) }
+
+// Mistake is one thing wrong with a file. Line is 0 if no line is to blame.
+type Mistake struct {
+	Line    int    `json:"line"`
+	Problem string `json:"problem"`
+}
+
+// Mistakes is an error that lists them all, in the order of the file.
+type Mistakes []Mistake
+
+func (ms Mistakes) Error() string {
+	var lines []string
+	for _, m := range ms[:min(len(ms), maxShown)] {
+		if m.Line > 0 {
+			m.Problem = fmt.Sprintf("line %d: %s", m.Line, m.Problem)
+		}
+		lines = append(lines, m.Problem)
+	}
+	if len(ms) > maxShown {
+		lines = append(lines, fmt.Sprintf("and %d more", len(ms)-maxShown))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Read is [Parse] for a stream, of which it reads no more than the limit.
+func Read(r io.Reader) (grants.Catalog, error) {
+	data, err := io.ReadAll(io.LimitReader(r, maxBytes+1))
+	if err != nil {
+		return grants.Catalog{}, err
+	}
+	return Parse(data)
+}
+
+// Parse reads and checks a catalog. Its error is always [Mistakes].
+func Parse(data []byte) (grants.Catalog, error) {
+	root, mistake := parseYAML(data)
+	if mistake != nil {
+		return grants.Catalog{}, Mistakes{*mistake}
+	}
+	r := reader{lines: map[string]int{}, spoiled: map[string]bool{}}
+	catalog := r.catalog(r.visit("", "the catalog", root))
+	if r.visited > maxValues {
+		return grants.Catalog{}, Mistakes{{0, "the file holds more than two million values, counting what its aliases stand for"}}
+	}
+	for _, m := range catalog.Check() {
+		if line, fresh := r.locate(m.Path); fresh {
+			r.mistakes = append(r.mistakes, Mistake{line, m.Problem})
+		}
+	}
+	if len(r.mistakes) > 0 {
+		slices.SortStableFunc(r.mistakes, func(a, b Mistake) int { return cmp.Compare(a.Line, b.Line) })
+		return grants.Catalog{}, slices.Compact(r.mistakes)
+	}
+	return catalog, nil
+}
+
+func (r *reader) catalog(v value) grants.Catalog {
+	top := r.mapping(v, "items", "rewards?", "sources?", "rename_card?")
+	c := grants.Catalog{
+		Items:      list(r, top["items"], "an item", r.item),
+		Sources:    list(r, top["sources"], "a source", r.source),
+		RenameCard: r.positive(top["rename_card"]),
+	}
+	rewards := r.mapping(top["rewards"], "registration?", "like?")
+	if reward := r.mapping(rewards["registration"], "items"); reward != nil {
+		c.Rewards.Registration = &grants.Reward{Items: list(r, reward["items"], "an entry", r.line)}
+	}
+	if reward := r.mapping(rewards["like"], "more_than", "items"); reward != nil {
+		c.Rewards.Like = &grants.Reward{MoreThan: r.number(reward["more_than"]), Items: list(r, reward["items"], "an entry", r.line)}
+	}
+	return c
+}
+
+func (r *reader) item(v value) grants.Item {
+	m := r.mapping(v, "id", "name", "kind", "description?", "image?", "stock?", "max_per_user?", "contains?", "retired?")
+	item := grants.Item{
+		ID:          r.number(m["id"]),
+		Name:        r.text(m["name"]),
+		Kind:        grants.Kind(strings.ToLower(r.text(m["kind"]))),
+		Description: r.text(m["description"]),
+		Image:       r.text(m["image"]),
+		MaxPerUser:  r.positive(m["max_per_user"]),
+		Contains:    list(r, m["contains"], "an entry", r.line),
+		Retired:     r.truth(m["retired"]),
+	}
+	if m["stock"].Node != nil {
+		item.Stock = new(r.number(m["stock"]))
+	}
+	return item
+}
+
+func (r *reader) line(v value) grants.Line {
+	m := r.mapping(v, "item_id", "quantity?")
+	line := grants.Line{ItemID: r.number(m["item_id"]), Quantity: 1}
+	if m["quantity"].Node != nil {
+		line.Quantity = r.number(m["quantity"])
+	}
+	return line
+}
+
+func (r *reader) source(v value) grants.Source {
+	m := r.mapping(v, "name", "number", "allowed_items?", "retired?")
+	number := r.number(m["number"])
+	if number != int64(int32(number)) {
+		r.fail(m["number"], "number is %d; it must be from 100 to 2147483647", number)
+	}
+	return grants.Source{
+		Name:         r.text(m["name"]),
+		Number:       int32(number),
+		AllowedItems: list(r, m["allowed_items"], "an entry of allowed_items", r.number),
+		Retired:      r.truth(m["retired"]),
+	}
+}

@@ -1,0 +1,98 @@
+package catalogfile
+
+import (
+	"bytes"
+	"errors"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/grantworker/grantworker/grants"
+)
+
+// Format writes a catalog so that [Parse] reads it back the same.
+func Format(c grants.Catalog) ([]byte, error) {
+	rewards := object()
+	if r := c.Rewards.Registration; r != nil {
+		rewards.set("registration", object().set("items", sequence(r.Items, lineNode)))
+	}
+	if r := c.Rewards.Like; r != nil {
+		rewards.set("like", object().set("more_than", integer(r.MoreThan)).set("items", sequence(r.Items, lineNode)))
+	}
+	root := object().set("items", sequence(c.Items, itemNode)).set("rewards", rewards).set("sources", sequence(c.Sources, sourceNode))
+	if c.RenameCard != 0 {
+		root.set("rename_card", integer(c.RenameCard))
+	}
+	var out bytes.Buffer
+	encoder := yaml.NewEncoder(&out)
+	encoder.SetIndent(2)
+	err := errors.Join(encoder.Encode(root.Node), encoder.Close())
+	return out.Bytes(), err
+}
+
+func itemNode(item grants.Item) node {
+	n := object().set("id", integer(item.ID)).set("name", text(item.Name)).set("kind", text(string(item.Kind))).
+		set("description", text(item.Description)).set("image", text(item.Image))
+	if item.Stock != nil {
+		n.set("stock", integer(*item.Stock))
+	}
+	if item.MaxPerUser != 0 {
+		n.set("max_per_user", integer(item.MaxPerUser))
+	}
+	return n.set("contains", sequence(item.Contains, lineNode)).set("retired", flag(item.Retired))
+}
+
+func lineNode(line grants.Line) node {
+	return object().set("item_id", integer(line.ItemID)).set("quantity", integer(line.Quantity)).inline()
+}
+
+func sourceNode(s grants.Source) node {
+	return object().set("name", text(s.Name)).set("number", integer(int64(s.Number))).
+		set("allowed_items", sequence(s.AllowedItems, integer).inline()).set("retired", flag(s.Retired))
+}
+
+type node struct{ *yaml.Node }
+
+func object() node { return node{&yaml.Node{Kind: yaml.MappingNode}} }
+
+// set adds a key, unless its value is empty.
+func (n node) set(key string, v node) node {
+	if v.Value != "" || len(v.Content) > 0 {
+		n.Content = append(n.Content, text(key).Node, v.Node)
+	}
+	return n
+}
+
+func (n node) inline() node {
+	n.Style = yaml.FlowStyle
+	return n
+}
+
+func sequence[T any](entries []T, write func(T) node) node {
+	n := node{&yaml.Node{Kind: yaml.SequenceNode}}
+	for _, entry := range entries {
+		n.Content = append(n.Content, write(entry).Node)
+	}
+	return n
+}
+
+func text(s string) node {
+	n := node{&yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: s}}
+	if s == "<<" || strings.ContainsFunc(s, func(r rune) bool { return !strconv.IsGraphic(r) }) {
+		n.Style = yaml.DoubleQuotedStyle // the one style that can hold any text
+	}
+	return n
+}
+
+func integer(i int64) node {
+	return node{&yaml.Node{Kind: yaml.ScalarNode, Value: strconv.FormatInt(i, 10)}}
+}
+
+func flag(set bool) node {
+	n := node{&yaml.Node{Kind: yaml.ScalarNode}}
+	if set {
+		n.Value = "true"
+	}
+	return n
+}

@@ -1,0 +1,107 @@
+package catalogfile
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// parseYAML returns the root of the file's one document.
+func parseYAML(data []byte) (*yaml.Node, *Mistake) {
+	if len(data) > maxBytes {
+		return nil, &Mistake{0, "the file is larger than 16 MiB, the limit for a catalog"}
+	}
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return nil, &Mistake{0, "the file cannot be read as text; save it as UTF-8"}
+	}
+	if m := firstLine(data, misencoded); m != nil {
+		return nil, m
+	}
+	var root *yaml.Node
+	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
+		var document yaml.Node
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF) && root == nil:
+			return nil, &Mistake{0, "the file is empty; a catalog starts with items:"}
+		case errors.Is(err, io.EOF):
+			return root, nil
+		case err != nil:
+			return nil, syntaxMistake(data, err)
+		case len(document.Content) == 0 || isEmpty(document.Content[0]):
+		case root != nil:
+			return nil, &Mistake{document.Line, "a second document starts here; remove the --- and keep the catalog in one"}
+		default:
+			root = document.Content[0]
+		}
+	}
+}
+
+// firstLine returns the first line in which problem finds one.
+func firstLine(data []byte, problem func(line []byte) string) *Mistake {
+	n := 0
+	for line := range bytes.Lines(data) {
+		n++
+		if p := problem(line); p != "" {
+			return &Mistake{n, p}
+		}
+	}
+	return nil
+}
+
+func misencoded(line []byte) string {
+	if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
+		return "the text is not UTF-8; save the file as UTF-8"
+	}
+	return ""
+}
+
+var (
+	libraryError = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
+	tabIndent    = regexp.MustCompile(`^[ -]*\t\s*[^\s#]`)
+	oddIndent    = regexp.MustCompile(`^[ -]*[\x{a0}\x{3000}]`)
+	tightColon   = regexp.MustCompile(`^[ -]*[a-z_]+(:[^\s]|：)`)
+	secondColon  = regexp.MustCompile(`^[ -]*(name|description|image): +[^"'#|>\s][^#]*:\s`)
+	mergeMarker  = regexp.MustCompile(`^(<<<<<<<|>>>>>>>) `)
+)
+
+// slip recognises the common causes of a syntax error, for which the library
+// tends to blame another line.
+func slip(line []byte) string {
+	switch {
+	case tabIndent.Match(line):
+		return "the line is indented with a tab; YAML takes only spaces"
+	case oddIndent.Match(line):
+		return "the line is indented with a non-breaking or full-width space; type ordinary spaces"
+	case tightColon.Match(line):
+		return "a key must be followed by a plain colon and a space"
+	case secondColon.Match(line):
+		return "the text holds a colon; put it in quotes"
+	case mergeMarker.Match(line):
+		return "a merge conflict is unresolved here"
+	}
+	return ""
+}
+
+func syntaxMistake(data []byte, err error) *Mistake {
+	if m := firstLine(data, slip); m != nil {
+		return m
+	}
+	m := &Mistake{Problem: err.Error()}
+	if parts := libraryError.FindStringSubmatch(m.Problem); parts != nil {
+		m.Line, _ = strconv.Atoi(parts[1]) // 0 if the library names none
+		m.Problem = parts[2]
+	}
+	m.Problem = "this is not valid YAML (" + strings.TrimSpace(m.Problem) + "); check the indentation, quotes and brackets from here on"
+	return m
+}
+
+func isEmpty(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null" }

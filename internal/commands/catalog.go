@@ -1,0 +1,153 @@
+package commands
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/internal/catalogfile"
+	"github.com/grantworker/grantworker/internal/cli"
+	"github.com/grantworker/grantworker/store"
+)
+
+type catalogCommands struct {
+	Check catalogCheckCommand `cmd:"" help:"Find the mistakes in a catalog file. Needs no server."`
+	Apply catalogApplyCommand `cmd:"" help:"Make a file the current catalog, and show what changes."`
+	Show  catalogShowCommand  `cmd:"" help:"Print the current catalog as YAML."`
+}
+
+type catalogArgument struct {
+	File string `arg:"" help:"The catalog as YAML, or - for standard input."`
+}
+
+func (a catalogArgument) read(env *cli.Env) (grants.Catalog, error) {
+	in := env.Stdin
+	if a.File != "-" {
+		file, err := os.Open(a.File)
+		if err != nil {
+			return grants.Catalog{}, err
+		}
+		defer file.Close()
+		in = file
+	}
+	catalog, err := catalogfile.Read(in)
+	if mistakes, ok := errors.AsType[catalogfile.Mistakes](err); ok {
+		err = fileMistakes{a.File, mistakes}
+	}
+	return catalog, err
+}
+
+type fileMistakes struct {
+	file string
+	catalogfile.Mistakes
+}
+
+func (m fileMistakes) Error() string {
+	return fmt.Sprintf("%s is not a sound catalog:\n  %s", m.file, strings.ReplaceAll(m.Mistakes.Error(), "\n", "\n  "))
+}
+
+type catalogCheckCommand struct {
+	catalogArgument
+	reporting
+}
+
+func (c catalogCheckCommand) Run(env *cli.Env) error {
+	catalog, err := c.read(env)
+	found, unsound := errors.AsType[fileMistakes](err)
+	switch {
+	case c.JSON && unsound:
+		return errors.Join(cli.PrintJSON(env, checkReport{found.Mistakes}), cli.ErrDiscrepancy)
+	case err != nil:
+		return err
+	case c.JSON:
+		return cli.PrintJSON(env, checkReport{})
+	}
+	env.Printf("%s is sound. Items: %d. Declared sources: %d.\n", c.File, len(catalog.Items), len(catalog.Sources))
+	return nil
+}
+
+type checkReport struct {
+	Mistakes []catalogfile.Mistake `json:"mistakes"`
+}
+
+type catalogApplyCommand struct {
+	catalogArgument
+	DryRun bool `help:"Show what would change, and change nothing."`
+	acting
+	reporting
+}
+
+func (c catalogApplyCommand) Run(ctx context.Context, env *cli.Env) error {
+	catalog, err := c.read(env)
+	if err != nil {
+		return err
+	}
+	s, err := database(ctx, env, !c.DryRun)
+	if err != nil {
+		return err
+	}
+	var change store.CatalogChange
+	if c.DryRun {
+		change, err = s.PreviewCatalog(ctx, catalog)
+	} else {
+		change, err = s.ApplyCatalog(ctx, catalog, c.operator("").Name)
+	}
+	if err != nil {
+		return err
+	}
+	if c.JSON {
+		return cli.PrintJSON(env, change)
+	}
+	for _, line := range change.Changes {
+		env.Printf("%s\n", line)
+	}
+	switch {
+	case len(change.Changes) == 0:
+		env.Printf("No changes: the catalog stays at version %d.\n", change.Version)
+	case c.DryRun:
+		env.Printf("Dry run: this would become version %d.\n", change.Version)
+	default:
+		env.Printf("Applied as version %d.\n", change.Version)
+	}
+	return nil
+}
+
+type catalogShowCommand struct {
+	Example  bool  `xor:"which" help:"Print the example catalog instead, to start from. Needs no server."`
+	Revision int32 `xor:"which" name:"at" placeholder:"VERSION" help:"Print an earlier version instead."`
+	reporting
+}
+
+func (c catalogShowCommand) Run(ctx context.Context, env *cli.Env) error {
+	if c.Example && !c.JSON {
+		env.Printf("%s", catalogfile.Example())
+		return nil
+	}
+	stored, err := c.find(ctx, env)
+	if err != nil {
+		return err
+	}
+	if c.JSON {
+		return cli.PrintJSON(env, stored)
+	}
+	text, err := catalogfile.Format(stored.Catalog)
+	if err == nil {
+		env.Printf("# Version %d, applied by %s at %s.\n%s", stored.Version, grants.Quote(stored.AppliedBy), stored.AppliedAt.UTC().Format("2006-01-02 15:04:05 UTC"), text)
+	}
+	return err
+}
+
+func (c catalogShowCommand) find(ctx context.Context, env *cli.Env) (store.StoredCatalog, error) {
+	if c.Example {
+		catalog, err := catalogfile.Parse(catalogfile.Example())
+		return store.StoredCatalog{Catalog: catalog}, err
+	}
+	s, err := database(ctx, env, false)
+	if err != nil {
+		return store.StoredCatalog{}, err
+	}
+	return s.CatalogVersion(ctx, c.Revision)
+}
