@@ -57,7 +57,8 @@ with_apt() {
 	DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $packages
 	for service in $services; do
 		service "$service" stop >/dev/null 2>&1 || true
-		systemctl disable "$service" >/dev/null 2>&1 || true # or it would start at the next boot
+		# Or it would start at the next boot, under systemd or without.
+		systemctl disable "$service" >/dev/null 2>&1 || update-rc.d "$service" disable || true
 	done
 }
 
