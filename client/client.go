@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -37,6 +38,7 @@ type Client struct {
 	// streamSeen tells a stream that is electing a leader from one that was
 	// never created. Both answer a publish with "no responders".
 	streamSeen atomic.Bool
+	sharings   sync.Map // of event types to *sharing
 }
 
 // New returns a client on conn, without a call to the server. Connect with

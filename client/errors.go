@@ -77,6 +77,11 @@ func (c *Client) noStream() error {
 		ErrNoStream, c.namespace.Stream())
 }
 
+func (c *Client) unconfirmed(cause error) error {
+	return fmt.Errorf("%w by NATS (the connection is %s); it is safe to send again: %w",
+		ErrUnconfirmed, strings.ToLower(c.conn.Status().String()), cause)
+}
+
 func unanswered(err error) bool {
 	return errors.Is(err, jetstream.ErrNoStreamResponse) || errors.Is(err, nats.ErrNoResponders)
 }

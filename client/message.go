@@ -57,10 +57,7 @@ type flight struct {
 func (c *Client) launch(ctx context.Context, lane Lane, p pack, extra nats.Header) *flight {
 	header := make(nats.Header, len(extra)+1)
 	maps.Copy(header, extra)
-	// NATS headers are case-sensitive, and HeaderCarrier would write "Traceparent".
-	trace := propagation.MapCarrier{}
-	otel.GetTextMapPropagator().Inject(ctx, trace)
-	for key, value := range trace {
+	for key, value := range traceHeaders(ctx) {
 		header.Set(key, value)
 	}
 	// A business id here would let the stream swallow a replay or a conflict.
@@ -72,6 +69,13 @@ func (c *Client) launch(ctx context.Context, lane Lane, p pack, extra nats.Heade
 	}
 	c.transmit(f)
 	return f
+}
+
+// NATS headers are case-sensitive, and HeaderCarrier would write "Traceparent".
+func traceHeaders(ctx context.Context) propagation.MapCarrier {
+	headers := propagation.MapCarrier{}
+	otel.GetTextMapPropagator().Inject(ctx, headers)
+	return headers
 }
 
 func (c *Client) transmit(f *flight) {

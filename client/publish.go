@@ -13,7 +13,8 @@ import (
 // been, and it is safe to publish all of them again.
 //
 // Events of one type share messages. Those about the same order, user or
-// message reach the stream in the order given.
+// message reach the stream in the order given. Under load, concurrent calls with
+// one event share messages too, unless their context carries a trace.
 //
 // On the live lane, the NATS user needs only to publish to the events' subjects
 // and to subscribe to its inbox. For the bulk lane, see [Client.NewSender].
@@ -21,6 +22,10 @@ func (c *Client) Publish(ctx context.Context, events ...Event) error {
 	packs, err := packEvents(events, c.packLimit())
 	if err != nil {
 		return err
+	}
+	// A message has room for one trace only.
+	if c.lane == Live && len(packs) == 1 && ctx.Err() == nil && len(traceHeaders(ctx)) == 0 {
+		return c.sendShared(ctx, packs[0])
 	}
 	s := Sender{client: c, lane: c.lane}
 	for _, p := range packs {

@@ -39,8 +39,7 @@ func (c *Client) retry(ctx context.Context, subject string, stale error, request
 		if unanswered(err) {
 			return errors.Join(c.noStream(), ctx.Err())
 		}
-		return fmt.Errorf("%w by NATS (connection %s); it is safe to send again: %w",
-			ErrUnconfirmed, strings.ToLower(c.conn.Status().String()), cmp.Or(ctx.Err(), err))
+		return c.unconfirmed(cmp.Or(ctx.Err(), err))
 	}
 }
 
