@@ -12,14 +12,16 @@ import (
 // go, which a plain map does not.
 type local struct {
 	buckets sync.Map // string to *bucket
+	expiry  expiry
 }
 
 type bucket struct {
+	key string
+
 	mu     sync.Mutex
 	policy Policy
 	tokens *rate.Limiter
 	stock  stock
-	expiry *time.Timer
 	gone   bool
 }
 
@@ -47,8 +49,8 @@ func (l *local) lock(key string, policy Policy) *bucket {
 	for {
 		found, ok := l.buckets.Load(key)
 		if !ok {
-			key = strings.Clone(key) // it may be part of a large request
-			found, _ = l.buckets.LoadOrStore(key, new(bucket))
+			fresh := &bucket{key: strings.Clone(key)} // key may be part of a large request
+			found, _ = l.buckets.LoadOrStore(fresh.key, fresh)
 		}
 		b, _ := found.(*bucket)
 		b.mu.Lock()
@@ -56,34 +58,13 @@ func (l *local) lock(key string, policy Policy) *bucket {
 			b.mu.Unlock()
 			continue
 		}
+		if b.tokens == nil {
+			l.checkAfter(b, 0)
+		}
 		if b.policy != policy {
-			l.reset(key, b, policy)
+			b.policy, b.stock = policy, stock{}
+			b.tokens = rate.NewLimiter(rate.Limit(float64(policy.Permits)/policy.Interval.Seconds()), policy.Permits)
 		}
 		return b
 	}
-}
-
-func (l *local) reset(key string, b *bucket, policy Policy) {
-	b.policy, b.stock = policy, stock{}
-	b.tokens = rate.NewLimiter(rate.Limit(float64(policy.Permits)/policy.Interval.Seconds()), policy.Permits)
-	first := min(policy.Interval, time.Second)
-	if b.expiry == nil {
-		b.expiry = time.AfterFunc(first, func() { l.expire(key, b) })
-	} else {
-		b.expiry.Reset(first)
-	}
-}
-
-// expire forgets b if a new bucket would be no different, or else looks again
-// when that could be so.
-func (l *local) expire(key string, b *bucket) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	left := b.policy.timeFor(float64(b.policy.Permits) - b.tokens.Tokens())
-	if left = max(left, time.Until(b.stock.expires)); left > 0 {
-		b.expiry.Reset(max(left, 100*time.Millisecond))
-		return
-	}
-	b.gone = true
-	l.buckets.CompareAndDelete(key, b)
 }

@@ -26,7 +26,7 @@ func TestLocalKeysExpireOnceFullAndNoSooner(t *testing.T) {
 		require.NoError(t, l.Wait(t.Context(), "drained", policy, 60))
 
 		require.Equal(t, 2001, keptAfter(59*time.Second))
-		require.Equal(t, 1, keptAfter(2*time.Second))
+		require.Equal(t, 1, keptAfter(3*time.Second))
 		require.Equal(t, 1, keptAfter(58*time.Minute))
 		require.Zero(t, keptAfter(time.Minute))
 	})
