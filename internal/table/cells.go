@@ -13,6 +13,8 @@ import (
 // formulaStarts make a spreadsheet run a cell.
 const formulaStarts = "=+-@"
 
+const asText = "; export the column as text"
+
 // tidy strips cells of padding, and of the marks that exports use to keep a
 // value text: ="007", '007 and `007. It reports whether all are empty.
 func tidy(cells []string) (empty bool) {
@@ -86,7 +88,6 @@ func cellError(field, cell, problem string) error {
 // reformatted, or that stands for a missing value. What else makes an id is left
 // to [grants.CheckID]. The error is a [*grants.FieldError].
 func ID(field, cell string) (string, error) {
-	const asText = "; export the column as text"
 	switch {
 	case cell == "" || isDigits(cell):
 		return cell, nil
@@ -105,9 +106,16 @@ func ID(field, cell string) (string, error) {
 		if digits, exact := expand(m); exact {
 			return digits, nil
 		}
-		return "", cellError(field, cell, "was rounded by a spreadsheet"+asText)
 	}
-	return cell, nil
+	return cell, CheckRounded(field, cell)
+}
+
+// CheckRounded is the part of [ID] that suits any format: it refuses 1.23457E+17.
+func CheckRounded(field, id string) error {
+	if len(id) > 3 && !isDigits(id[1:2]) && isDigits(id[:1]) && exponentForm.MatchString(id) {
+		return cellError(field, id, "was rounded by a spreadsheet"+asText)
+	}
+	return nil
 }
 
 // expand spells out a match of exponentForm if that shows every digit.

@@ -140,6 +140,9 @@ func begins(r *bufio.Reader, magic string) bool {
 	return bytes.Equal(start, []byte(magic))
 }
 
+// Mapped reports whether --map was given.
+func (f *File) Mapped() bool { return len(f.opts.Map) > 0 }
+
 // Close releases the file, and a workbook's temporary files.
 func (f *File) Close() {
 	if f.book != nil {

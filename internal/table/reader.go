@@ -2,6 +2,7 @@ package table
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -24,7 +25,7 @@ type Row struct {
 	Number int
 	// Cells are without their padding.
 	Cells []string
-	// Err is set if the cells do not line up with the header.
+	// Err is set for a row of totals, or one that does not line up with the header.
 	Err error
 }
 
@@ -175,7 +176,7 @@ func (r *Reader) All() iter.Seq2[Row, error] {
 			if r.repeatsHeader(row) {
 				continue
 			}
-			if row.Err = r.checkWidth(row); !yield(row, nil) {
+			if row.Err = cmp.Or(checkTotal(row), r.checkWidth(row)); !yield(row, nil) {
 				return
 			}
 		}
@@ -189,6 +190,16 @@ func (r *Reader) repeatsHeader(row Row) bool {
 		}
 	}
 	return true
+}
+
+// checkTotal keeps a row of sums from passing for the order "Total".
+func checkTotal(row Row) error {
+	first := row.Cells[slices.IndexFunc(row.Cells, func(cell string) bool { return cell != "" })]
+	switch label, _, _ := strings.Cut(first, ":"); label {
+	case "Total", "TOTAL", "total", "Totals", "Subtotal", "Grand Total", "Grand total", "Sum", "SUM", "合计", "总计", "合計":
+		return errors.New("it looks like a row of totals; delete it")
+	}
+	return nil
 }
 
 // checkWidth catches cells that a lost or stray separator has moved.

@@ -1,0 +1,125 @@
+package eventfile
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/grantworker/grantworker/grants"
+)
+
+// part is one row of an order.
+type part struct {
+	*record
+	event grants.Event
+}
+
+// mergeOrders makes one event of each order's rows, in the place of the first.
+func (s *Set) mergeOrders() {
+	type place struct {
+		order uint64
+		index int
+	}
+	places := make([]place, 0, len(s.records))
+	for i, r := range s.records {
+		if r.order != 0 && s.types[r.typ] != grants.TypeRefund {
+			places = append(places, place{r.order, i})
+		}
+	}
+	slices.SortFunc(places, func(a, b place) int {
+		if a.order != b.order {
+			return cmp.Compare(a.order, b.order)
+		}
+		return a.index - b.index
+	})
+	var parts []part
+	for len(places) > 0 {
+		n := 1
+		for n < len(places) && places[n].order == places[0].order {
+			n++
+		}
+		for i := 0; n > 1 && i < n; i++ {
+			r := &s.records[places[i].index]
+			parts = append(parts, part{r, s.entry(r).Event()})
+		}
+		for len(parts) > 0 {
+			parts = s.mergeFirst(parts)
+		}
+		places = places[n:]
+	}
+}
+
+// mergeFirst merges the first part's order, and returns the parts that merely
+// share its hash.
+func (s *Set) mergeFirst(parts []part) (others []part) {
+	first := parts[0]
+	o, _ := orderOf(&first.event)
+	whole := first.event
+	seen := map[grants.Line]int32{whole.Items[0]: first.row}
+	var merged []*record
+	others = parts[:0]
+	for _, p := range parts[1:] {
+		if other, _ := orderOf(&p.event); other != o {
+			others = append(others, p)
+			continue
+		}
+		line := p.event.Items[0]
+		switch twin := seen[line]; {
+		case p.event.UID != whole.UID:
+			s.reject(p.record, o, "uid is %s, but row %d gives %s for %s; an order has one user",
+				grants.Quote(p.event.UID), first.row, grants.Quote(whole.UID), o)
+		case !p.event.DeliverAt.Equal(whole.DeliverAt):
+			s.reject(p.record, o, "deliver_at is not that of row %d, for %s; an order is delivered at one time", first.row, o)
+		case twin != 0 && s.opts.Repeats == "":
+			s.reject(p.record, o, "it repeats row %d (%s, %s); give --repeated-rows sum to grant both, or --repeated-rows once",
+				twin, o, grants.Lines{line}.Words())
+		case twin != 0 && s.opts.Repeats == Once:
+			s.Repeated++
+			merged = append(merged, p.record)
+		default:
+			seen[line] = p.row
+			whole.Items, merged = append(whole.Items, line), append(merged, p.record)
+		}
+	}
+	if len(whole.Items) > grants.MaxLines {
+		whole.Items = grants.Sum(whole.Items)
+	}
+	if err := whole.Validate(); err != nil {
+		s.reject(first.record, o, "with its other rows, %s is too large: %v", o, err)
+	}
+	if s.spoiled[o] == 0 {
+		s.store(first.record, &whole)
+		for _, r := range merged {
+			r.dropped = true
+		}
+	}
+	return others
+}
+
+func (o order) String() string { return o.source + " " + grants.Quote(o.id) }
+
+func (s *Set) reject(r *record, o order, format string, args ...any) {
+	r.dropped = true
+	s.Problems = append(s.Problems, Problem{int(r.row), fmt.Sprintf(format, args...)})
+	s.spoil(o, int(r.row))
+}
+
+// withholdSpoiled drops the rest of each order that has a faulty row. Sent in
+// part, the order would be settled, and its corrected whole a conflict.
+func (s *Set) withholdSpoiled() {
+	hashes := make(map[uint64]bool, len(s.spoiled))
+	for o := range s.spoiled {
+		hashes[s.hash(o)] = true
+	}
+	for i := range s.records {
+		r := &s.records[i]
+		if r.dropped || !hashes[r.order] {
+			continue
+		}
+		e := s.entry(r).Event()
+		if o, _ := orderOf(&e); s.spoiled[o] != 0 {
+			r.dropped = true
+			s.Withheld = append(s.Withheld, Problem{int(r.row), fmt.Sprintf("%s has a fault in %s %d", o, s.Unit, s.spoiled[o])})
+		}
+	}
+}

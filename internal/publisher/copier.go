@@ -1,0 +1,73 @@
+package publisher
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/grantworker/grantworker/client"
+	"github.com/grantworker/grantworker/grants"
+)
+
+// copier packs a replay. It makes the messages itself, because each needs a
+// header that matches its events.
+type copier struct {
+	sender *client.Sender
+	// limit bounds a message's data and origins together.
+	limit int
+	held  []item
+	bytes int
+	data  []byte
+}
+
+func (c *copier) add(ctx context.Context, it item) error {
+	const heldEvents, heldBytes = 5 * grants.MaxMessageEvents, 2 << 20
+	c.held, c.bytes = append(c.held, it), c.bytes+len(it.json)
+	if len(c.held) < heldEvents && c.bytes < heldBytes {
+		return nil
+	}
+	return c.release(ctx)
+}
+
+func (c *copier) flush(ctx context.Context) error {
+	if err := c.release(ctx); err != nil {
+		return err
+	}
+	return c.sender.Flush(ctx)
+}
+
+// release sends what is held, type by type, refunds last.
+func (c *copier) release(ctx context.Context) error {
+	rank := func(it item) string {
+		if it.typ == grants.TypeRefund {
+			return "~"
+		}
+		return it.typ
+	}
+	slices.SortStableFunc(c.held, func(a, b item) int { return strings.Compare(rank(a), rank(b)) })
+	for rest := c.held; len(rest) > 0; {
+		n := c.fill(rest)
+		c.sender.SetHeader(originHeader, formatOrigins(rest[:n]))
+		if err := c.sender.SendMessage(ctx, rest[0].typ, c.data, n); err != nil {
+			return err
+		}
+		rest = rest[n:]
+	}
+	c.held, c.bytes = c.held[:0], 0
+	return nil
+}
+
+// fill puts as many of the first items in c.data as can share a message.
+func (c *copier) fill(items []item) (n int) {
+	const originBytes = 26
+	first := items[0]
+	c.data = append(c.data[:0], first.json...)
+	for n = 1; n < min(len(items), grants.MaxMessageEvents) && !first.alone; n++ {
+		it := items[n]
+		if it.alone || it.typ != first.typ || it.origin.stream != first.origin.stream || len(c.data)+len(it.json)+n*originBytes > c.limit {
+			break
+		}
+		c.data = append(append(c.data, '\n'), it.json...)
+	}
+	return n
+}

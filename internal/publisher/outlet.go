@@ -1,0 +1,94 @@
+package publisher
+
+import (
+	"context"
+	"time"
+
+	"github.com/grantworker/grantworker/client"
+	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/store/ratelimit"
+)
+
+// packer puts events into messages. It keeps the order of each type, and keeps a
+// refund behind what came before it.
+type packer interface {
+	add(context.Context, item) error
+	// flush returns once the stream has confirmed everything.
+	flush(context.Context) error
+}
+
+type plainPacker struct{ *client.Sender }
+
+func (p plainPacker) add(ctx context.Context, it item) error { return p.Send(ctx, it.typ, it.json) }
+func (p plainPacker) flush(ctx context.Context) error        { return p.Flush(ctx) }
+
+// outlet paces a packer, and keeps an order from overtaking its own refund.
+type outlet struct {
+	packer
+	// refunds may still be waiting for their message to fill.
+	refunds map[subject]bool
+
+	limiter *ratelimit.Limiter
+	// step is what may leave at once: a twentieth of a second's events.
+	step    ratelimit.Policy
+	permits int
+}
+
+// subject is a boundary, for those who have no catalog to number its source.
+type subject struct{ source, id string }
+
+func subjectOf(e *grants.Event) subject { return subject{e.SourceName(), e.BusinessID()} }
+
+func (j *job) send(ctx context.Context, pack func(*client.Sender) packer, events feed) error {
+	c, err := client.New(j.conn, client.Options{Namespace: j.config.Namespace})
+	if err != nil {
+		return err
+	}
+	sender := c.NewSender(j.lane, client.SenderOptions{Run: j.report.Run})
+	o := outlet{packer: plainPacker{sender}, refunds: map[subject]bool{}}
+	if pack != nil {
+		o.packer = pack(sender)
+	}
+	if j.Rate > 0 {
+		permits := max(j.Rate/20, 1)
+		o.limiter = ratelimit.NewLocal()
+		o.step = ratelimit.Policy{Permits: permits, Interval: time.Duration(float64(time.Second) * float64(permits) / float64(j.Rate))}
+	}
+	defer showProgress(j.env, "Sent", j.total, sender.Confirmed)()
+	if err = events(func(it item) error { return o.add(ctx, it) }); err == nil {
+		err = o.flush(ctx)
+	}
+	j.report.Sent = sender.Confirmed()
+	return err
+}
+
+func (o *outlet) add(ctx context.Context, it item) error {
+	if o.limiter != nil && o.permits == 0 {
+		if err := o.flush(ctx); err != nil {
+			return err
+		}
+		if err := o.limiter.Wait(ctx, "send", o.step, o.step.Permits); err != nil {
+			return err
+		}
+		o.permits = o.step.Permits
+	}
+	o.permits--
+	if isRefund := it.typ == grants.TypeRefund; isRefund || len(o.refunds) > 0 {
+		const remembered = 20_000
+		e := grants.Decode(it.typ, it.json)
+		if !isRefund && o.refunds[subjectOf(&e)] || len(o.refunds) == remembered {
+			if err := o.flush(ctx); err != nil {
+				return err
+			}
+		}
+		if isRefund {
+			o.refunds[subjectOf(&e)] = true
+		}
+	}
+	return o.packer.add(ctx, it)
+}
+
+func (o *outlet) flush(ctx context.Context) error {
+	clear(o.refunds)
+	return o.packer.flush(ctx)
+}
