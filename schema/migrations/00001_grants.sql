@@ -196,6 +196,15 @@ create table grantworker.run_outcomes (
 );
 create index run_outcomes_by_run on grantworker.run_outcomes (run);
 
+-- How far each lane of the stream has been trimmed, so that a gap can be told from a trim.
+create table grantworker.stream_trims (
+    stream_created timestamptz not null,
+    lane           text not null,
+    up_to          bigint not null,
+    trimmed_at     timestamptz not null default now(),
+    primary key (stream_created, lane)
+);
+
 -- Lets a pipelined transaction fail, before its COMMIT, when a conditional
 -- write missed a row. The error is the one that asks for a retry.
 -- +goose StatementBegin

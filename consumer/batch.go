@@ -1,0 +1,145 @@
+package consumer
+
+import (
+	"context"
+	"time"
+
+	"github.com/grantworker/grantworker/grants"
+)
+
+// heldEvent is an event whose key was busy.
+type heldEvent struct {
+	event grants.Event
+	owner *message
+}
+
+// batch is one trip to the store. A lane reuses its batches, for their buffers.
+type batch struct {
+	// What goes in.
+	retried  []heldEvent
+	messages []*message
+	// recognize means that duplicates are expected to be common.
+	recognize bool
+
+	events []grants.Event
+	owners []*message
+
+	// What comes out.
+	busy       []heldEvent
+	duplicates int
+	err        error
+}
+
+// settle is the product's one sentence: decode, then lock, transact and unlock
+// in the store, and only then ack.
+func (l *lane) settle(ctx context.Context, b *batch) error {
+	b.decode()
+	ctx, endSpan := l.trace(ctx, b)
+	verdicts, err := l.decide(ctx, b)
+	endSpan(err)
+	if err != nil {
+		return err
+	}
+	l.record(b.events, verdicts)
+	l.ack(b, verdicts)
+	return nil
+}
+
+func (b *batch) decode() {
+	for _, held := range b.retried {
+		b.events, b.owners = append(b.events, held.event), append(b.owners, held.owner)
+	}
+	for _, m := range b.messages {
+		for b.events = m.appendEvents(b.events); len(b.owners) < len(b.events); {
+			b.owners = append(b.owners, m)
+		}
+	}
+}
+
+// decide spares a replay its locks: a read finds the duplicates, and only the
+// rest is settled.
+func (l *lane) decide(ctx context.Context, b *batch) ([]grants.Verdict, error) {
+	if !b.recognize {
+		return l.store.Settle(ctx, b.events)
+	}
+	verdicts, err := l.store.Recognize(ctx, b.events)
+	if err != nil {
+		return nil, err
+	}
+	return verdicts, l.settleWaiting(ctx, b.events, verdicts)
+}
+
+// settleWaiting offers the store the events that have no outcome yet, and fills
+// in their verdicts.
+func (c *Consumer) settleWaiting(ctx context.Context, events []grants.Event, verdicts []grants.Verdict) error {
+	var waiting []grants.Event
+	for i := range verdicts {
+		if verdicts[i].Outcome == grants.Waiting {
+			waiting = append(waiting, events[i])
+		}
+	}
+	if len(waiting) == 0 {
+		return nil
+	}
+	settled, err := c.store.Settle(ctx, waiting)
+	for i := 0; err == nil && i < len(verdicts); i++ {
+		if verdicts[i].Outcome == grants.Waiting {
+			verdicts[i], settled = settled[0], settled[1:]
+		}
+	}
+	return err
+}
+
+// Settle settles one event outside the lanes, waiting for its key if it is busy.
+func (c *Consumer) Settle(ctx context.Context, e grants.Event) (grants.Verdict, error) {
+	events, verdicts := []grants.Event{e}, make([]grants.Verdict, 1)
+	for pause := shortestBusyPause; ; pause = min(2*pause, longestBusyPause) {
+		if err := c.settleWaiting(ctx, events, verdicts); err != nil {
+			return grants.Verdict{}, err
+		}
+		if verdicts[0].Outcome != grants.Waiting {
+			c.record(events, verdicts)
+			return verdicts[0], nil
+		}
+		if !sleep(ctx, jitter(pause)) {
+			return grants.Verdict{}, ctx.Err()
+		}
+	}
+}
+
+// ack acks each message whose last event has now been committed.
+func (l *lane) ack(b *batch, verdicts []grants.Verdict) {
+	now := time.Now()
+	for i, m := range b.owners {
+		switch verdicts[i].Outcome {
+		case grants.Waiting:
+			b.busy = append(b.busy, heldEvent{b.events[i], m})
+			continue
+		case grants.Duplicate:
+			b.duplicates++
+		default:
+		}
+		if m.unsettled.Add(-1) == 0 {
+			l.reply(m, nil)
+			l.latency.Observe(now.Sub(m.storedAt).Seconds())
+		}
+	}
+	l.batchSize.Observe(float64(len(b.events)))
+	l.contended.Add(float64(len(b.busy)))
+}
+
+// reply may be lost. The message then comes again, as duplicates if it was settled.
+func (l *lane) reply(m *message, body []byte) { _ = l.conn.Publish(m.Reply, body) }
+
+// reset empties the batch without keeping any payload alive.
+func (b *batch) reset() {
+	*b = batch{
+		retried: emptied(b.retried), messages: emptied(b.messages),
+		events: emptied(b.events), owners: emptied(b.owners), busy: emptied(b.busy),
+	}
+}
+
+func emptied[T any](s []T) []T {
+	clear(s)
+	return s[:0]
+}

@@ -1,0 +1,156 @@
+// Package consumer moves events from JetStream into the store, and results back.
+//
+// Each lane pulls messages, gathers what is waiting into batches, has the store
+// settle them, and acks what was committed. Beside the lanes run the release of
+// parked events, the outbox relay and the trimming of the stream. A task that
+// fails hands back what it holds, waits for its servers and starts again, for
+// as long as it takes.
+package consumer
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/prometheus/client_golang/prometheus"
+	"go.opentelemetry.io/otel/trace"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/grantworker/grantworker/client"
+	"github.com/grantworker/grantworker/store"
+	"github.com/grantworker/grantworker/store/ratelimit"
+)
+
+// Options configure a [Consumer]. All are required unless they say otherwise;
+// docs/configuration.md has the values that the worker uses.
+type Options struct {
+	Namespace client.Namespace
+	// Migrate lets the consumer create and upgrade the schema.
+	Migrate bool
+
+	// These shape streams and consumers that do not exist yet.
+	StreamReplicas int
+	StreamMaxBytes int64
+	ResultsMaxAge  time.Duration
+	AckWait        time.Duration
+	MaxAckPending  int
+	// ReplayWindow is how long settled events stay in the stream.
+	ReplayWindow time.Duration
+
+	// BatchSize is the number of events at which a batch takes no further message.
+	BatchSize int
+	// Batches is how many each lane may have in flight.
+	Batches map[client.Lane]int
+	// BulkRate, if not 0, caps the bulk lane's events per second through Limiter.
+	BulkRate int
+	Limiter  *ratelimit.Limiter
+
+	// Timeout bounds each request to NATS.
+	Timeout time.Duration
+	// RetryBackoff is the longest pause between tries while a server is away.
+	RetryBackoff time.Duration
+	// DrainTimeout is how long work in flight may go on once Run's context ends.
+	DrainTimeout time.Duration
+
+	Logger  *slog.Logger
+	Metrics prometheus.Registerer
+	// Tracer is optional.
+	Tracer trace.Tracer
+}
+
+// Consumer is the working part of a replica.
+type Consumer struct {
+	opts    Options
+	conn    *nats.Conn
+	js      jetstream.JetStream
+	store   *store.Store
+	health  *health
+	metrics *metrics
+
+	// declaring and migrating keep the tasks of one process from racing each other.
+	declaring, migrating sync.Mutex
+}
+
+// New returns a consumer that does nothing until it is run.
+func New(conn *nats.Conn, st *store.Store, opts Options) (*Consumer, error) {
+	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(opts.Timeout), jetstream.WithPublishAsyncTimeout(opts.Timeout))
+	if err != nil {
+		return nil, err
+	}
+	return &Consumer{
+		opts: opts, conn: conn, js: js, store: st,
+		health: newHealth(opts.Logger), metrics: newMetrics(opts.Metrics),
+	}, nil
+}
+
+// Run works until ctx ends, and then drains: it stops fetching, commits and acks
+// the batches in flight, hands back the rest, and relays the last results. The
+// only error is [ErrUnsafe]; outages are waited out.
+func (c *Consumer) Run(ctx context.Context) error {
+	tasks, ctx := errgroup.WithContext(ctx)
+	draining, giveUp := context.WithCancel(context.WithoutCancel(ctx))
+	defer giveUp()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(c.opts.DrainTimeout, giveUp) })()
+
+	for _, name := range client.Lanes() {
+		l := newLane(c, name)
+		tasks.Go(func() error { return c.persist(ctx, l.task, func() error { return l.run(ctx, draining) }) })
+	}
+	tasks.Go(func() error { return c.persist(ctx, taskRelease, func() error { return c.release(ctx, draining) }) })
+	tasks.Go(func() error { return c.persist(ctx, taskRelay, func() error { return c.relay(ctx, draining) }) })
+	tasks.Go(func() error { c.keepHouse(ctx); return nil })
+	err := tasks.Wait()
+
+	if c.conn.IsConnected() && len(c.Problems()) == 0 {
+		// Whatever this leaves in the outbox, another replica relays.
+		_, _ = c.store.Relay(draining, c.publishResults)
+	}
+	if c.conn.IsConnected() {
+		// Closing the connection would drop buffered acks.
+		_ = c.conn.FlushTimeout(c.opts.Timeout)
+	}
+	return err
+}
+
+// persist runs a task again after each failure, until ctx ends.
+func (c *Consumer) persist(ctx context.Context, t task, run func() error) error {
+	// The first pause also lets a consumer's deletion finish before it is made again.
+	shortest := min(100*time.Millisecond, c.opts.RetryBackoff)
+	for pause := shortest; ; pause = min(2*pause, c.opts.RetryBackoff) {
+		started := time.Now()
+		err := run()
+		if errors.Is(err, ErrUnsafe) {
+			return err
+		}
+		if ctx.Err() != nil {
+			return nil
+		}
+		c.metrics.failures.WithLabelValues(string(t)).Inc()
+		c.health.failed(t, err)
+		if time.Since(started) > time.Minute {
+			pause = shortest
+		}
+		if !sleep(ctx, jitter(pause)) {
+			return nil
+		}
+	}
+}
+
+// awaitStore checks that events can be settled, migrating first if need be.
+func (c *Consumer) awaitStore(ctx context.Context) error {
+	prepare := c.store.CheckSchema
+	if c.opts.Migrate {
+		prepare = c.store.Migrate
+	}
+	c.migrating.Lock()
+	err := prepare(ctx)
+	c.migrating.Unlock()
+	if err != nil {
+		return err
+	}
+	return c.store.Recover(ctx)
+}

@@ -1,0 +1,62 @@
+package consumer
+
+import (
+	"context"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/grantworker/grantworker/client"
+)
+
+// lane consumes one of the stream's two consumers.
+type lane struct {
+	*Consumer
+	name client.Lane
+	task task
+
+	latency, batchSize prometheus.Observer
+	contended          prometheus.Counter
+
+	// limit is the batch size. It shrinks after a failure, so that a database too
+	// slow to finish a full batch in time still gets through smaller ones.
+	limit int
+	// recognize is whether the last batch was largely duplicates.
+	recognize bool
+	// batchFailed keeps the lane unready until it has shown that it works.
+	batchFailed bool
+}
+
+func newLane(c *Consumer, name client.Lane) *lane {
+	return &lane{
+		Consumer: c, name: name, task: task(name), limit: c.opts.BatchSize,
+		latency:   c.metrics.latency.WithLabelValues(string(name)),
+		batchSize: c.metrics.batchSize.WithLabelValues(string(name)),
+		contended: c.metrics.contended.WithLabelValues(string(name)),
+	}
+}
+
+// run consumes until ctx ends or something fails. Batches in flight run under
+// draining. By the time it returns, every message is acked or handed back.
+func (l *lane) run(ctx, draining context.Context) error {
+	// Streams come first, so that publishers can start while Postgres is away.
+	config, err := l.declareLane(ctx, l.name)
+	if err != nil {
+		return err
+	}
+	if err := l.awaitStore(ctx); err != nil {
+		return err
+	}
+	pull, err := newPuller(l.conn, l.opts.Namespace.Stream(), config, l.opts)
+	if err != nil {
+		return err
+	}
+	defer pull.close()
+	if !l.batchFailed {
+		l.health.working(l.task)
+	}
+	s := &session{lane: l, pull: pull, finished: make(chan *batch), busyPause: shortestBusyPause}
+	for range l.opts.Batches[l.name] {
+		s.idle = append(s.idle, new(batch))
+	}
+	return s.run(ctx, draining, config.AckWait)
+}

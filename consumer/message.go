@@ -1,0 +1,59 @@
+package consumer
+
+import (
+	"bytes"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/grantworker/grantworker/client"
+	"github.com/grantworker/grantworker/grants"
+)
+
+// What a consumer can be told about a message. An empty reply is an ack.
+var (
+	replyHandBack   = []byte("-NAK")
+	replyInProgress = []byte("+WPI")
+)
+
+// message is a delivery that this replica has to ack or hand back.
+type message struct {
+	*nats.Msg
+	storedAt time.Time
+	// lines is at least its number of events, and known before decoding.
+	lines int
+	// unsettled counts its events that have no outcome yet, and is 1 until they
+	// are decoded. They can be in different batches.
+	unsettled atomic.Int32
+}
+
+func (m *message) acked() bool { return m.unsettled.Load() == 0 }
+
+// newMessage also reports whether the stream has more waiting behind it.
+func newMessage(msg *nats.Msg) (m *message, more bool) {
+	m = &message{Msg: msg, lines: min(1+bytes.Count(bytes.TrimSpace(msg.Data), []byte{'\n'}), grants.MaxMessageEvents)}
+	m.unsettled.Store(1)
+	meta, err := msg.Metadata()
+	if err != nil {
+		m.storedAt = time.Now()
+		return m, false
+	}
+	m.storedAt = meta.Timestamp
+	return m, meta.NumPending > 0
+}
+
+// appendEvents decodes the message.
+func (m *message) appendEvents(events []grants.Event) []grants.Event {
+	start := len(events)
+	events = grants.AppendMessage(events, client.TypeOf(m.Subject), m.Data)
+	run := m.Header.Get(client.RunHeader)
+	if run != "" && grants.CheckName("", run) != nil {
+		run = ""
+	}
+	for i := start; i < len(events); i++ {
+		events[i].Run, events[i].ReceivedAt = run, m.storedAt
+	}
+	m.unsettled.Store(int32(len(events) - start)) //nolint:gosec // At most 1,000.
+	return events
+}

@@ -1,0 +1,115 @@
+package consumer
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	// pullExpiry is short so that an idle pull's expiry serves as a heartbeat,
+	// and so that draining can let the last pull run out. Cancelling one would
+	// strand the messages already on their way until AckWait.
+	pullExpiry = 500 * time.Millisecond
+	pullBytes  = 1 << 20
+)
+
+var errPullSilent = errors.New("a pull got no answer")
+
+// puller asks a consumer for messages, one request at a time. It speaks the pull
+// protocol itself because the library's iterators cannot stop fetching without
+// stranding messages, nor tell a stalled pull from an idle one.
+type puller struct {
+	conn     *nats.Conn
+	sub      *nats.Subscription
+	arrivals chan *nats.Msg
+	subject  string
+	inbox    string
+	limits   jetstream.ConsumerConfig
+	patience time.Duration
+
+	// Of the open request, if messages is above 0.
+	messages, bytes int
+	serial          int
+	reply           string
+	// silence fires if the open request outlives its expiry by too much.
+	silence *time.Timer
+}
+
+func newPuller(conn *nats.Conn, stream string, config jetstream.ConsumerConfig, opts Options) (*puller, error) {
+	p := &puller{
+		conn:     conn,
+		arrivals: make(chan *nats.Msg, 2*opts.BatchSize+16),
+		subject:  jetstream.DefaultAPIPrefix + "CONSUMER.MSG.NEXT." + stream + "." + config.Durable,
+		inbox:    conn.NewInbox() + ".",
+		limits:   config,
+		patience: pullExpiry + opts.Timeout/2,
+		silence:  time.NewTimer(0),
+	}
+	p.silence.Stop()
+	var err error
+	p.sub, err = conn.ChanSubscribe(p.inbox+"*", p.arrivals)
+	return p, fromNATS(err)
+}
+
+func (p *puller) close() { _ = p.sub.Unsubscribe() } // fails only once the connection is closed
+
+func (p *puller) open() bool { return p.messages > 0 }
+
+// request asks for up to that many messages.
+func (p *puller) request(messages int) error {
+	// The largest message must fit, or it would block the lane for ever.
+	bytes := within(max(pullBytes, int(p.conn.MaxPayload()))+64<<10, p.limits.MaxRequestMaxBytes)
+	messages = within(messages, p.limits.MaxRequestBatch)
+	p.serial++
+	p.reply = p.inbox + strconv.Itoa(p.serial)
+	body := fmt.Appendf(nil, `{"batch":%d,"max_bytes":%d,"expires":%d}`, messages, bytes, within(pullExpiry, p.limits.MaxRequestExpires))
+	if err := p.conn.PublishRequest(p.subject, p.reply, body); err != nil {
+		return natsError{err}
+	}
+	p.messages, p.bytes = messages, bytes
+	p.silence.Reset(p.patience)
+	return nil
+}
+
+// within applies an operator's limit, where 0 means none.
+func within[T int | time.Duration](want, limit T) T {
+	if limit > 0 {
+		return min(want, limit)
+	}
+	return want
+}
+
+func (p *puller) end() {
+	p.messages = 0
+	p.silence.Stop()
+}
+
+// account books an arrival against the open request, and reports whether it is
+// a message rather than the server's word on a request.
+func (p *puller) account(msg *nats.Msg) (isMessage bool, err error) {
+	if msg.Reply != "" {
+		if p.messages, p.bytes = p.messages-1, p.bytes-msg.Size(); p.messages <= 0 || p.bytes <= 0 {
+			p.end()
+		}
+		return true, nil
+	}
+	if msg.Subject != p.reply {
+		return false, nil // about an earlier request
+	}
+	p.end()
+	status, description := msg.Header.Get("Status"), msg.Header.Get("Description")
+	switch {
+	case status == "408", status == "404", description == "Batch Completed", description == "Leadership Change",
+		strings.Contains(description, "Exceeds MaxBytes"):
+		return false, nil
+	case status == "503":
+		description = "the consumer is missing or has no leader"
+	}
+	return false, natsError{fmt.Errorf("pull from %s: %s", p.limits.Durable, description)}
+}

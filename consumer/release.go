@@ -1,0 +1,30 @@
+package consumer
+
+import (
+	"context"
+	"time"
+)
+
+// releaseEvery is how late a scheduled event may be while nothing else is due.
+const releaseEvery = 200 * time.Millisecond
+
+// release settles parked events as they fall due or the rules change. It works
+// one batch at a time, so a million falling due leave room for the live lane.
+func (c *Consumer) release(ctx, draining context.Context) error {
+	if err := c.awaitStore(ctx); err != nil {
+		return err
+	}
+	// It starts small for the same reason that a lane shrinks after a failure.
+	for limit := min(smallestBatch, c.opts.BatchSize); ctx.Err() == nil; limit = min(2*limit, c.opts.BatchSize) {
+		events, verdicts, err := c.store.Release(draining, limit)
+		if err != nil {
+			return err
+		}
+		c.health.working(taskRelease)
+		c.record(events, verdicts)
+		if len(events) == 0 {
+			sleep(ctx, releaseEvery)
+		}
+	}
+	return nil
+}

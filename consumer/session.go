@@ -1,0 +1,198 @@
+package consumer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/grantworker/grantworker/client"
+)
+
+const (
+	// batchBytes is the size at which a batch takes no further message.
+	batchBytes = 2 << 20
+	// smallestBatch is how far the batch size falls while batches keep failing.
+	smallestBatch = 32
+	// gatherTime bounds the wait for messages that the stream has said are on
+	// their way. There is no waiting for ones that are yet to be published.
+	gatherTime = 20 * time.Millisecond
+	// busyBatches bounds the events that wait for a key, in batches.
+	busyBatches = 8
+
+	shortestBusyPause = time.Millisecond
+	longestBusyPause  = 64 * time.Millisecond
+)
+
+// session is a lane's state from one start to the next failure or stop. One
+// goroutine owns it; only batches run beside it.
+type session struct {
+	*lane
+	pull *puller
+
+	// held is every message not known to be acked. queue is those in no batch yet.
+	held, queue              []*message
+	queuedLines, queuedBytes int
+	// more is whether the stream had more waiting behind the last message.
+	more bool
+	// gathered fires when the queue has waited long enough for them.
+	gathered <-chan time.Time
+
+	busy      []heldEvent
+	busyPause time.Duration
+	// busyDue fires when the busy events are to be tried even with no others.
+	busyDue <-chan time.Time
+
+	idle     []*batch
+	inFlight int
+	finished chan *batch
+
+	// err ends the session. Nothing is fetched once it is set.
+	err error
+}
+
+func (s *session) run(ctx, draining context.Context, ackWait time.Duration) error {
+	progress := time.NewTicker(ackWait / 3)
+	defer progress.Stop()
+	admitting, stopAdmitting := context.WithCancel(ctx)
+	defer stopAdmitting()
+	// Any replica can then have the unsettled messages at once, not after AckWait.
+	defer s.tellHeld(replyHandBack)
+
+	for stop := ctx.Done(); ; {
+		if s.err == nil && !s.pull.open() && s.queuedLines < s.limit && s.queuedBytes < batchBytes && len(s.busy) < busyBatches*s.limit {
+			s.err = s.pull.request(s.limit)
+		}
+		// While draining, what the last pull brings is still settled here: handing
+		// it back now would only bring it to that same pull again.
+		for (s.err == nil || errors.Is(s.err, context.Canceled) && s.pull.open()) && len(s.idle) > 0 && s.ripe() {
+			s.start(admitting, draining)
+		}
+		if s.err != nil {
+			stopAdmitting()
+			if !s.pull.open() && s.inFlight == 0 {
+				return s.err
+			}
+		}
+		select {
+		case msg := <-s.pull.arrivals:
+			for s.receive(msg); len(s.pull.arrivals) > 0; {
+				s.receive(<-s.pull.arrivals)
+			}
+		case b := <-s.finished:
+			s.finish(b)
+		case <-s.gathered:
+			s.more, s.gathered = false, nil
+		case <-s.busyDue:
+			s.busyDue = nil
+		case <-progress.C:
+			s.tellHeld(replyInProgress)
+		case <-s.pull.silence.C:
+			s.pull.end()
+			s.err = cmp.Or(s.err, fromNATS(errPullSilent))
+		case <-stop:
+			s.err, stop = cmp.Or(s.err, context.Canceled), nil
+		}
+	}
+}
+
+func (s *session) receive(msg *nats.Msg) {
+	isMessage, err := s.pull.account(msg)
+	if !isMessage {
+		if s.err = cmp.Or(s.err, err); s.err == nil && len(s.held) == 0 {
+			s.works()
+		}
+		return
+	}
+	var m *message
+	m, s.more = newMessage(msg)
+	s.held, s.queue = append(s.held, m), append(s.queue, m)
+	s.queuedLines, s.queuedBytes = s.queuedLines+m.lines, s.queuedBytes+len(m.Data)
+}
+
+func (s *session) works() {
+	s.batchFailed = false
+	s.health.working(s.task)
+}
+
+// ripe reports whether a batch should start now.
+func (s *session) ripe() bool {
+	switch {
+	case len(s.queue) == 0:
+		return len(s.busy) > 0 && s.busyDue == nil
+	case s.queuedLines >= s.limit || !s.more || !s.pull.open():
+		return true
+	case s.gathered == nil:
+		s.gathered = time.After(gatherTime)
+	}
+	return false
+}
+
+// start takes what is waiting, up to the limit, and settles it in the background.
+func (s *session) start(admitting, draining context.Context) {
+	b := s.idle[len(s.idle)-1]
+	s.idle, s.inFlight, s.gathered = s.idle[:len(s.idle)-1], s.inFlight+1, nil
+
+	retried := min(len(s.busy), s.limit)
+	b.retried, s.busy = append(b.retried, s.busy[:retried]...), slices.Delete(s.busy, 0, retried)
+	limit, ceiling := s.limit, s.name == client.Bulk && s.opts.BulkRate > 0
+	if ceiling {
+		limit = min(limit, s.opts.BulkRate)
+	}
+	taken, lines, bytes := 0, 0, 0
+	for ; taken < len(s.queue) && lines < limit && bytes < batchBytes; taken++ {
+		lines, bytes = lines+s.queue[taken].lines, bytes+len(s.queue[taken].Data)
+	}
+	b.messages, s.queue = append(b.messages, s.queue[:taken]...), slices.Delete(s.queue, 0, taken)
+	s.queuedLines, s.queuedBytes = s.queuedLines-lines, s.queuedBytes-bytes
+	b.recognize = s.recognize
+
+	go func() {
+		if ceiling {
+			b.err = s.admitBulk(admitting, lines)
+		}
+		if b.err == nil {
+			b.err = s.settle(draining, b)
+		}
+		s.finished <- b
+	}()
+}
+
+func (s *session) finish(b *batch) {
+	defer b.reset()
+	s.idle, s.inFlight = append(s.idle, b), s.inFlight-1
+	if b.err != nil {
+		if s.err == nil {
+			s.limit, s.batchFailed = min(max(s.limit/4, smallestBatch), s.opts.BatchSize), true
+			s.health.failed(s.task, b.err)
+		}
+		s.err = cmp.Or(s.err, b.err)
+		return
+	}
+	if s.err == nil {
+		s.works()
+	}
+	s.limit = min(2*s.limit, s.opts.BatchSize)
+	s.held = slices.DeleteFunc(s.held, (*message).acked)
+	s.recognize = len(b.events) >= smallestBatch && 5*b.duplicates >= 2*len(b.events)
+
+	if len(b.busy) < len(b.events) {
+		s.busyPause = shortestBusyPause
+	} else {
+		s.busyPause = min(2*s.busyPause, longestBusyPause)
+	}
+	if s.busy = append(s.busy, b.busy...); len(b.busy) > 0 {
+		s.busyDue = time.After(jitter(s.busyPause))
+	}
+}
+
+func (s *session) tellHeld(reply []byte) {
+	for _, m := range s.held {
+		if !m.acked() {
+			s.reply(m, reply)
+		}
+	}
+}
