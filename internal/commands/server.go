@@ -2,14 +2,45 @@ package commands
 
 import (
 	"context"
+	"os"
+	"runtime/debug"
 
 	"github.com/grantworker/grantworker/internal/cli"
 	"github.com/grantworker/grantworker/internal/config"
+	"github.com/grantworker/grantworker/internal/worker"
 	"github.com/grantworker/grantworker/schema"
 )
 
 type serverCommands struct {
+	Worker  runCommand     `cmd:"" name:"run" help:"Run a replica. It migrates, and creates missing streams and consumers."`
+	Dev     devCommand     `cmd:"" help:"Run a replica on local servers that it starts itself."`
 	Migrate migrateCommand `cmd:"" help:"Create or upgrade the database schema."`
+}
+
+type runCommand struct{}
+
+func (runCommand) Run(ctx context.Context, env *cli.Env) error {
+	c, err := env.Config(ctx, config.Postgres, config.NATS)
+	if err != nil {
+		return err
+	}
+	w, err := listen(ctx, env, c)
+	if err != nil {
+		return err
+	}
+	return w.Run(ctx)
+}
+
+func listen(ctx context.Context, env *cli.Env, c *config.Config) (*worker.Worker, error) {
+	log := worker.NewLogger(c, env.Stderr)
+	if unknown := config.Unknown(os.Environ()); len(unknown) > 0 {
+		log.Warn("ignoring variables that are not settings", "names", unknown)
+	}
+	if os.Getenv("GOGC") == "" {
+		// The live heap is a few batches, so the default would collect all the time.
+		debug.SetGCPercent(300)
+	}
+	return worker.Listen(ctx, c, log)
 }
 
 type migrateCommand struct{}

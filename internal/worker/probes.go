@@ -1,0 +1,43 @@
+package worker
+
+import (
+	"io"
+	"net/http"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/grantworker/grantworker/consumer"
+)
+
+// healthz depends on no server, or an outage would restart the fleet.
+func healthz(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") }
+
+// readiness has "ok" for each server, or what is wrong with it.
+type readiness struct {
+	Ready    bool   `json:"ready"`
+	Postgres string `json:"postgres"`
+	NATS     string `json:"nats"`
+	Redis    string `json:"redis"`
+}
+
+func (w *Worker) readyz(out http.ResponseWriter, _ *http.Request) {
+	problems := w.consumer.Problems()
+	state := func(server consumer.Server) string {
+		if err := problems[server]; err != nil {
+			return "away: " + err.Error()
+		}
+		return "ok"
+	}
+	r := readiness{Ready: len(problems) == 0, Postgres: state(consumer.Postgres), NATS: state(consumer.NATS), Redis: "ok"}
+	if w.redis == nil {
+		r.Redis = "not configured"
+	} else if w.degraded() {
+		r.Redis = "away: running degraded"
+	}
+	out.Header().Set("Content-Type", "application/json")
+	if !r.Ready {
+		out.WriteHeader(http.StatusServiceUnavailable)
+	}
+	_ = json.MarshalWrite(out, r, jsontext.AllowInvalidUTF8(true)) // the prober has gone
+}

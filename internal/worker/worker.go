@@ -1,0 +1,114 @@
+// Package worker wires a replica together from its settings.
+package worker
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+
+	"github.com/nats-io/nats.go"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/redis/go-redis/v9"
+	"go.opentelemetry.io/otel/trace"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/grantworker/grantworker/client"
+	"github.com/grantworker/grantworker/consumer"
+	"github.com/grantworker/grantworker/internal/config"
+	"github.com/grantworker/grantworker/internal/version"
+	"github.com/grantworker/grantworker/store"
+	"github.com/grantworker/grantworker/store/lock"
+	"github.com/grantworker/grantworker/store/ratelimit"
+)
+
+// Worker is one replica.
+type Worker struct {
+	config   *config.Config
+	log      *slog.Logger
+	listener net.Listener
+	registry *prometheus.Registry
+
+	redis    redis.UniversalClient // nil without GRANT_REDIS_URL
+	locker   *lock.Locker          // likewise
+	store    *store.Store
+	conn     *nats.Conn
+	consumer *consumer.Consumer
+}
+
+// Listen claims the replica's HTTP address. Nothing else happens until Run.
+func Listen(ctx context.Context, c *config.Config, log *slog.Logger) (*Worker, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", c.HTTPAddr)
+	if err != nil {
+		return nil, fmt.Errorf("GRANT_HTTP_ADDR: %w", err)
+	}
+	return &Worker{config: c, log: log, listener: listener, registry: prometheus.NewRegistry()}, nil
+}
+
+// Addr is where the replica serves HTTP.
+func (w *Worker) Addr() string { return w.listener.Addr().String() }
+
+// Run works until ctx ends, and then drains. It waits for servers that are away,
+// also at the start.
+func (w *Worker) Run(ctx context.Context) error {
+	defer w.listener.Close() //nolint:errcheck // Serving has usually closed it.
+	tracer, stopTracing, err := w.startTracing(ctx)
+	if err != nil {
+		return err
+	}
+	defer stopTracing()
+	if w.redis = w.config.Redis(); w.redis != nil {
+		defer w.redis.Close() //nolint:errcheck // Nothing is buffered.
+	}
+	opts := w.config.StoreOptions(w.redis)
+	w.locker = opts.Locker
+	if w.store, err = w.config.OpenStore(opts); err != nil {
+		return err
+	}
+	defer w.store.Close()
+	if w.conn, err = w.config.ConnectNATS("grantworker", nats.RetryOnFailedConnect(true), nats.ErrorHandler(w.logNATS())); err != nil {
+		return err
+	}
+	defer w.conn.Close()
+	if w.consumer, err = consumer.New(w.conn, w.store, w.consumerOptions(tracer)); err != nil {
+		return err
+	}
+	w.registerMetrics()
+	handler, err := w.routes()
+	if err != nil {
+		return err
+	}
+
+	w.log.Info("started", "version", version.String(), "http", w.Addr(), "postgres", w.store.Server(),
+		"nats", w.config.NATSServer(), "redis", w.redis != nil, "stream", w.config.Namespace.Stream())
+	defer w.log.Info("stopped")
+	tasks, ctx := errgroup.WithContext(ctx)
+	tasks.Go(func() error { return w.consumer.Run(ctx) })
+	tasks.Go(func() error { return w.serve(ctx, handler) })
+	tasks.Go(func() error { w.watchRedis(ctx); return nil })
+	return tasks.Wait()
+}
+
+func (w *Worker) consumerOptions(tracer trace.Tracer) consumer.Options {
+	c := w.config
+	return consumer.Options{
+		Namespace: c.Namespace, Migrate: c.Migrate,
+		StreamReplicas: c.StreamReplicas, StreamMaxBytes: int64(c.StreamMaxBytes), ResultsMaxAge: c.ResultsMaxAge,
+		AckWait: c.AckWait, MaxAckPending: c.MaxAckPending, ReplayWindow: c.ReplayWindow,
+		BatchSize: c.BatchSize, Batches: map[client.Lane]int{client.Live: c.LiveBatches, client.Bulk: c.BulkBatches},
+		BulkRate: c.BulkRate, Limiter: w.limiter(false),
+		Timeout: c.NATSTimeout, RetryBackoff: c.RetryBackoff, DrainTimeout: c.DrainTimeout,
+		Logger: w.log, Metrics: w.registry, Tracer: tracer,
+	}
+}
+
+// limiter returns limits that the fleet shares while Redis is there, and that
+// each replica keeps by itself otherwise.
+func (w *Worker) limiter(prefetch bool) *ratelimit.Limiter {
+	if w.redis == nil {
+		return ratelimit.NewLocal()
+	}
+	return ratelimit.NewRedis(w.redis, ratelimit.RedisOptions{
+		Namespace: w.config.RedisNamespace(), Timeout: w.config.RedisTimeout, BestEffort: true, Prefetch: prefetch,
+	})
+}
