@@ -7,6 +7,7 @@ type grammar struct {
 	cli.Versioned
 	serverCommands
 	operatorCommands
+	importCommands
 	auditCommands
 }
 

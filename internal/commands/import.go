@@ -1,0 +1,120 @@
+package commands
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/internal/backpackfile"
+	"github.com/grantworker/grantworker/internal/cli"
+	"github.com/grantworker/grantworker/internal/table"
+	"github.com/grantworker/grantworker/store"
+)
+
+// findingsShown is how many rows are printed for each rule, without --json.
+const findingsShown = 20
+
+type importCommands struct {
+	Import importCommand `cmd:"" help:"Take over an existing backpack table, so that its old events grant nothing."`
+}
+
+type importCommand struct {
+	File   string `arg:"" help:"The table's export (uid, item_id, status, idempotent, create_time), or - for standard input."`
+	DryRun bool   `help:"Report what would be added and which rows break a rule, and change nothing."`
+	table.Options
+	acting
+	reporting
+}
+
+type importReport struct {
+	DryRun bool `json:"dry_run"`
+	Rows   int  `json:"rows"`
+	store.ImportReport
+}
+
+func (c importCommand) Run(ctx context.Context, env *cli.Env) error {
+	s, err := database(ctx, env, !c.DryRun)
+	if err != nil {
+		return err
+	}
+	if _, err := s.Rules(ctx); err != nil { // before a long read
+		return err
+	}
+	file, notes, err := backpackfile.Read(ctx, c.File, env.Stdin, c.Options)
+	if err != nil {
+		return err
+	}
+	for _, note := range notes {
+		env.Notef("%s", note)
+	}
+	report := importReport{DryRun: c.DryRun, Rows: len(file.Rows) + file.Problems.Total()}
+	if c.DryRun {
+		report.ImportReport, err = s.PreviewImport(ctx, file)
+	} else {
+		report.ImportReport, err = s.Import(ctx, file, c.operator(""))
+	}
+	if err != nil {
+		return err
+	}
+	if c.JSON {
+		err = cli.PrintJSON(env, report)
+	} else {
+		report.print(env, file.Name)
+	}
+	if err == nil && report.Problems.Total() > 0 {
+		return cli.ErrDiscrepancy
+	}
+	return err
+}
+
+func (r importReport) print(env *cli.Env, name string) {
+	printFindings(env, name, r.Problems)
+	printFindings(env, "Warning: "+name, r.Warnings)
+	// Rows that could not be read would make the figures wrong.
+	if r.Problems.Counts[grants.InvalidRow] == 0 {
+		for _, open := range r.OpenRewards {
+			env.Printf("The registration reward %s (item %d) has %d of %d left, which will go to newcomers. To end it, set its stock to %d.\n",
+				grants.Quote(open.Name), open.ItemID, open.Left, open.Stock, open.Stock-open.Left)
+		}
+	}
+	problems := r.Problems.Total()
+	switch {
+	case problems > 0 && r.Written:
+		env.Printf("Stopped after adding %d rows, because the workers or the catalog changed something meanwhile. Put the rows above right, and import again to add the rest.\n", r.NewRows)
+		return
+	case problems > 0:
+		env.Printf("Rows that break a rule: %d of %d. Nothing was imported.\n", problems, r.Rows)
+		return
+	}
+	env.Printf("Rows: %d. New: %d, with %d new receipts. Already here: %d, of which %d with new spending.\n",
+		r.Rows, r.NewRows, r.NewReceipts, r.Rows-r.Repeats-r.NewRows, r.SpentRows)
+	if r.Repeats > 0 {
+		env.Printf("Exact repeats of another row, counted once: %d.\n", r.Repeats)
+	}
+	if r.Revoked > 0 {
+		env.Printf("New rows that arrive revoked, since their order was refunded here: %d.\n", r.Revoked)
+	}
+	switch {
+	case r.DryRun:
+		env.Printf("Dry run: nothing was changed.\n")
+	case r.Written:
+		env.Printf("Imported.\n")
+	default:
+		env.Printf("Nothing to add.\n")
+	}
+}
+
+func printFindings(env *cli.Env, prefix string, findings grants.Findings) {
+	shown := map[grants.ImportRule]int{}
+	for _, f := range findings.Rows {
+		if shown[f.Rule]++; shown[f.Rule] <= findingsShown {
+			env.Printf("%s row %d: %s\n", prefix, f.Row, f.Detail)
+		}
+	}
+	for _, rule := range slices.Sorted(maps.Keys(findings.Counts)) {
+		if more := findings.Counts[rule] - findingsShown; more > 0 {
+			env.Printf("%s: and %d more of the kind %s; --json lists up to %d.\n", prefix, more, rule, grants.MaxFindings)
+		}
+	}
+}
