@@ -1,14 +1,16 @@
 package store
 
 import (
-	"errors"
+	"fmt"
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/grantworker/grantworker/grants"
 )
 
-// maxNoteBytes bounds an operator's name and note.
-const maxNoteBytes = 1000
+// maxTextBytes bounds what an operator types: a name, a note, a filter.
+const maxTextBytes = 1000
 
 // Operator is who takes an action, and why.
 type Operator struct {
@@ -18,14 +20,9 @@ type Operator struct {
 
 func (o Operator) check() error {
 	if strings.TrimSpace(o.Name) == "" {
-		return errors.New("the operator's name is missing; every action is recorded with who took it")
+		return RequestError("the operator's name is missing; every action is recorded with who took it")
 	}
-	for _, text := range []string{o.Name, o.Note} {
-		if len(text) > maxNoteBytes || !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
-			return errors.New("the operator's name and reason must each be UTF-8 text of at most 1,000 bytes")
-		}
-	}
-	return nil
+	return checkText(o.Name, o.Note)
 }
 
 // Action is the record of something that an operator did.
@@ -57,4 +54,29 @@ func (t *tx) queueActions(by Operator, actions ...Action) {
 		column(actions, func(a Action) string { return a.UID }),
 		column(actions, func(a Action) string { return a.Campaign }),
 		column(actions, func(a Action) int64 { return a.ItemID }))
+}
+
+// RequestError is a request that cannot be met as it stands, as opposed to a
+// failure. Nothing was changed.
+type RequestError string
+
+func (e RequestError) Error() string { return string(e) }
+
+func requestErrorf(format string, args ...any) error {
+	return RequestError(fmt.Sprintf(format, args...))
+}
+
+// NotFoundError is a request about something that does not exist. Nothing was changed.
+type NotFoundError string
+
+func (e NotFoundError) Error() string { return string(e) }
+
+// checkText refuses what Postgres cannot take as text.
+func checkText(texts ...string) error {
+	for _, text := range texts {
+		if len(text) > maxTextBytes || !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
+			return requestErrorf("%s must be UTF-8 text of at most 1,000 bytes", grants.Quote(text))
+		}
+	}
+	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -32,7 +31,7 @@ func (s *Store) CatalogVersion(ctx context.Context, version int32) (c StoredCata
 		err := t.QueryRow(ctx, `select applied_at, applied_by, document from grantworker.catalogs where version = $1`, c.Version).
 			Scan(&c.AppliedAt, &c.AppliedBy, &document)
 		if errors.Is(err, pgx.ErrNoRows) {
-			return fmt.Errorf("the catalog has no version %d; they run from 1 to %d", version, t.rules.CatalogVersion)
+			return requestErrorf("the catalog has no version %d; they run from 1 to %d", version, t.rules.CatalogVersion)
 		}
 		if err != nil {
 			return err

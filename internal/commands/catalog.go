@@ -1,15 +1,16 @@
 package commands
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/internal/catalogfile"
 	"github.com/grantworker/grantworker/internal/cli"
+	"github.com/grantworker/grantworker/internal/operate"
 	"github.com/grantworker/grantworker/store"
 )
 
@@ -24,15 +25,11 @@ type catalogArgument struct {
 }
 
 func (a catalogArgument) read(env *cli.Env) (grants.Catalog, error) {
-	in := env.Stdin
-	if a.File != "-" {
-		file, err := os.Open(a.File)
-		if err != nil {
-			return grants.Catalog{}, err
-		}
-		defer file.Close()
-		in = file
+	in, err := openInput(env, a.File)
+	if err != nil {
+		return grants.Catalog{}, err
 	}
+	defer in.Close()
 	catalog, err := catalogfile.Read(in)
 	if mistakes, ok := errors.AsType[catalogfile.Mistakes](err); ok {
 		err = fileMistakes{a.File, mistakes}
@@ -59,7 +56,7 @@ func (c catalogCheckCommand) Run(env *cli.Env) error {
 	found, unsound := errors.AsType[fileMistakes](err)
 	switch {
 	case c.JSON && unsound:
-		return errors.Join(cli.PrintJSON(env, checkReport{found.Mistakes}), cli.ErrDiscrepancy)
+		return cmp.Or(cli.PrintJSON(env, checkReport{found.Mistakes}), cli.ErrDiscrepancy)
 	case err != nil:
 		return err
 	case c.JSON:
@@ -135,7 +132,7 @@ func (c catalogShowCommand) Run(ctx context.Context, env *cli.Env) error {
 	}
 	text, err := catalogfile.Format(stored.Catalog)
 	if err == nil {
-		env.Printf("# Version %d, applied by %s at %s.\n%s", stored.Version, grants.Quote(stored.AppliedBy), stored.AppliedAt.UTC().Format("2006-01-02 15:04:05 UTC"), text)
+		env.Printf("# Version %d, applied by %s at %s.\n%s", stored.Version, grants.Quote(stored.AppliedBy), operate.Clock(stored.AppliedAt), text)
 	}
 	return err
 }

@@ -2,6 +2,7 @@ package commands
 
 import (
 	"context"
+	"io"
 	"os"
 	"os/user"
 	"strconv"
@@ -13,6 +14,12 @@ import (
 
 type operatorCommands struct {
 	Catalog catalogCommands `cmd:"" help:"Check, apply or show the catalog."`
+	Status  statusCommand   `cmd:"" help:"Show lag, parked events, pauses, stock and the outbox."`
+	Explain explainCommand  `cmd:"" help:"Tell the story of an order, a user or a message."`
+	Parked  parkedCommands  `cmd:"" help:"List, show, retry or discard parked events."`
+	Pause   pauseCommand    `cmd:"" help:"Park the events of a source or an item, on all replicas."`
+	Resume  resumeCommand   `cmd:"" help:"End a pause, so that its events go on."`
+	Revoke  revokeCommand   `cmd:"" help:"Take back an order or a whole campaign."`
 }
 
 // reporting is the flag of the commands that report.
@@ -46,4 +53,12 @@ func database(ctx context.Context, env *cli.Env, writes bool) (*store.Store, err
 		return env.Writer(ctx, c)
 	}
 	return env.Reader(ctx, c)
+}
+
+// openInput opens a file, or standard input for "-".
+func openInput(env *cli.Env, path string) (io.ReadCloser, error) {
+	if path == "-" {
+		return io.NopCloser(env.Stdin), nil
+	}
+	return os.Open(path)
 }

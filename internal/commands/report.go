@@ -1,0 +1,61 @@
+package commands
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/internal/cli"
+	"github.com/grantworker/grantworker/internal/operate"
+)
+
+// printLine writes one line, whatever users' text is in it.
+func printLine(env *cli.Env, format string, args ...any) {
+	env.Printf("%s\n", operate.Printable(fmt.Sprintf(format, args...)))
+}
+
+// printSection writes a title and its rows in columns, or "none".
+func printSection(env *cli.Env, title string, rows [][]string) {
+	if len(rows) == 0 {
+		printLine(env, "%s: none", title)
+		return
+	}
+	printLine(env, "%s:", title)
+	printColumns(env, "  ", rows)
+}
+
+func printColumns(env *cli.Env, indent string, rows [][]string) {
+	w := tabwriter.NewWriter(env.Stdout, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		for i, cell := range row {
+			row[i] = operate.Printable(cell)
+		}
+		_, _ = fmt.Fprintln(w, indent+strings.TrimRight(strings.Join(row, "\t"), "\t"))
+	}
+	_ = w.Flush()
+}
+
+func printOutcomes(env *cli.Env, tally grants.Tally) {
+	for _, c := range tally {
+		outcome := string(c.Outcome)
+		if c.Reason != "" {
+			outcome += " (" + string(c.Reason) + ")"
+		}
+		printLine(env, "%s: %s", outcome, operate.Count(c.Events, "event"))
+		for _, example := range c.Examples {
+			printLine(env, "  %s", example)
+		}
+	}
+}
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	if !ok {
+		return false
+	}
+	info, err := file.Stat()
+	return err == nil && info.Mode()&os.ModeCharDevice != 0
+}

@@ -1,0 +1,203 @@
+package operate
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/store"
+)
+
+// How many records of each kind an explanation tells of.
+const (
+	DefaultLimit = 25
+	MaxLimit     = 1000
+)
+
+// Question asks about a user, or else about one id of a source: an order is an
+// id of purchase, and a message one of like.
+type Question struct {
+	UID        string
+	Source, ID string
+	// Limit is 0 for [DefaultLimit].
+	Limit int
+}
+
+// Explanation is a story in plain words. Its text is safe to print on a
+// terminal, but like the names in Backpack it is not escaped for HTML.
+type Explanation struct {
+	Subject string `json:"subject"`
+	Known   bool   `json:"known"`
+	// Summary answers in a sentence or two.
+	Summary string `json:"summary"`
+	// Outcome and Reason say where a boundary stands. A user has none.
+	Outcome grants.Outcome `json:"outcome,omitempty"`
+	Reason  grants.Reason  `json:"reason,omitempty"`
+	// Entries are oldest first.
+	Entries []Entry `json:"entries"`
+	// More counts the older records that were left out, and Omitted says which.
+	More     int64           `json:"more"`
+	Omitted  string          `json:"omitted,omitempty"`
+	Backpack *store.Backpack `json:"backpack,omitzero"`
+}
+
+// Entry is one thing that happened.
+type Entry struct {
+	At time.Time `json:"at"`
+	// Kind is received, granted, imported, refused, revoked, spent, parked,
+	// dismissed or action.
+	Kind string `json:"kind"`
+	Text string `json:"text"`
+	// Rows describe the backpack rows that a grant wrote, as they are now.
+	Rows []string `json:"rows,omitempty"`
+	// These say what the entry is about, where that applies.
+	Source     string `json:"source,omitempty"`
+	BusinessID string `json:"business_id,omitempty"`
+	ParkedID   int64  `json:"parked_id,omitzero"`
+}
+
+// Explain answers "where is my item?". A question that cannot be asked is a
+// [store.RequestError]; one about which nothing is known is no error.
+func Explain(ctx context.Context, s *store.Store, q Question) (Explanation, error) {
+	if err := q.Validate(); err != nil {
+		return Explanation{}, store.RequestError(err.Error())
+	}
+	var (
+		h     *store.History
+		err   error
+		limit = min(cmp.Or(max(q.Limit, 0), DefaultLimit), MaxLimit)
+		e     = Explanation{Subject: "user " + grants.Quote(q.UID)}
+	)
+	if q.UID != "" {
+		h, err = s.UserHistory(ctx, q.UID, limit)
+	} else {
+		e.Subject = subject(q.Source, q.ID)
+		h, err = s.BoundaryHistory(ctx, q.Source, q.ID, limit)
+	}
+	if err != nil {
+		return Explanation{}, err
+	}
+	e.Entries = tell(h)
+	e.Known = len(e.Entries) > 0 || h.Message != nil || h.Backpack != nil && h.Backpack.Name != ""
+	e.More, e.Omitted = omitted(h)
+	if e.Known {
+		e.Backpack = h.Backpack
+	}
+	e.summarize(q, h)
+	e.Summary = Printable(e.Summary)
+	return e, nil
+}
+
+// Validate reports why the question cannot be asked.
+func (q Question) Validate() error {
+	switch {
+	case q.UID != "" && q.Source == "" && q.ID == "":
+		return grants.CheckID("the user's id", q.UID)
+	case q.UID != "" || q.Source == "":
+		return store.RequestError("ask about either a user, or a source and an id")
+	case q.Source == grants.TypeRefund:
+		return store.RequestError("a refund is part of its order's story; ask about the order")
+	case q.Source == grants.TypeCampaign:
+		name, uid, _ := strings.Cut(q.ID, ":")
+		if grants.CheckName("", name) != nil || grants.CheckID("", uid) != nil {
+			return store.RequestError("the id of a campaign's grant is <campaign>:<uid>, such as new-year:20001")
+		}
+		return nil
+	}
+	return cmp.Or(grants.CheckName("the source", q.Source), grants.CheckID("the id", q.ID))
+}
+
+// subject names a boundary as support would.
+func subject(source, id string) string {
+	switch {
+	case id == "":
+		return "an event of type " + source
+	case source == grants.TypePurchase:
+		return "order " + grants.Quote(id)
+	case source == grants.TypeLike:
+		return "message " + grants.Quote(id)
+	case source == grants.TypeRegistration:
+		return "the registration of " + grants.Quote(id)
+	}
+	return source + " " + grants.Quote(id)
+}
+
+func (e *Explanation) summarize(q Question, h *store.History) {
+	it := capital(e.Subject)
+	switch {
+	case !e.Known && q.UID == "" && h.Rules.Source(q.Source) == nil:
+		e.Summary = fmt.Sprintf("Nothing is known of %s, and the catalog declares no source named %s.", e.Subject, q.Source)
+	case !e.Known:
+		e.Summary = "Nothing is known of " + e.Subject + ". Ids are case-sensitive. If this one is right, " +
+			"its event was never sent, is still waiting in the stream, or is parked as malformed without its id."
+	case q.UID != "":
+		e.Summary = fmt.Sprintf("%s has %s and %s.", it, Count(h.Totals.Rows, "backpack row"), Count(h.Totals.Parked, "parked event"))
+	case len(h.Receipts) > 0:
+		r := h.Receipts[0]
+		e.Outcome, e.Reason, e.Summary = r.Outcome, r.Reason, it+" "+standing(r)+"."
+	case len(h.Parked) > 0:
+		p := h.Parked[0]
+		e.Outcome, e.Reason, e.Summary = grants.Parked, p.Reason, fmt.Sprintf("%s is parked (%s): %s.", it, p.Reason, p.Detail)
+	case h.Message != nil:
+		e.Outcome, e.Summary = grants.Counted, it+" has not earned its reward yet."
+	default:
+		e.Summary = it + " was never settled: a person discarded or corrected its event."
+	}
+	if h.Message != nil {
+		e.Summary += " " + likes(h)
+	}
+	if len(h.Receipts) > 0 && q.UID == "" && len(h.Parked) > 0 {
+		e.Summary += fmt.Sprintf(" It also has %s.", Count(h.Totals.Parked, "parked event"))
+	}
+}
+
+func standing(r store.ReceiptRecord) string {
+	user := "user " + grants.Quote(r.UID)
+	switch {
+	case r.AwaitsOrder():
+		return "has not come, but its refund has, so it will be refused"
+	case r.Outcome == grants.Revoked:
+		return "was granted to " + user + " and then revoked"
+	case r.Outcome == grants.Refused:
+		return "was refused to " + user + ": " + refusal(r.Reason)
+	case r.Source == grants.SourceLike:
+		return "earned " + user + " its reward"
+	}
+	return "was granted to " + user
+}
+
+func likes(h *store.History) string {
+	m := h.Message
+	text := fmt.Sprintf("Counted for its author %s: %s, and a highest like_count of %s.",
+		grants.Quote(m.AuthorUID), Count(m.Likers, "different liker"), Number(m.LikeCount))
+	switch reward := h.Rules.Catalog.Rewards.Like; {
+	case len(h.Receipts) > 0:
+		return text + " Later likes are not counted."
+	case reward != nil:
+		return fmt.Sprintf("%s The reward comes when either is more than %s.", text, Number(reward.MoreThan))
+	}
+	return text
+}
+
+func omitted(h *store.History) (more int64, words string) {
+	var parts []string
+	note := func(total int64, shown int, noun string) {
+		if n := total - int64(shown); n > 0 {
+			more, parts = more+n, append(parts, Count(n, "older "+noun))
+		}
+	}
+	note(h.Totals.Rows, len(h.Rows), "backpack row")
+	note(h.Totals.EmptyReceipts, len(slices.DeleteFunc(slices.Clone(h.Receipts), func(r store.ReceiptRecord) bool { return len(r.Given) > 0 })), "refusal")
+	note(h.Totals.Spends, len(h.Spends), "spend")
+	note(h.Totals.Parked, len(h.Parked), "parked event")
+	note(h.Totals.Dismissed, len(h.Dismissed), "dismissed event")
+	note(h.Totals.Actions, len(slices.DeleteFunc(slices.Clone(h.Actions), func(a store.Action) bool { return a.Campaign != "" })), "operator action")
+	return more, strings.Join(parts, ", ")
+}
+
+// capital is for sentences that start with one of this package's own words.
+func capital(s string) string { return strings.ToUpper(s[:1]) + s[1:] }

@@ -1,0 +1,173 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgtype/zeronull"
+
+	"github.com/grantworker/grantworker/grants"
+)
+
+const (
+	// MaxParkedPage is the most events that one page lists.
+	MaxParkedPage = 1000
+	// reportTimeout bounds an operator's read that may scan the parked events.
+	reportTimeout = time.Minute
+)
+
+// ParkedEvent is an event that is parked, or was until a person dismissed it.
+type ParkedEvent struct {
+	ID         int64         `json:"id"`
+	ParkedAt   time.Time     `json:"parked_at"`
+	ReceivedAt time.Time     `json:"received_at,omitzero"`
+	DueAt      time.Time     `json:"due_at,omitzero"`
+	Type       string        `json:"type"`
+	Source     string        `json:"source"`
+	BusinessID string        `json:"business_id,omitempty"`
+	UID        string        `json:"uid,omitempty"`
+	Reason     grants.Reason `json:"reason"`
+	Detail     string        `json:"detail"`
+	// Payload is left out of lists. It is whatever bytes were sent.
+	Payload []byte `json:"-"`
+	size    int
+}
+
+// parkedColumns go with [ParkedEvent.fields].
+const parkedColumns = `id, parked_at, received_at, due_at, type, source, business_id, uid, reason, detail, length(payload)`
+
+func (p *ParkedEvent) fields() []any {
+	return []any{&p.ID, orZero(&p.ParkedAt), orZero(&p.ReceivedAt), orZero(&p.DueAt), &p.Type, &p.Source,
+		(*zeronull.Text)(&p.BusinessID), (*zeronull.Text)(&p.UID), &p.Reason, &p.Detail, &p.size}
+}
+
+// orZero scans NULL as the zero time.
+func orZero(t *time.Time) *zeronull.Timestamptz { return (*zeronull.Timestamptz)(t) }
+
+func (p ParkedEvent) action(verb, past string) Action {
+	return Action{Verb: verb, Summary: fmt.Sprintf("%s parked event %d", past, p.ID), Source: p.Source, BusinessID: p.BusinessID, UID: p.UID}
+}
+
+// ParkedFilter selects the parked events that match all the fields that are set.
+// The zero filter selects them all.
+type ParkedFilter struct {
+	IDs                                     []int64
+	Reasons                                 []grants.Reason
+	Type, Source, BusinessID, UID, Campaign string
+	// Through leaves out higher ids, which were parked later.
+	Through int64
+}
+
+// where returns the filter as SQL, with its arguments after those given.
+func (f ParkedFilter) where(args ...any) (string, []any) {
+	terms := []string{"true"}
+	add := func(set bool, term string, arg any) {
+		if set {
+			args = append(args, arg)
+			terms = append(terms, fmt.Sprintf(term, len(args)))
+		}
+	}
+	add(len(f.IDs) > 0, "id = any ($%d)", f.IDs)
+	add(len(f.Reasons) > 0, "reason = any ($%d)", column(f.Reasons, func(r grants.Reason) string { return string(r) }))
+	add(f.Type != "", "type = $%d", f.Type)
+	add(f.Source != "", "source = $%d", f.Source)
+	add(f.BusinessID != "", "business_id = $%d", f.BusinessID)
+	add(f.UID != "", "uid = $%d", f.UID)
+	add(f.Campaign != "", "source = 'campaign' and business_id > $%d || ':' and business_id < $%[1]d || ';'", f.Campaign)
+	add(f.Through != 0, "id <= $%d", f.Through)
+	return strings.Join(terms, " and "), args
+}
+
+// Validate refuses what could match nothing, which is likely a slip.
+func (f ParkedFilter) Validate() error {
+	for _, reason := range f.Reasons {
+		if !slices.Contains(grants.ParkReasons(), reason) {
+			return requestErrorf("%s is not a reason for parking; those are %s", grants.Quote(string(reason)),
+				strings.Join(column(grants.ParkReasons(), func(r grants.Reason) string { return string(r) }), ", "))
+		}
+	}
+	return checkText(f.Type, f.Source, f.BusinessID, f.UID, f.Campaign)
+}
+
+// ParkedPage is part of a list of parked events, oldest first.
+type ParkedPage struct {
+	Events []ParkedEvent `json:"events"`
+	// Next is the after that gives the next page, or 0 on the last.
+	Next int64 `json:"next,omitzero"`
+}
+
+// ListParked returns up to limit of the events whose id is above after.
+func (s *Store) ListParked(ctx context.Context, filter ParkedFilter, after int64, limit int) (page ParkedPage, err error) {
+	if err := filter.Validate(); err != nil {
+		return page, err
+	}
+	limit = min(max(limit, 1), MaxParkedPage)
+	err = s.pipeline(ctx, txOptions{snapshot, reportTimeout}, func(_ context.Context, t *tx) error {
+		var p ParkedEvent
+		where, args := filter.where(after, limit+1)
+		t.queueRows(`select `+parkedColumns+` from grantworker.parked_events where id > $1 and `+where+` order by id limit $2`,
+			args, p.fields(), func() error { page.Events = append(page.Events, p); return nil })
+		return nil
+	})
+	if len(page.Events) > limit {
+		page.Events, page.Next = page.Events[:limit], page.Events[limit-1].ID
+	}
+	return page, err
+}
+
+// ParkedSummary counts the events parked for one reason.
+type ParkedSummary struct {
+	Reason grants.Reason `json:"reason"`
+	Events int64         `json:"events"`
+	Oldest time.Time     `json:"oldest"`
+	// NextDue is the earliest time at which one is to be delivered.
+	NextDue time.Time `json:"next_due,omitzero"`
+	// LastID is for [ParkedFilter.Through], to act on no more than was counted.
+	LastID int64 `json:"last_id"`
+}
+
+// CountParked counts the events that a filter selects, by reason.
+func (s *Store) CountParked(ctx context.Context, filter ParkedFilter) (counts []ParkedSummary, err error) {
+	if err := filter.Validate(); err != nil {
+		return nil, err
+	}
+	err = s.pipeline(ctx, txOptions{snapshot, reportTimeout}, func(_ context.Context, t *tx) error {
+		t.queueParkedSummary(filter, &counts)
+		return nil
+	})
+	return counts, err
+}
+
+func (t *tx) queueParkedSummary(filter ParkedFilter, counts *[]ParkedSummary) {
+	var c ParkedSummary
+	where, args := filter.where()
+	t.queueRows(`select reason, count(*), min(parked_at), min(due_at), max(id) from grantworker.parked_events where `+where+` group by 1 order by 1`,
+		args, []any{&c.Reason, &c.Events, &c.Oldest, orZero(&c.NextDue), &c.LastID},
+		func() error { *counts = append(*counts, c); return nil })
+}
+
+// ParkedByID returns one event with its payload, or a [NotFoundError].
+func (s *Store) ParkedByID(ctx context.Context, id int64) (p ParkedEvent, err error) {
+	err = s.transact(ctx, txOptions{access: snapshot}, func(ctx context.Context, t *tx) error {
+		p, err = t.parkedByID(ctx, id)
+		return err
+	})
+	return p, err
+}
+
+func (t *tx) parkedByID(ctx context.Context, id int64) (p ParkedEvent, err error) {
+	err = notParked(id)
+	t.queueRows(`select `+parkedColumns+`, payload from grantworker.parked_events where id = $1`,
+		[]any{id}, append(p.fields(), &p.Payload), func() error { err = nil; return nil })
+	if err := t.flush(ctx); err != nil {
+		return p, err
+	}
+	return p, err
+}
+
+func notParked(id int64) error {
+	return NotFoundError(fmt.Sprintf("no parked event has the id %d; it may have been settled or discarded since", id))
+}

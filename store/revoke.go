@@ -1,0 +1,242 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/grantworker/grantworker/grants"
+)
+
+// Revocation asks to take back one order, or a whole campaign.
+type Revocation struct {
+	// Source is that of the order. Empty means purchase.
+	Source   string
+	OrderID  string
+	Campaign string
+	// By must have a Note, unless this is a preview.
+	By Operator
+	// Preview changes nothing, and needs only a role that can read.
+	Preview bool
+	// Progress, if set, is called after each transaction.
+	Progress func(RevokeReport)
+}
+
+// RevokeReport says what a revocation did, or would do.
+type RevokeReport struct {
+	Preview bool `json:"preview"`
+	// Revoked counts the grants taken back now, and Earlier those taken back before.
+	Revoked int64 `json:"revoked"`
+	Earlier int64 `json:"already_revoked"`
+	// Refused counts the receipts that never gave anything.
+	Refused int64 `json:"refused"`
+	// Cancelled counts the parked events, such as scheduled ones, that are refused.
+	Cancelled int64 `json:"cancelled"`
+	// Items has the quantities taken back, and what users had spent and so keep.
+	Items []grants.ResultItem `json:"items"`
+}
+
+// Empty reports whether nothing at all is known of what was to be revoked.
+func (r RevokeReport) Empty() bool { return r.Revoked+r.Earlier+r.Refused+r.Cancelled == 0 }
+
+// Revoke takes back what is unspent, by settling refunds in short transactions.
+// After an error the report says how far it got, and calling again goes on.
+//
+// An order that is neither settled nor parked is a [NotFoundError]. A campaign is
+// closed even if nothing is known of it, since its events may all be queued.
+func (s *Store) Revoke(ctx context.Context, r Revocation) (RevokeReport, error) {
+	job := revoker{Revocation: r, store: s, report: RevokeReport{Preview: r.Preview}}
+	err := r.Validate()
+	switch {
+	case err != nil:
+	case r.Campaign != "":
+		err = job.campaign(ctx)
+	default:
+		err = job.order(ctx)
+	}
+	return job.report, err
+}
+
+// Validate reports, as a [RequestError], what is missing or wrong.
+func (r Revocation) Validate() error {
+	var err error
+	switch {
+	case (r.OrderID == "") == (r.Campaign == ""), r.Campaign != "" && r.Source != "":
+		return RequestError("name either an order or a campaign")
+	case r.Campaign != "":
+		err = grants.CheckName("campaign", r.Campaign)
+	default:
+		err = (&grants.Event{Type: grants.TypeRefund, Source: r.Source, ID: r.OrderID}).Validate()
+	}
+	switch {
+	case err != nil:
+		return RequestError(err.Error())
+	case r.Preview:
+		return nil
+	case strings.TrimSpace(r.By.Note) == "":
+		return RequestError("a revocation needs a reason, for the record")
+	}
+	return r.By.check()
+}
+
+type revoker struct {
+	Revocation
+	store  *Store
+	report RevokeReport
+}
+
+// selfReleasing are the reasons of the parked events that would still be granted.
+var selfReleasing = []grants.Reason{grants.Scheduled, grants.Paused, grants.UnknownItem, grants.UnknownType}
+
+// refundOf builds an operator's refund. Refunds from upstreams have no campaign,
+// so that field keeps it from passing for a copy of one that was discarded.
+func refundOf(source, id, uid string) grants.Event {
+	return grants.Event{Type: grants.TypeRefund, Source: source, ID: id, UID: uid, Campaign: "revoke"}
+}
+
+func (r *revoker) order(ctx context.Context) error {
+	name := cmp.Or(r.Source, grants.TypePurchase)
+	parked := ParkedFilter{Type: name, BusinessID: r.OrderID, Reasons: selfReleasing}
+	receipt, err := r.findOrder(ctx, name)
+	if err != nil {
+		return err
+	}
+	refund := refundOf(name, r.OrderID, "")
+	if receipt == nil {
+		if refund.UID, err = r.claimant(ctx, parked); err != nil {
+			return err
+		}
+	} else if refund.UID = receipt.UID; !r.standing(receipt.Outcome, receipt.Refunded) {
+		return nil
+	}
+	if !r.Preview {
+		// Recorded first, so that no revocation is ever without its record.
+		err := r.store.pipeline(ctx, txOptions{access: unruled}, func(_ context.Context, t *tx) error {
+			t.queueActions(r.By, Action{Verb: "revoke", Source: name, BusinessID: r.OrderID, UID: refund.UID,
+				Summary: fmt.Sprintf("asked to revoke %s %s", name, grants.Quote(r.OrderID))})
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if err := r.refund(ctx, []grants.Event{refund}); err != nil || receipt != nil {
+		return err
+	}
+	return r.cancel(ctx, parked)
+}
+
+func (r *revoker) findOrder(ctx context.Context, name string) (*grants.Receipt, error) {
+	facts, order := grants.NewFacts(), grants.Boundary{BusinessID: r.OrderID}
+	err := r.store.transact(ctx, txOptions{access: snapshot}, func(_ context.Context, t *tx) error {
+		source := t.rules.Source(name)
+		if source == nil {
+			return t.unknownSource(name)
+		}
+		order.Source = source.Number
+		t.queueReceiptsRead([]grants.Boundary{order}, facts)
+		return t.needCatalog()
+	})
+	return facts.Receipts[order], err
+}
+
+// claimant returns the user of an order that is parked and has no receipt.
+func (r *revoker) claimant(ctx context.Context, parked ParkedFilter) (string, error) {
+	page, err := r.store.ListParked(ctx, parked, 0, MaxParkedPage)
+	if err != nil {
+		return "", err
+	}
+	order := parked.Type + " " + grants.Quote(r.OrderID)
+	if len(page.Events) == 0 {
+		return "", NotFoundError(order + " is neither settled nor waiting to be, so nothing was revoked; " +
+			"check the id with `grantworker explain`, or send a refund event to block an order that is still to come")
+	}
+	uid := page.Events[0].UID
+	for _, p := range page.Events {
+		if p.UID != uid {
+			return "", requestErrorf("users %s and %s both claim %s; discard the wrong parked event first", grants.Quote(uid), grants.Quote(p.UID), order)
+		}
+	}
+	return uid, nil
+}
+
+// standing reports whether a receipt has anything to revoke, and counts it if not.
+func (r *revoker) standing(outcome grants.Outcome, refunded bool) bool {
+	switch {
+	case refunded:
+		r.report.Earlier++
+	case outcome != grants.Granted:
+		r.report.Refused++
+	default:
+		return true
+	}
+	return false
+}
+
+// refund settles or previews the events, and waits for those whose key is busy.
+func (r *revoker) refund(ctx context.Context, events []grants.Event) error {
+	settle := r.store.Settle
+	if r.Preview {
+		settle = r.store.NewPreview(len(events)).Decide
+	}
+	for len(events) > 0 {
+		verdicts, err := settle(ctx, events)
+		if err != nil {
+			return err
+		}
+		var busy []grants.Event
+		for i, v := range verdicts {
+			switch v.Outcome {
+			case grants.Waiting:
+				busy = append(busy, events[i])
+			case grants.Revoked:
+				r.report.add(v)
+			case grants.Duplicate:
+				r.report.Earlier++
+			default:
+				return fmt.Errorf("the refund of %s was %s: %s", grants.Quote(events[i].ID), v.Outcome, v.Detail)
+			}
+		}
+		if events = busy; len(busy) > 0 {
+			select {
+			case <-ctx.Done():
+				return ctx.Err()
+			case <-time.After(20 * time.Millisecond):
+			}
+		}
+	}
+	return nil
+}
+
+func (r *RevokeReport) add(v grants.Verdict) {
+	if len(v.Items) > 0 {
+		r.Revoked++
+	}
+	for i, line := range v.Items {
+		at, found := slices.BinarySearchFunc(r.Items, line.ItemID, func(item grants.ResultItem, id int64) int { return cmp.Compare(item.ItemID, id) })
+		if !found {
+			r.Items = slices.Insert(r.Items, at, grants.ResultItem{ItemID: line.ItemID})
+		}
+		r.Items[at].Quantity += line.Quantity
+		r.Items[at].Spent += v.Spent[i]
+	}
+}
+
+// cancel releases parked events so that they are refused now, with or without workers.
+func (r *revoker) cancel(ctx context.Context, parked ParkedFilter) error {
+	// Counted beforehand, since a worker may release some of them first.
+	counts, err := r.store.CountParked(ctx, parked)
+	if err == nil && !r.Preview {
+		_, err = r.store.releaseSelected(ctx, parked, nil)
+	}
+	if err != nil {
+		return err
+	}
+	for _, c := range counts {
+		r.report.Cancelled += c.Events
+	}
+	return nil
+}
