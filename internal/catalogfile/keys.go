@@ -35,6 +35,7 @@ func unknownKey(key, meant, owner string, known []string) string {
 // nearest returns the known key that key is a slip for, or "".
 func nearest(key string, known []string) string {
 	bare := strings.NewReplacer("_", "", "-", "", " ", "")
+	key, _, _ = strings.Cut(key, ":")
 	typed := bare.Replace(strings.ToLower(key))
 	for _, name := range known {
 		if synonyms[key] == name || oneSlipApart(typed, bare.Replace(name)) {

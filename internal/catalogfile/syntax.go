@@ -26,6 +26,7 @@ func parseYAML(data []byte) (*yaml.Node, *Mistake) {
 	if m := firstLine(data, misencoded); m != nil {
 		return nil, m
 	}
+	data = blankWithTab.ReplaceAll(data, []byte("$1")) // YAML allows these; the library does not
 	var root *yaml.Node
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var document yaml.Node
@@ -66,6 +67,7 @@ func misencoded(line []byte) string {
 
 var (
 	libraryError = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
+	blankWithTab = regexp.MustCompile(`(?m)^ *\t[ \t]*(#|\r?$)`)
 	tabIndent    = regexp.MustCompile(`^[ -]*\t\s*[^\s#]`)
 	oddIndent    = regexp.MustCompile(`^[ -]*[\x{a0}\x{3000}]`)
 	tightColon   = regexp.MustCompile(`^[ -]*[a-z_]+(:[^\s]|：)`)

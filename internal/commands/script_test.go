@@ -19,6 +19,7 @@ import (
 
 	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/internal/commands"
+	"github.com/grantworker/grantworker/internal/publisher"
 	"github.com/grantworker/grantworker/internal/servers"
 	"github.com/grantworker/grantworker/internal/servers/servertest"
 	"github.com/grantworker/grantworker/store"
@@ -27,6 +28,7 @@ import (
 func TestMain(m *testing.M) {
 	testscript.Main(withServers{m}, map[string]func(){
 		"grantworker": func() { os.Exit(commands.Main()) },
+		"publisher":   func() { os.Exit(publisher.Main()) },
 	})
 }
 

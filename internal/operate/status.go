@@ -58,7 +58,7 @@ func ReadStatus(ctx context.Context, s *store.Store, js jetstream.JetStream, ns 
 		status.StreamProblem = "GRANT_NATS_URL is not set"
 		return status, nil
 	}
-	switch status.Stream, err = readStream(ctx, js, ns); {
+	switch status.Stream, err = ReadStream(ctx, js, ns); {
 	case errors.Is(err, jetstream.ErrStreamNotFound):
 		status.StreamProblem = fmt.Sprintf("NATS has no stream %s yet; `grantworker run` creates it", ns.Stream())
 	case err != nil:
@@ -67,7 +67,8 @@ func ReadStatus(ctx context.Context, s *store.Store, js jetstream.JetStream, ns 
 	return status, nil
 }
 
-func readStream(ctx context.Context, js jetstream.JetStream, ns client.Namespace) (*StreamStatus, error) {
+// ReadStream is the part of a status that comes from NATS.
+func ReadStream(ctx context.Context, js jetstream.JetStream, ns client.Namespace) (*StreamStatus, error) {
 	ctx, cancel := context.WithTimeout(ctx, streamTimeout)
 	defer cancel()
 	stream, err := js.Stream(ctx, ns.Stream())
