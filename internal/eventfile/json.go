@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -19,6 +21,8 @@ var (
 	// Either the file begins as JSON, or a line does after a faulty first one.
 	jsonStart = regexp.MustCompile(`\A\s*(?:\{|\[\s*(?:[\[\]{"]|\d+\s*[,\]]))|[\r\n]\s*(?:\[\s*)?\{\s*"\w+"\s*:`)
 	wrapper   = regexp.MustCompile(`"(\w+)"\s*:\s*\[\s*\{`)
+	// Stray lines above an array, or above an object that spans lines.
+	preamble = regexp.MustCompile(`\A(?:[^{\r\n]*[\r\n]){1,20}\s*(?:\[|\{\s*[\r\n])`)
 	// The events themselves are judged by the worker's rules, field by field.
 	lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
 
@@ -41,6 +45,9 @@ func (s *Set) readJSON(f *table.File) error {
 	if pretty || start[0] == '[' {
 		return s.readValues(f)
 	}
+	if preamble.Match(start) {
+		return fmt.Errorf("%s begins with text that is not JSON, such as a comment or a code fence; delete that", f.Name)
+	}
 	return s.readLines(f)
 }
 
@@ -48,6 +55,9 @@ func (s *Set) readLines(f *table.File) error {
 	s.Unit = "line"
 	lines, number := table.Lines(f.Text), 1
 	for ; lines.Scan(); number++ {
+		if number > maxRows {
+			return fmt.Errorf("%s: %w", s.Name, errManyRows)
+		}
 		if line := bytes.TrimSpace(lines.Bytes()); len(line) > 0 && !bytes.HasPrefix(line, []byte("```")) && string(line) != "\x1a" {
 			if err := s.addJSON(f, number, line); err != nil {
 				return err
@@ -133,6 +143,9 @@ func (s *Set) addJSON(f *table.File, number int, text []byte) error {
 		s.spool.write(number, []string{string(line)})
 	}
 	e, err := grants.Parse(s.opts.Type, text)
+	if fault, ok := errors.AsType[*grants.FieldError](err); ok && fault.Field == "deliver_at" {
+		e, err = grants.Parse(s.opts.Type, respellTime(text, f.Zone()))
+	}
 	if err != nil {
 		err = advise(&e, err)
 		if m := wrapper.FindSubmatch(text); m != nil && e.BusinessID() == "" && grants.FieldName(string(m[1])) == "" {
@@ -144,12 +157,32 @@ func (s *Set) addJSON(f *table.File, number int, text []byte) error {
 	return s.add(number, &e, err)
 }
 
+// respellTime rewrites an object's deliver_at as RFC 3339, if a table could hold it.
+func respellTime(object []byte, zone *time.Location) []byte {
+	d := jsontext.NewDecoder(bytes.NewReader(object), lenient...)
+	for _, err := d.ReadToken(); err == nil && d.PeekKind() == '"'; {
+		name, _ := d.ReadToken() // Parse has checked the syntax
+		wanted := grants.FieldName(name.String()) == "deliver_at"
+		var value jsontext.Value
+		if value, err = d.ReadValue(); !wanted {
+			continue
+		}
+		if at, err := table.ParseTime(string(bytes.Trim(value, `"`)), zone); err == nil {
+			end := int(d.InputOffset())
+			return slices.Concat(object[:end-len(value)], []byte(at.UTC().Format(`"`+time.RFC3339Nano+`"`)), object[end:])
+		}
+	}
+	return object
+}
+
 // advise adds the way out to the faults that a wrong or missing type causes.
 func advise(e *grants.Event, err error) error {
 	field, ok := errors.AsType[*grants.FieldError](err)
 	switch {
 	case ok && field.Field == "type" && e.Type == `""`:
 		return errors.New("type is missing; add it, or give --type")
+	case TypeName(e.Type) != e.Type:
+		return fmt.Errorf("type is %s; write it in lower case", grants.Quote(e.Type))
 	case ok && field.Field == "id" && !BuiltIn(e.Type):
 		return fmt.Errorf("%w (the type %s is not built in, so it is read as a source that the catalog declares)", err, grants.Quote(e.Type))
 	}

@@ -94,6 +94,7 @@ func (s *Set) readTable(f *table.File) error {
 	s.header = rows.Header
 	r := rowReader{Reader: rows, typ: "?"}
 	var above grants.Event
+	quantityColumn, unnumbered := rows.Column("quantity"), 0
 	for row, err := range rows.All() {
 		if err != nil {
 			return err
@@ -106,13 +107,18 @@ func (s *Set) readTable(f *table.File) error {
 		if e.BusinessID() != "" {
 			above = e
 		}
+		if len(e.Items) > 0 && table.IsNull(row.Cell(quantityColumn)) {
+			unnumbered++
+		}
 		s.spool.write(row.Number, row.Cells)
 		if err := s.add(row.Number, &e, cmp.Or(row.Err, problem)); err != nil {
 			return err
 		}
 	}
 	s.Notes = rows.Notes(r.used...)
-	if slices.Contains(r.used, "item_id") && rows.Column("quantity") < 0 && s.opts.Type != grants.TypeRefund {
+	if unnumbered > 0 && quantityColumn >= 0 {
+		s.Notes = append(s.Notes, fmt.Sprintf("Rows with an empty quantity count as 1, and the file has %d.", unnumbered))
+	} else if unnumbered > 0 {
 		s.Notes = append(s.Notes, "No column is read as quantity, so each row counts as 1. If there is one, give --map quantity=COLUMN.")
 	}
 	return nil
@@ -184,13 +190,13 @@ func (r *rowReader) appendValue(field string, cell *string) (err error) {
 		r.json = strconv.AppendInt(r.json, n, 10)
 		return err
 	case "deliver_at":
-		at, err := r.Time(field, text)
+		// A withheld row goes to CSV, where a workbook's number for a day means nothing.
+		*cell = r.TimeText(text)
+		at, err := r.Time(field, *cell)
 		if err != nil {
 			return err
 		}
-		// A withheld row goes to CSV, where a workbook's number for a day means nothing.
-		text = at.Format(time.RFC3339Nano)
-		*cell = text
+		text = at.UTC().Format(time.RFC3339Nano)
 	case "type":
 		text = TypeName(text)
 	case "name", "amount":

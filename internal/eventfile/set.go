@@ -4,6 +4,7 @@ package eventfile
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"hash/maphash"
 	"iter"
@@ -86,6 +87,8 @@ const (
 	maxNameBytes = 1024
 )
 
+var errManyRows = errors.New("it has more than 50 million rows; split it")
+
 // order is a boundary whose rows stand or fall together.
 type order struct{ source, id string }
 
@@ -131,8 +134,8 @@ func (s *Set) Close() { s.spool.close() }
 
 // add takes one row's event, or what is wrong with it.
 func (s *Set) add(row int, e *grants.Event, problem error) error {
-	if s.Rows++; s.Rows > maxRows {
-		return fmt.Errorf("%s has more than 50 million rows; split it", s.Name)
+	if s.Rows++; row > maxRows {
+		return fmt.Errorf("%s: %w", s.Name, errManyRows)
 	}
 	o, isOrder := orderOf(e)
 	if problem != nil {

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 
 	"github.com/grantworker/grantworker/grants"
@@ -52,6 +53,9 @@ func (in *input) load(ctx context.Context, env *cli.Env, read func(*table.File) 
 	if err := in.checkOutput(env, "--withheld", in.Withheld); err != nil {
 		return nil, err
 	}
+	// The set has next to no pointers, so collecting often is cheap, and keeps the
+	// peak near the set's own size.
+	debug.SetGCPercent(30)
 	var set *eventfile.Set
 	done := make(chan error, 1)
 	go func() { // since nothing can interrupt a read from a terminal or a pipe

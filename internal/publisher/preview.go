@@ -3,6 +3,7 @@ package publisher
 import (
 	"context"
 	"errors"
+	"runtime/debug"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -14,6 +15,7 @@ import (
 const batchEvents = 2000
 
 func (j *job) preview(ctx context.Context, events feed) error {
+	debug.SetGCPercent(100) // unlike a set, a preview is full of pointers
 	var decided atomic.Int64
 	defer showProgress(j.env, "Previewed", j.total, decided.Load)()
 	preview := j.store.NewPreview(j.total)

@@ -41,7 +41,8 @@ func unmark(cell string) string {
 	case len(cell) < 2:
 	case len(cell) > 2 && strings.HasPrefix(cell, `="`) && strings.HasSuffix(cell, `"`):
 		return cell[2 : len(cell)-1]
-	case (cell[0] == '\'' || cell[0] == '`') && cell[len(cell)-1] != cell[0] && strings.Contains(formulaStarts+"0123456789", cell[1:2]):
+	case cell[0] != '\'' && cell[0] != '`':
+	case strings.Contains(formulaStarts, cell[1:2]), isDigits(cell[1:2]) && cell[len(cell)-1] != cell[0]:
 		return cell[1:]
 	}
 	return cell

@@ -24,6 +24,7 @@ import (
 // The limits on a file, all measured after unpacking.
 const (
 	MaxRowBytes      = 1 << 20
+	maxColumns       = 16_384
 	maxTextBytes     = 8 << 30
 	maxWorkbookBytes = 1 << 30
 )
@@ -139,6 +140,9 @@ func begins(r *bufio.Reader, magic string) bool {
 	start, _ := r.Peek(len(magic)) // an error comes again with the next read
 	return bytes.Equal(start, []byte(magic))
 }
+
+// Zone is that of --timezone, or nil.
+func (f *File) Zone() *time.Location { return f.zone }
 
 // Mapped reports whether --map was given.
 func (f *File) Mapped() bool { return len(f.opts.Map) > 0 }

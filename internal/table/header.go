@@ -147,6 +147,9 @@ func (r *Reader) Notes(fields ...string) []string {
 			unused = append(unused, cmp.Or(name, fmt.Sprint("column ", i+1)))
 		}
 	}
+	if r.remarks {
+		unused = append(unused, fmt.Sprintf("column %d and on, with no name", len(r.Header)+1))
+	}
 	if len(unused) > 0 {
 		notes = append(notes, "Unused columns: "+quoteAll(unused))
 	}

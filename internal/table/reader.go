@@ -54,6 +54,8 @@ type Reader struct {
 	headerRow int
 	titles    []string
 	columns   map[string]int
+	// remarks is whether a sheet has cells to the right of its header.
+	remarks bool
 }
 
 // Rows finds the header, and prepares to read what is below it.
@@ -70,7 +72,7 @@ func (f *File) rows(layout Layout, bareField string) (*Reader, error) {
 	}
 	r := &Reader{file: f, source: f.book, columns: map[string]int{}}
 	if f.book == nil {
-		r.source = &delimited{f, Lines(f.Text), f.separator(n)}
+		r.source = &delimited{file: f, lines: Lines(f.Text), separator: f.separator(n)}
 	} else if err := f.book.choose(f.opts.Sheet); err != nil {
 		return nil, fmt.Errorf("%s: %w", f.Name, err)
 	}
@@ -110,7 +112,7 @@ func (f *File) separator(n naming) byte {
 	}
 	best, mostFields, mostCells := byte(','), 0, 0
 	for _, separator := range []byte(",\t;|") {
-		trial := Reader{file: f, source: &delimited{f, Lines(bytes.NewReader(start)), separator}}
+		trial := Reader{file: f, source: &delimited{file: f, lines: Lines(bytes.NewReader(start)), separator: separator}}
 		rows, _ := trial.sample() // the real reading reports it
 		_, fields := n.best(rows)
 		cells := 0
@@ -173,7 +175,7 @@ func (r *Reader) All() iter.Seq2[Row, error] {
 				}
 				return
 			}
-			if r.repeatsHeader(row) {
+			if r.file.book != nil && !r.Bare() && !r.square(&row) || r.repeatsHeader(row) {
 				continue
 			}
 			if row.Err = cmp.Or(checkTotal(row), r.checkWidth(row)); !yield(row, nil) {
@@ -181,6 +183,15 @@ func (r *Reader) All() iter.Seq2[Row, error] {
 			}
 		}
 	}
+}
+
+// square gives a sheet's row the header's width, and reports whether anything is
+// left of it. Cells in a sheet cannot slip, so those beside the table are remarks.
+func (r *Reader) square(row *Row) bool {
+	width := len(r.Header)
+	r.remarks = r.remarks || len(row.Cells) > width && !tidy(row.Cells[width:])
+	row.Cells = append(row.Cells, make([]string, max(width-len(row.Cells), 0))...)[:width]
+	return slices.ContainsFunc(row.Cells, func(cell string) bool { return cell != "" })
 }
 
 func (r *Reader) repeatsHeader(row Row) bool {
@@ -205,7 +216,6 @@ func checkTotal(row Row) error {
 // checkWidth catches cells that a lost or stray separator has moved.
 func (r *Reader) checkWidth(row Row) error {
 	switch want := len(r.Header); {
-	case r.file.book != nil && !r.Bare():
 	case len(row.Cells) < want:
 		return fmt.Errorf("it has %d of the header's %d cells; give every column a cell, even an empty one", len(row.Cells), want)
 	case !tidy(row.Cells[want:]):

@@ -49,10 +49,14 @@ type delimited struct {
 	file      *File
 	lines     *bufio.Scanner
 	separator byte
+	rowBytes  int
 }
 
 func (d *delimited) line() (string, error) {
 	if d.lines.Scan() {
+		if d.rowBytes += len(d.lines.Bytes()) + 1; d.rowBytes > MaxRowBytes {
+			return "", errLongRow
+		}
 		return d.lines.Text(), d.file.CheckText(d.lines.Bytes())
 	}
 	switch err := d.lines.Err(); {
@@ -66,6 +70,7 @@ func (d *delimited) line() (string, error) {
 }
 
 func (d *delimited) next(cells []string) ([]string, error) {
+	d.rowBytes = 0
 	rest, err := d.line()
 	for more := err == nil; more; {
 		var cell string
@@ -88,7 +93,9 @@ func (d *delimited) next(cells []string) ([]string, error) {
 		default:
 			cell = `"` + cell + `"` + tail // the quotes were part of the text
 		}
-		cells = append(cells, cell)
+		if cells = append(cells, cell); len(cells) > maxColumns {
+			return nil, errors.New("it has more than 16,384 cells; give each row a line of its own")
+		}
 	}
 	return cells, err
 }
@@ -96,7 +103,7 @@ func (d *delimited) next(cells []string) ([]string, error) {
 // quoted reads on from an opening quote, across lines if need be.
 func (d *delimited) quoted(text string) (cell, rest string, err error) {
 	var whole strings.Builder
-	for whole.Len() <= MaxRowBytes {
+	for {
 		part, after, found := strings.Cut(text, `"`)
 		closed := found && !strings.HasPrefix(after, `"`)
 		if closed && whole.Len() == 0 {
@@ -118,5 +125,4 @@ func (d *delimited) quoted(text string) (cell, rest string, err error) {
 			}
 		}
 	}
-	return "", "", errLongRow
 }

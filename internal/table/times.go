@@ -19,16 +19,22 @@ var (
 	errNoZone   = errors.New("has no time zone; add one, as in 2027-02-06T15:04:05+08:00, or give --timezone")
 )
 
-// Time returns the time in a cell. The error is a [*grants.FieldError].
-func (r *Reader) Time(field, cell string) (time.Time, error) {
+// TimeText spells out a workbook's number for a time, and leaves other cells as they are.
+func (r *Reader) TimeText(cell string) string {
 	if book := r.file.book; book != nil {
 		// From 1927 on, so that a bare year is not taken for a day's number.
 		if days, err := strconv.ParseFloat(cell, 64); err == nil && days >= 10_000 && days < 2_900_000 {
 			if wall, err := excelize.ExcelDateToTime(days, book.date1904); err == nil {
-				cell = wall.Round(time.Millisecond).Format("2006-01-02 15:04:05.999")
+				return wall.Round(time.Millisecond).Format("2006-01-02 15:04:05.999")
 			}
 		}
 	}
+	return cell
+}
+
+// Time returns the time in a cell. The error is a [*grants.FieldError].
+func (r *Reader) Time(field, cell string) (time.Time, error) {
+	cell = r.TimeText(cell)
 	t, err := ParseTime(cell, r.file.zone)
 	if err != nil {
 		return t, cellError(field, cell, err.Error())

@@ -1,33 +1,24 @@
 package table
 
 import (
-	"archive/zip"
 	"bytes"
-	"encoding/xml"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/xuri/excelize/v2"
 )
-
-// exactDigits is how many digits a spreadsheet keeps of a number.
-const exactDigits = 15
 
 var rawValues = excelize.Options{RawCellValue: true}
 
 type workbook struct {
 	file     *excelize.File
-	archive  *zip.Reader
 	rows     *excelize.Rows
 	date1904 bool
-	// numbers holds the values of numeric cells that need rewriting. It is read
-	// when the first such value is met.
-	numbers map[string]bool
+	// numbers gives the values of numeric cells another spelling, if they need one.
+	numbers map[string]string
 }
 
 func openWorkbook(r io.Reader) (*workbook, error) {
@@ -36,14 +27,8 @@ func openWorkbook(r io.Reader) (*workbook, error) {
 		return nil, err
 	}
 	w := new(workbook)
-	if w.archive, err = zip.NewReader(bytes.NewReader(data), int64(len(data))); err != nil {
-		return nil, fmt.Errorf("the workbook is damaged or cut short; save it again (%w)", err)
-	}
-	var size uint64
-	for _, part := range w.archive.File {
-		if size += min(part.UncompressedSize64, maxWorkbookBytes+1); size > maxWorkbookBytes {
-			return nil, errors.New("a workbook may unpack to at most 1 GiB; save it as CSV")
-		}
+	if w.numbers, err = survey(data); err != nil {
+		return nil, err
 	}
 	w.file, err = excelize.OpenReader(bytes.NewReader(data), excelize.Options{UnzipSizeLimit: maxWorkbookBytes})
 	if err != nil || len(w.file.GetSheetList()) == 0 {
@@ -109,77 +94,8 @@ func (w *workbook) next([]string) ([]string, error) {
 	if err == nil && len(cells) > 0 && w.rows.GetRowOpts().Hidden {
 		err = errors.New("it is hidden or filtered out, so it is unclear whether it counts; show it or delete it")
 	}
-	for i := 0; i < len(cells) && err == nil; i++ {
-		cells[i], err = w.spell(cells[i])
+	for i, cell := range cells {
+		cells[i] = cmp.Or(w.numbers[cell], cell)
 	}
 	return cells, err
-}
-
-// spell writes a whole number in plain digits however it was stored (1.0E7), and
-// one with more digits than a spreadsheet keeps as it would show (1.2E+17), for
-// [ID] to refuse. Text stays as it is.
-func (w *workbook) spell(value string) (_ string, err error) {
-	spelled, differs := respell(value)
-	if differs && w.numbers == nil {
-		err = w.findNumbers()
-	}
-	if differs && w.numbers[value] {
-		return spelled, err
-	}
-	return value, err
-}
-
-func respell(value string) (spelled string, differs bool) {
-	if value == "" || !isDigits(value[:1]) || isDigits(value) && len(value) <= exactDigits {
-		return value, false
-	}
-	n, err := strconv.ParseFloat(value, 64)
-	switch {
-	case err != nil || n != math.Trunc(n):
-		return value, false
-	case n < math.Pow10(exactDigits):
-		return strconv.FormatFloat(n, 'f', 0, 64), true
-	}
-	return strconv.FormatFloat(n, 'E', 5, 64), true
-}
-
-// findNumbers reads the sheets' XML, because excelize tells a cell's type only
-// by loading its whole sheet.
-func (w *workbook) findNumbers() error {
-	w.numbers = map[string]bool{}
-	for _, part := range w.archive.File {
-		if name := strings.ToLower(part.Name); strings.Contains(name, "worksheets") && strings.HasSuffix(name, ".xml") {
-			if err := w.findNumbersIn(part); err != nil {
-				return fmt.Errorf("the workbook is damaged; save it again (%w)", err)
-			}
-		}
-	}
-	return nil
-}
-
-func (w *workbook) findNumbersIn(part *zip.File) error {
-	r, err := part.Open()
-	if err != nil {
-		return err
-	}
-	defer r.Close()
-	var numeric, inValue bool
-	for d := xml.NewDecoder(r); ; {
-		token, err := d.RawToken()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		switch token := token.(type) {
-		case xml.StartElement:
-			if inValue = token.Name.Local == "v"; token.Name.Local == "c" {
-				numeric = !slices.ContainsFunc(token.Attr, func(a xml.Attr) bool { return a.Name.Local == "t" && a.Value != "n" })
-			}
-		case xml.CharData:
-			if _, differs := respell(string(token)); differs && numeric && inValue {
-				w.numbers[string(token)] = true
-			}
-		}
-	}
 }
