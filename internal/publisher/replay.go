@@ -1,7 +1,6 @@
 package publisher
 
 import (
-	"bytes"
 	"context"
 	"math"
 	"slices"
@@ -72,14 +71,15 @@ func (c *replayCommand) Run(ctx context.Context, env *cli.Env) error {
 	noteReach(ctx, j, stream)
 
 	j.report.Replay = new(replayReport)
-	r := replay{replayCommand: c, job: j, lineage: newLineage(stream, j.config.Namespace)}
 	pack := func(s *client.Sender) packer {
 		return &copier{sender: s, limit: min(256<<10, int(j.conn.MaxPayload()/2))}
 	}
 	return j.deliver(ctx, pack, func(emit func(item) error) error {
-		return part.read(ctx, stream, j.conn.MaxPayload(), func(msg jetstream.Msg, sequence uint64) error {
-			return r.choose(ctx, msg, sequence, emit)
-		})
+		choice := choice{
+			replayCommand: c, job: j, lineage: newLineage(stream, j.config.Namespace), emit: emit,
+			theirs: map[subject]bool{}, unclaimed: map[subject]item{},
+		}
+		return part.read(ctx, stream, j.conn.MaxPayload(), choice.consider)
 	})
 }
 
@@ -128,60 +128,4 @@ func (c *replayCommand) moment(flag, text string) (time.Time, error) {
 		return time.Now().Add(-age.Abs()), nil
 	}
 	return parseTime(flag, text, table.Options{Timezone: c.Timezone})
-}
-
-func (c *replayCommand) wants(e *grants.Event) bool {
-	return (c.UID == nil || slices.Contains(c.UID, e.UID)) &&
-		(c.Order == nil || e.Type != grants.TypeLike && slices.Contains(c.Order, e.ID))
-}
-
-type replay struct {
-	*replayCommand
-	job     *job
-	lineage *lineage
-	events  []grants.Event
-}
-
-// choose emits the events of one message that are to be sent again.
-func (r *replay) choose(ctx context.Context, msg jetstream.Msg, sequence uint64, emit func(item) error) error {
-	typ, report := client.TypeOf(msg.Subject()), r.job.report.Replay
-	lanes := client.Lanes()
-	lane := slices.IndexFunc(lanes, func(l client.Lane) bool { return msg.Subject() == r.job.config.Namespace.Subject(l, typ) })
-	if lane < 0 || r.Type != nil && !slices.Contains(r.Type, typ) {
-		return nil
-	}
-	report.Messages++
-	r.events = grants.AppendMessage(r.events[:0], typ, msg.Data())
-	origins := parseOrigins(msg.Headers().Get(originHeader), len(r.events))
-	for i := range r.events {
-		e := &r.events[i]
-		if !r.wants(e) {
-			continue
-		}
-		it := item{typ: typ, json: e.Payload, origin: origin{r.lineage.stream, lanes[lane], sequence}}
-		if origins != nil {
-			it.origin = origins[i]
-			if needed, err := r.lineage.standsIn(ctx, it.origin, e); err != nil {
-				return err
-			} else if !needed {
-				report.Copies++
-				continue
-			}
-		}
-		// A malformed event is known by its bytes, which neighbours could change
-		// the reading of.
-		if it.alone = e.Flaw != ""; !it.alone && (bytes.IndexByte(it.json, '\n') >= 0 || len(it.json) > 16<<10) {
-			it.json = e.AppendJSON(nil)
-		}
-		const headerRoom = 512
-		if grants.CheckName("", typ) != nil || int64(len(it.json))+headerRoom > r.job.conn.MaxPayload() {
-			report.Unsendable++
-			continue
-		}
-		report.Events++
-		if err := emit(it); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -1,0 +1,104 @@
+package publisher
+
+import (
+	"bytes"
+	"context"
+	"slices"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/grantworker/grantworker/client"
+	"github.com/grantworker/grantworker/grants"
+)
+
+// choice picks the events that a replay sends again.
+type choice struct {
+	*replayCommand
+	job     *job
+	lineage *lineage
+	emit    func(item) error
+	events  []grants.Event
+
+	// A refund need not name its user, and --uid must not bring an order back
+	// without it. These are the chosen users' orders, and such refunds of others.
+	theirs    map[subject]bool
+	unclaimed map[subject]item
+}
+
+func (c *choice) consider(ctx context.Context, msg jetstream.Msg, sequence uint64) error {
+	typ, report := client.TypeOf(msg.Subject()), c.job.report.Replay
+	lanes := client.Lanes()
+	lane := slices.IndexFunc(lanes, func(l client.Lane) bool { return msg.Subject() == c.job.config.Namespace.Subject(l, typ) })
+	if lane < 0 || c.Type != nil && !slices.Contains(c.Type, typ) {
+		return nil
+	}
+	report.Messages++
+	c.events = grants.AppendMessage(c.events[:0], typ, msg.Data())
+	origins := parseOrigins(msg.Headers().Get(originHeader), len(c.events))
+	for i := range c.events {
+		e := &c.events[i]
+		if !c.mayWant(e) {
+			continue
+		}
+		it := copyOf(typ, e, origin{c.lineage.stream, lanes[lane], sequence})
+		if origins != nil {
+			it.origin = origins[i]
+			if needed, err := c.lineage.standsIn(ctx, it.origin, e); err != nil {
+				return err
+			} else if !needed {
+				report.Copies++
+				continue
+			}
+		}
+		if err := c.take(e, it); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *choice) mayWant(e *grants.Event) bool {
+	return (c.UID == nil || slices.Contains(c.UID, e.UID) || e.Type == grants.TypeRefund && e.UID == "") &&
+		(c.Order == nil || e.Type != grants.TypeLike && slices.Contains(c.Order, e.ID))
+}
+
+func copyOf(typ string, e *grants.Event, from origin) item {
+	// A malformed event is known by its bytes, which must be read the same way
+	// again, whatever the lines around it would make of them.
+	it := item{typ: typ, json: e.Payload, origin: from, alone: e.Flaw != ""}
+	if !it.alone && (bytes.IndexByte(it.json, '\n') >= 0 || len(it.json) > 16<<10) {
+		it.json = e.AppendJSON(nil)
+	}
+	return it
+}
+
+func (c *choice) take(e *grants.Event, it item) error {
+	if c.UID == nil {
+		return c.send(it)
+	}
+	order := subjectOf(e)
+	if e.UID == "" && !c.theirs[order] {
+		it.json = bytes.Clone(it.json)
+		c.unclaimed[order] = it
+		return nil
+	}
+	c.theirs[order] = true
+	if refund, waiting := c.unclaimed[order]; waiting {
+		delete(c.unclaimed, order)
+		if err := c.send(refund); err != nil {
+			return err
+		}
+	}
+	return c.send(it)
+}
+
+func (c *choice) send(it item) error {
+	const headerRoom = 512
+	report := c.job.report.Replay
+	if grants.CheckName("", it.typ) != nil || int64(len(it.json))+headerRoom > c.job.conn.MaxPayload() {
+		report.Unsendable++
+		return nil
+	}
+	report.Events++
+	return c.emit(it)
+}

@@ -1,0 +1,90 @@
+package table
+
+import (
+	"archive/zip"
+	"bytes"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"github.com/xuri/excelize/v2"
+)
+
+// book makes a workbook whose first sheet has a header, a user, and then what edit adds.
+func book(t *testing.T, edit func(*excelize.File) error) string {
+	f := excelize.NewFile()
+	defer f.Close()
+	require.NoError(t, f.SetSheetRow("Sheet1", "A2", &[]string{"User ID", "Name"}))
+	require.NoError(t, f.SetSheetRow("Sheet1", "A3", &[]any{123456789012345, "Al"}))
+	require.NoError(t, edit(f))
+	data, err := f.WriteToBuffer()
+	require.NoError(t, err)
+	return data.String()
+}
+
+func secondSheet(f *excelize.File) error {
+	_, _ = f.NewSheet("More")
+	return f.SetSheetCol("More", "A1", &[]string{"uid", "9"})
+}
+
+func TestWorkbookKeepsIDs(t *testing.T) {
+	rows, err := readPeople(t, book(t, func(f *excelize.File) error {
+		_, _ = f.NewSheet("Empty")
+		scientific, _ := f.NewStyle(&excelize.Style{NumFmt: 11})
+		_ = f.SetCellStyle("Sheet1", "A3", "A3", scientific)
+		_ = f.SetCellStr("Sheet1", "D4", "a remark beside the table")
+		_ = f.SetCellDefault("Sheet1", "A6", "1.0E7")
+		return f.SetCellStr("Sheet1", "A5", "1234567890123450000")
+	}), Options{})
+	require.NoError(t, err)
+	require.Equal(t, []string{"123456789012345=Al", "1234567890123450000=", "10000000="}, rows)
+
+	rows, err = readPeople(t, book(t, secondSheet), Options{Sheet: "more"})
+	require.NoError(t, err)
+	require.Equal(t, []string{"9="}, rows)
+}
+
+func TestWorkbookAmbiguityIsNamed(t *testing.T) {
+	for want, edit := range map[string]func(*excelize.File) error{
+		`row 7: uid "1.23457E+15" was rounded`:              func(f *excelize.File) error { return f.SetCellInt("Sheet1", "A7", 1234567890123450) },
+		"row 3: it is hidden":                               func(f *excelize.File) error { return f.SetRowVisible("Sheet1", 3, false) },
+		`the sheets "Sheet1", "More" all have data`:         secondSheet,
+		`cell "B4" holds a formula that was never computed`: func(f *excelize.File) error { return f.SetCellFormula("Sheet1", "B4", "1+1") },
+	} {
+		_, err := readPeople(t, book(t, edit), Options{})
+		require.ErrorContains(t, err, want)
+	}
+}
+
+func TestWorkbookTimes(t *testing.T) {
+	for _, date1904 := range []bool{false, true} {
+		r, err := open(t, book(t, func(f *excelize.File) error {
+			_ = f.SetWorkbookProps(&excelize.WorkbookPropsOptions{Date1904: &date1904})
+			return f.SetCellValue("Sheet1", "B3", time.Date(2027, 2, 6, 23, 59, 59, 0, time.UTC))
+		}), Options{Timezone: "+08:00"})
+		require.NoError(t, err)
+		at, err := r.Time("at", r.ahead[0].Cell(1))
+		require.NoError(t, err)
+		require.Equal(t, "2027-02-06T23:59:59+08:00", at.Format(time.RFC3339Nano))
+	}
+}
+
+func TestBrokenArchivesAreRefused(t *testing.T) {
+	archive := func(content string, size uint64) string {
+		var out bytes.Buffer
+		w := zip.NewWriter(&out)
+		part, _ := w.CreateRaw(&zip.FileHeader{Name: "xl/worksheets/sheet1.xml", UncompressedSize64: size, CompressedSize64: uint64(len(content))})
+		_, _ = fmt.Fprint(part, content)
+		require.NoError(t, w.Close())
+		return out.String()
+	}
+	for content, want := range map[string]string{
+		archive("<a/>", 2<<30): "at most 1 GiB",
+		archive("<row>", 5):    "damaged",
+		archive("<a/>", 4):     "no xlsx workbook",
+	} {
+		_, err := readPeople(t, content, Options{})
+		require.ErrorContains(t, err, want)
+	}
+}
