@@ -1,6 +1,7 @@
 package client_test
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -113,4 +114,31 @@ func orders(n int) []client.Event {
 		events[i] = order(i)
 	}
 	return events
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// exampleServer stands in for a NATS server on which a worker has created the
+// streams and refused one order.
+func exampleServer() (url string, stop func()) {
+	ctx, dir := context.Background(), must(os.MkdirTemp("", "example"))
+	server := must(servers.StartNATS(ctx, servers.NATSOptions{Dir: dir}))
+	conn := must(nats.Connect(server.URL()))
+	defer conn.Close()
+	js := must(jetstream.New(conn))
+	must(js.CreateStream(ctx, jetstream.StreamConfig{Name: "GRANTS", Subjects: []string{"grants.live.*", "grants.bulk.*"}}))
+	must(js.CreateStream(ctx, jetstream.StreamConfig{Name: "GRANT_RESULTS", Subjects: []string{"grants.results.>"}}))
+	must(js.Publish(ctx, "grants.results.refused.purchase", []byte(`{"results":[{"business_id":"A1002","reason":"sold_out"}]}`)))
+	return server.URL(), func() { server.Stop(); _ = os.RemoveAll(dir) }
+}
+
+func exampleClient() (c *client.Client, stop func()) {
+	url, stopServer := exampleServer()
+	conn := must(nats.Connect(url))
+	return must(client.New(conn, client.Options{})), func() { conn.Close(); stopServer() }
 }

@@ -68,6 +68,10 @@ func (c *Client) NewSender(lane Lane, opts SenderOptions) *Sender {
 	return s
 }
 
+// SetHeader sets a header on the messages that leave from now on, open ones
+// included. To mark one message, set it before each [Sender.SendMessage].
+func (s *Sender) SetHeader(key, value string) { s.header.Set(key, value) }
+
 // Send adds a copy of one event's JSON to the open message of its type. That
 // message leaves when it is full, or at [Sender.Flush]. Send blocks while too
 // many messages are unconfirmed.

@@ -1,0 +1,38 @@
+package main
+
+import (
+	"context"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/grantworker/grantworker/internal/fleettest"
+	"github.com/grantworker/grantworker/internal/servers/servertest"
+)
+
+func TestMain(m *testing.M) { os.Exit(servertest.Main(m)) }
+
+func TestLateBuyersArePaidBack(t *testing.T) {
+	f := fleettest.New(t, "")
+	f.Start()
+	f.Start()
+	sell := func(item int64, buyers int) string {
+		ctx, cancel := context.WithTimeout(t.Context(), fleettest.Patience)
+		defer cancel()
+		var out strings.Builder
+		require.NoError(t, run(ctx, &out, f.Settings["GRANT_NATS_URL"], f.Namespace, item, buyers))
+		require.Equal(t, buyers, strings.Count(out.String(), "\n"), out.String())
+		return out.String()
+	}
+	first := sell(3, 12)
+	require.Equal(t, 2, strings.Count(first, "paid back, sold_out"))
+	owners := f.Rows(`select uid from grantworker.user_backpack`)
+	require.Len(t, owners, 10)
+	for _, uid := range owners {
+		require.Contains(t, first, uid+": delivered")
+	}
+	require.Equal(t, 3, strings.Count(sell(3, 3), "paid back, sold_out"))
+	require.Contains(t, sell(999, 1), "the catalog has no item 999")
+}
