@@ -1,0 +1,107 @@
+package store
+
+// auditProblems words each check that auditQueries can fail.
+var auditProblems = map[string]string{
+	"row_missing":       "A receipt lists an item that has no backpack row",
+	"receipt_missing":   "A backpack row is on no receipt",
+	"row_differs":       "A backpack row differs from its receipt",
+	"refund_incomplete": "Something remains of a refunded order",
+	"revoked_unasked":   "Something was revoked of an order that was not refunded",
+	"receipt_outcome":   "A receipt's outcome contradicts its items or its refund",
+	"doubled":           "A key that must be unique is there more than once",
+	"negative":          "A backpack row has a negative amount, or a quantity of 0",
+	"balance":           "A backpack row's quantity is not what remains, was revoked and was spent",
+	"spend_without_row": "A spend drew on no backpack row of that user and item",
+	"unknown_item":      "The backpack holds an item that the catalog does not have as a badge or a consumable",
+	"oversold":          "More of an item is out than its stock",
+	"stock_count":       "An item's running count differs from the backpack",
+	"over_cap":          "A user holds more of an item than its cap, or a badge twice",
+	"holding_count":     "A user's running count of a capped item differs from the backpack",
+	"badge_not_held":    "A user wears a badge that they do not hold",
+	"like_count":        "A message's count of likers differs from its likes",
+	"guard_missing":     "A unique index or a check that the guarantees rest on is missing or invalid",
+	"not_durable":       "A crash of the server can lose commits, and so grants that were acked",
+}
+
+// auditQueries each return a check's name and an example, for every case that
+// fails it. They join by hashing or merging whole tables; none looks rows up one by one.
+var auditQueries = []string{
+	// The receipt's side stays text, so that a damaged list is reported rather than failing a cast.
+	`select case when b.idempotent is null then 'row_missing' when r.key is null then 'receipt_missing'
+			when differs then 'row_differs' when r.refunded then 'refund_incomplete' else 'revoked_unasked' end,
+		case when b.idempotent is null then format('%s: quantity %s for user %s', r.key, r.quantity, r.uid)
+			when differs then format('%s: %s of item %s for user %s, but the receipt has %s for user %s', r.key, b.quantity, b.item_id, b.uid, r.quantity, r.uid)
+			else format('%s: user %s, quantity %s, remaining %s, revoked %s', b.idempotent, b.uid, b.quantity, b.remaining, b.revoked_quantity) end
+	from (select split_part(line, ':', 1) item, split_part(line, ':', 2) quantity, split_part(line, ':', 1) || '_' || source || '_' || business_id "key", uid, refunded
+		from (select source, business_id, uid, refunded_at is not null refunded, unnest(string_to_array(given, ',')) line from grantworker.receipts) lines) r
+	full join grantworker.user_backpack b on b.idempotent = r.key,
+		lateral (select b.uid <> r.uid or b.item_id::text <> r.item or b.quantity::text <> r.quantity differs) d
+	where b.idempotent is null or r.key is null or differs or r.refunded and b.remaining > 0 or not r.refunded and b.revoked_quantity <> 0`,
+
+	`select 'receipt_outcome', format('%s_%s: %s, with the items "%s", and %s', source, business_id, outcome, given,
+		case when refunded_at is null then 'no refund' else 'a refund' end)
+	from grantworker.receipts
+	where not case outcome when 'granted' then given <> '' and refunded_at is null when 'refused' then given = ''
+		when 'revoked' then refunded_at is not null else false end`,
+
+	`select 'doubled', format('receipt %s_%s: %s times', source, business_id, count(*))
+	from grantworker.receipts group by source, business_id having count(*) > 1
+	union all
+	select 'doubled', format('backpack row %s: %s times', idempotent, count(*))
+	from grantworker.user_backpack group by idempotent having count(*) > 1`,
+
+	`select case when b.idempotent is null then 'spend_without_row' when negative then 'negative' else 'balance' end,
+		case when b.idempotent is null then format('%s: user %s spent %s of item %s', s.idempotent, s.uid, s.spent, s.item_id)
+			else format('%s: quantity %s, remaining %s, revoked %s, spent %s', b.idempotent, b.quantity, b.remaining, b.revoked_quantity, coalesce(s.spent, 0)) end
+	from grantworker.user_backpack b
+	full join (select idempotent, uid, item_id, sum(quantity) spent from grantworker.spends group by 1, 2, 3) s
+		on (s.idempotent, s.uid, s.item_id) = (b.idempotent, b.uid, b.item_id),
+		lateral (select b.quantity <= 0 or b.remaining < 0 or b.revoked_quantity < 0 negative) n
+	where b.idempotent is null or negative or b.quantity <> b.remaining::numeric + b.revoked_quantity + coalesce(s.spent, 0)`,
+
+	`select case when unknown then 'unknown_item' when taken > stock then 'oversold' else 'stock_count' end,
+		case when unknown then format('item %s: %s rows', b.item_id, b.entries)
+			else format('item %s: %s out of a stock of %s, and counted as %s', i.id, taken, stock, granted) end
+	from (select item_id, count(*) entries, sum(quantity::numeric - revoked_quantity) net from grantworker.user_backpack group by 1) b
+	full join grantworker.item_config i on i.id = b.item_id,
+		lateral (select coalesce(net, 0) taken, i.id is null or i.kind = 'bundle' and net is not null "unknown") t
+	where unknown or stock is not null and (taken > stock or taken <> granted)`,
+
+	`with caps as (
+		select id item_id, case when kind = 'badge' then 1 else max_per_user end cap, kind = 'badge' badge
+		from grantworker.item_config where kind = 'badge' or max_per_user is not null),
+	shares as (
+		select uid, item_id, cap, badge, sum(quantity::numeric - revoked_quantity) held
+		from grantworker.user_backpack join caps using (item_id) group by 1, 2, 3, 4)
+	select case when s.held > s.cap then 'over_cap' else 'holding_count' end,
+		format('user %s, item %s: holds %s, and is counted as %s; the cap is %s', uid, item_id, coalesce(s.held, 0), coalesce(h.held, 0), coalesce(s.cap, h.cap))
+	from shares s full join grantworker.holdings h using (uid, item_id)
+	where s.held > s.cap or coalesce(s.held, 0) <> coalesce(h.held, 0)
+	union all
+	select 'badge_not_held', format('user %s, item %s', uid, item_id)
+	from grantworker.worn_badges full join (select uid, item_id, held from shares where badge and held > 0) s using (uid, item_id)
+	where coalesce(s.held, 0) = 0`,
+
+	`select 'like_count', format('message %s: counted as %s, with %s likes', message_id, coalesce(m.likers, 0), coalesce(l.likers, 0))
+	from grantworker.messages m full join (select message_id, count(*) likers from grantworker.likes group by 1) l using (message_id)
+	where coalesce(m.likers, 0) <> coalesce(l.likers, 0)`,
+
+	// An index counts by its columns, so one that was rebuilt under another name will do.
+	`select 'guard_missing', format('%s: unique (%s)', name, array_to_string(columns, ', '))
+	from (values ('receipts', '{business_id,source}'::text[]), ('user_backpack', '{idempotent}'), ('holdings', '{item_id,uid}'),
+		('messages', '{message_id}'), ('likes', '{liker_uid,message_id}'), ('parked_events', '{digest}'),
+		('users', '{uid}'), ('users', '{name_key}')) guard (name, columns)
+	where not exists (
+		select from pg_index i
+		where indrelid = to_regclass('grantworker.' || name) and indisunique and indisvalid and indimmediate and indpred is null and indexprs is null
+			and columns = array(select attname::text from pg_attribute where attrelid = indrelid and attnum = any (indkey) order by attname))
+	union all
+	select 'guard_missing', format('%s: check %s', name, rule)
+	from (values ('user_backpack', 'within_quantity'), ('item_config', 'within_stock'), ('holdings', 'within_cap')) guard (name, rule)
+	where not exists (select from pg_constraint where conrelid = to_regclass('grantworker.' || name) and conname = rule and convalidated)`,
+
+	`select 'not_durable', 'fsync is off' where not current_setting('fsync')::boolean
+	union all
+	select 'not_durable', format('the table %s is unlogged', relname)
+	from pg_class where relnamespace = 'grantworker'::regnamespace and relkind = 'r' and relpersistence = 'u'`,
+}
