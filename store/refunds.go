@@ -46,7 +46,7 @@ func (t *tx) namedBoundaryColumns(boundaries []grants.Boundary) []any {
 func (t *tx) queueWakeRefunded(plan *grants.Plan) {
 	var orders []grants.Boundary
 	for _, r := range plan.Receipts {
-		if r.AwaitsOrder() {
+		if r.Refunded {
 			orders = append(orders, r.Boundary)
 		}
 	}

@@ -1,0 +1,10 @@
+package store_test
+
+import (
+	"os"
+	"testing"
+
+	"github.com/grantworker/grantworker/internal/servers/servertest"
+)
+
+func TestMain(m *testing.M) { os.Exit(servertest.Main(m)) }

@@ -1,0 +1,200 @@
+package store_test
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/grantworker/grantworker/store"
+)
+
+const raceCatalog = `
+items:
+  - {id: 1, name: Card, kind: consumable}
+  - {id: 2, name: Liked, kind: badge}
+  - {id: 5, name: Last one, kind: consumable, stock: 1}
+  - {id: 6, name: Two each, kind: consumable, max_per_user: 2}
+rewards:
+  registration: {items: [{item_id: 1}]}
+  like: {more_than: 2, items: [{item_id: 2}]}
+`
+
+func buy(order string, uid, item, quantity int) string {
+	return fmt.Sprintf(`{"type":"purchase","order_id":%q,"uid":%d,"item_id":%d,"quantity":%d}`, order, uid, item, quantity)
+}
+
+func refundOf(order string) string { return fmt.Sprintf(`{"type":"refund","order_id":%q}`, order) }
+
+func likeOf(message, author, liker int) string {
+	return fmt.Sprintf(`{"type":"like","message_id":%d,"author_uid":%d,"liker_uid":%d}`, message, author, liker)
+}
+
+// holdWrites stops every settling transaction after its reads, until the
+// returned function is called.
+func (r *rig) holdWrites() (release func()) {
+	gate, err := r.db.Begin(r.t.Context())
+	require.NoError(r.t, err)
+	_, err = gate.Exec(r.t.Context(), `lock grantworker.receipts, grantworker.messages, grantworker.parked_events in share mode`)
+	require.NoError(r.t, err)
+	return func() { require.NoError(r.t, gate.Commit(r.t.Context())) }
+}
+
+// Each case has two replicas read the same state before either writes, with no
+// lock between them. Only the guards in Postgres can keep the result right.
+func TestReplicasThatBothReadBeforeEitherWrites(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		before, one, other []string
+		outcomes           []string // of both, sorted
+		balances           []string
+	}{
+		"the same order": {
+			one: []string{buy("A", 1, 1, 1)}, other: []string{buy("A", 1, 1, 1)},
+			outcomes: []string{"duplicate", "granted"}, balances: []string{"1: 1"},
+		},
+		"the same orders in opposite order": {
+			one: []string{buy("A", 1, 1, 1), buy("B", 1, 1, 1)}, other: []string{buy("B", 1, 1, 1), buy("C", 1, 1, 1), buy("A", 1, 1, 1)},
+			outcomes: []string{"duplicate", "duplicate", "granted", "granted", "granted"}, balances: []string{"1: 3"},
+		},
+		"one order for two users": {
+			one: []string{buy("A", 1, 1, 1)}, other: []string{buy("A", 2, 1, 1)},
+			outcomes: []string{"granted", "parked conflict"}, balances: []string{"1: 1"},
+		},
+		"the last unit": {
+			one: []string{buy("A", 1, 5, 1)}, other: []string{buy("B", 2, 5, 1)},
+			outcomes: []string{"granted", "refused sold_out"}, balances: []string{"5: 1"},
+		},
+		"a cap": {
+			one: []string{buy("A", 1, 6, 2)}, other: []string{buy("B", 1, 6, 2)},
+			outcomes: []string{"granted", "refused limit_reached"}, balances: []string{"6: 2"},
+		},
+		"one badge from two messages": {
+			before: []string{likeOf(1, 1, 7), likeOf(1, 1, 8), likeOf(2, 1, 7), likeOf(2, 1, 8)},
+			one:    []string{likeOf(1, 1, 9)}, other: []string{likeOf(2, 1, 9)},
+			outcomes: []string{"granted", "refused limit_reached"}, balances: []string{"2: 1"},
+		},
+		"the last like under the threshold and the first over it": {
+			before: []string{likeOf(1, 1, 7)}, one: []string{likeOf(1, 1, 8)}, other: []string{likeOf(1, 1, 9)},
+			outcomes: []string{"counted", "granted"}, balances: []string{"2: 1"},
+		},
+		"the same like": {
+			before: []string{likeOf(1, 1, 7)}, one: []string{likeOf(1, 1, 8)}, other: []string{likeOf(1, 1, 8)},
+			outcomes: []string{"counted", "duplicate"},
+		},
+		"two authors of one message": {
+			one: []string{likeOf(1, 1, 8)}, other: []string{likeOf(1, 2, 9)}, outcomes: []string{"counted", "parked conflict"},
+		},
+		"the same garbage": {
+			one: []string{`{"type":"purchase"}`}, other: []string{`{"type":"purchase"}`}, outcomes: []string{"duplicate", "parked malformed"},
+		},
+		"two refunds": {
+			before: []string{buy("A", 1, 5, 1)}, one: []string{refundOf("A")}, other: []string{refundOf("A")},
+			outcomes: []string{"duplicate", "revoked"},
+		},
+		"two refunds of a refused order": {
+			before: []string{buy("A", 1, 5, 2)}, one: []string{refundOf("A")}, other: []string{refundOf("A")},
+			outcomes: []string{"duplicate", "revoked"},
+		},
+		"two copies of an order that was refunded first": {
+			before: []string{refundOf("A")}, one: []string{buy("A", 1, 5, 1)}, other: []string{buy("A", 1, 5, 1)},
+			outcomes: []string{"duplicate", "refused refunded"},
+		},
+		// The outcomes depend on who is first; the backpack does not.
+		"a purchase and its refund": {one: []string{buy("A", 1, 5, 1)}, other: []string{refundOf("A")}},
+	} {
+		for kind, open := range map[string]func(*rig) *store.Store{"inserting": (*rig).withRedis, "claiming": (*rig).withoutRedis} {
+			t.Run(name+"/"+kind, func(t *testing.T) {
+				t.Parallel()
+				r := newRig(t, raceCatalog)
+				one, other := open(r), open(r)
+				settleOn(t, one, c.before...)
+
+				release := r.holdWrites()
+				var got [2][]string
+				var both sync.WaitGroup
+				both.Go(func() { got[0] = settleOn(t, one, c.one...) })
+				both.Go(func() { got[1] = settleOn(t, other, c.other...) })
+				r.awaitBlocked("2")
+				release()
+				both.Wait()
+
+				if c.outcomes != nil {
+					require.Equal(t, c.outcomes, slices.Sorted(slices.Values(slices.Concat(got[0], got[1]))))
+				}
+				require.ElementsMatch(t, c.balances, r.rows(`
+					select item_id || ': ' || sum(remaining) from grantworker.user_backpack group by item_id having sum(remaining) > 0`))
+				require.Equal(t, r.rows(`select coalesce(sum(remaining), 0) from grantworker.user_backpack where item_id = 5`),
+					r.rows(`select granted from grantworker.item_config where id = 5`))
+			})
+		}
+	}
+}
+
+// The first buyer's order is settled elsewhere meanwhile, with other items, so
+// the unit that was kept for it has to go to the second.
+func TestStockKeptForAnOvertakenOrderIsNotLost(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, raceCatalog)
+	rival, err := r.db.Begin(t.Context())
+	require.NoError(t, err)
+	_, err = rival.Exec(t.Context(), `insert into grantworker.receipts (source, business_id, uid, outcome, asked, given, catalog_version)
+		values (3, 'A', '9', 'granted', '1:1', '1:1', 1)`)
+	require.NoError(t, err)
+
+	got := make(chan []string)
+	go func() { got <- settleOn(t, r.Store, buy("A", 1, 5, 1), buy("B", 2, 5, 1)) }()
+	r.awaitBlocked("1")
+	require.NoError(t, rival.Commit(t.Context()))
+
+	require.Equal(t, []string{"parked conflict", "granted"}, <-got)
+	require.Equal(t, []string{"A granted", "B granted"}, r.rows(`select business_id || ' ' || outcome from grantworker.receipts order by 1`))
+}
+
+func TestARefundDoesNotTakeBackWhatIsSpentMeanwhile(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, raceCatalog)
+	settleOn(t, r.Store, buy("A", 1, 6, 2))
+	release := r.holdWrites()
+	got := make(chan []string)
+	go func() { got <- settleOn(t, r.Store, refundOf("A")) }()
+	r.awaitBlocked("1")
+	r.exec(`update grantworker.user_backpack set remaining = 1`)
+	release()
+
+	require.Equal(t, []string{"revoked"}, <-got)
+	require.Equal(t, []string{"0 1"}, r.rows(`select remaining || ' ' || revoked_quantity from grantworker.user_backpack`))
+	require.Equal(t, []string{"refused limit_reached", "granted"}, settleOn(t, r.Store, buy("B", 1, 6, 2), buy("C", 1, 6, 1)))
+}
+
+func TestARuleChangeWaitsForTheBatchInFlightAndBindsTheNext(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, raceCatalog)
+	replica := r.withoutRedis()
+	release := r.holdWrites()
+	var both sync.WaitGroup
+	both.Go(func() { settleOn(t, replica, buy("A", 1, 1, 1)) })
+	r.awaitBlocked("1")
+	var rowsAtPause []string
+	both.Go(func() {
+		if _, err := r.Pause(t.Context(), store.PauseTarget{ItemID: 1}, store.Operator{Name: "test"}); err == nil {
+			rowsAtPause = r.rows(`select idempotent from grantworker.user_backpack`)
+		}
+	})
+	r.awaitBlocked("2")
+	release()
+	both.Wait()
+
+	require.Equal(t, []string{"1_3_A"}, rowsAtPause)
+	require.Equal(t, []string{"parked paused"}, settleOn(t, replica, buy("B", 1, 1, 1)))
+}
+
+func TestSoldOutDoesNotOutliveARefundOnAnotherReplica(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, raceCatalog)
+	require.Equal(t, []string{"granted", "refused sold_out"}, settleOn(t, r.Store, buy("A", 1, 5, 1), buy("B", 2, 5, 1)))
+	settleOn(t, r.withoutRedis(), refundOf("A"))
+	require.Equal(t, []string{"duplicate", "granted"}, settleOn(t, r.Store, buy("B", 2, 5, 1), buy("C", 3, 5, 1)))
+}
