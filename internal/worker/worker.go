@@ -73,7 +73,9 @@ func (w *Worker) Run(ctx context.Context) error {
 	if w.consumer, err = consumer.New(w.conn, w.store, w.consumerOptions(tracer)); err != nil {
 		return err
 	}
-	w.registerMetrics()
+	if err := w.registerMetrics(); err != nil {
+		return err
+	}
 	handler, err := w.routes()
 	if err != nil {
 		return err

@@ -1,0 +1,108 @@
+package worker
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/grantworker/grantworker/consumer"
+	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/internal/operate"
+)
+
+// scrapeTimeout is for each server, and keeps a scrape within Prometheus's 10 s.
+const scrapeTimeout = 3 * time.Second
+
+func gauge(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc("grantworker_"+name, help, labels, nil)
+}
+
+var (
+	lagGauge         = gauge("lag_messages", "Messages in the lane that are not acked yet.", "lane")
+	oldestGauge      = gauge("oldest_event_age_seconds", "Age of the lane's oldest message that is not acked yet.", "lane")
+	streamBytesGauge = gauge("stream_bytes", "Size of the stream of events.")
+	streamLimitGauge = gauge("stream_max_bytes", "Size at which the stream refuses publishers; absent if it has none.")
+	parkedGauge      = gauge("parked_events", "Events that are parked.", "reason")
+	outboxGauge      = gauge("outbox_results", "Results that are committed and not published yet.")
+	outboxAgeGauge   = gauge("outbox_oldest_age_seconds", "Age of the oldest result that is not published yet.")
+	stockGauge       = gauge("stock_left", "Units left of an item that has a stock.", "item_id")
+)
+
+// backlog reports the whole fleet's state, as `grantworker status` does. It asks
+// the servers at each scrape, and leaves out the gauges of one that is away.
+type backlog struct {
+	*Worker
+	js jetstream.JetStream
+}
+
+func (backlog) Describe(out chan<- *prometheus.Desc) {
+	for _, d := range []*prometheus.Desc{
+		lagGauge, oldestGauge, streamBytesGauge, streamLimitGauge, parkedGauge, outboxGauge, outboxAgeGauge, stockGauge,
+	} {
+		out <- d
+	}
+}
+
+type gaugeWriter func(d *prometheus.Desc, value float64, labels ...string)
+
+func (b backlog) Collect(out chan<- prometheus.Metric) {
+	set := func(d *prometheus.Desc, value float64, labels ...string) {
+		out <- prometheus.MustNewConstMetric(d, prometheus.GaugeValue, value, labels...)
+	}
+	if b.conn.IsConnected() {
+		b.collectStream(set)
+	}
+	if b.consumer.Problems()[consumer.Postgres] == nil {
+		b.collectDatabase(set)
+	}
+}
+
+func (b backlog) collectStream(set gaugeWriter) {
+	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
+	defer cancel()
+	stream, err := operate.ReadStream(ctx, b.js, b.config.Namespace)
+	if err != nil {
+		b.log.Debug("no stream metrics", "error", err)
+		return
+	}
+	set(streamBytesGauge, float64(stream.Bytes))
+	if stream.MaxBytes > 0 {
+		set(streamLimitGauge, float64(stream.MaxBytes))
+	}
+	for _, lane := range stream.Lanes {
+		set(lagGauge, float64(lane.Lag), string(lane.Lane))
+		set(oldestGauge, age(lane.Oldest, time.Now()), string(lane.Lane))
+	}
+}
+
+func (b backlog) collectDatabase(set gaugeWriter) {
+	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
+	defer cancel()
+	overview, err := b.store.Overview(ctx)
+	if err != nil {
+		b.log.Debug("no database metrics", "error", err)
+		return
+	}
+	parked := map[grants.Reason]int64{}
+	for _, summary := range overview.Parked {
+		parked[summary.Reason] = summary.Events
+	}
+	for _, reason := range grants.ParkReasons() {
+		set(parkedGauge, float64(parked[reason]), string(reason))
+	}
+	set(outboxGauge, float64(overview.Outbox.Results))
+	set(outboxAgeGauge, age(overview.Outbox.Oldest, overview.At))
+	for _, level := range overview.Stock {
+		set(stockGauge, float64(level.Left), strconv.FormatInt(level.ItemID, 10))
+	}
+}
+
+func age(since, now time.Time) float64 {
+	if since.IsZero() {
+		return 0
+	}
+	return max(now.Sub(since).Seconds(), 0)
+}
