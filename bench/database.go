@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"github.com/jackc/pgx/v5"
+	"golang.org/x/sync/errgroup"
 )
 
 const (
@@ -34,29 +35,33 @@ create table stock (units bigint not null)`
 const preloaded = `(
 	select md5(i::text)::uuid::text as order_id, (%d + i %% %d)::text as uid,
 		timestamptz '2019-01-01' + i * interval '1 millisecond' as at
-	from generate_series(0, %d - 1) i) grants`
+	from (select generate_series(0, %d - 1) as i) numbers) grants`
 
-const (
-	preloadPeer = `insert into backpack (idempotent, uid, item_id, quantity, created_at)
-		select '10_3_' || order_id, uid, 10, 1000, at from %[1]s`
-	preloadGrantworker = `insert into grantworker.user_backpack (idempotent, uid, item_id, quantity, remaining, created_at)
-		select '10_3_' || order_id, uid, 10, 1000, 1000, at from %[1]s;
-		insert into grantworker.receipts (source, business_id, uid, outcome, asked, given, catalog_version, settled_at)
-		select 3, order_id, uid, 'granted', '10:1000', '10:1000', 1, at from %[1]s`
+// What fills each table from the preloaded grants.
+var (
+	peerPreload = map[string]string{
+		"backpack": `(idempotent, uid, item_id, quantity, created_at) select '10_3_' || order_id, uid, 10, 1000, at`,
+	}
+	grantworkerPreload = map[string]string{
+		"grantworker.user_backpack": `(idempotent, uid, item_id, quantity, remaining, created_at)
+			select '10_3_' || order_id, uid, 10, 1000, 1000, at`,
+		"grantworker.receipts": `(source, business_id, uid, outcome, asked, given, catalog_version, settled_at)
+			select 3, order_id, uid, 'granted', '10:1000', '10:1000', 1, at`,
+	}
 )
 
 // Loading without indexes and building them afterwards is many times faster.
-const withoutIndexes = `do $load$
+const loadTable = `do $load$
 declare
 	drops text; creates text;
 begin
 	select string_agg(coalesce('alter table ' || indrelid::regclass || ' drop constraint ' || conname, 'drop index ' || indexrelid::regclass), ';'),
 		string_agg(coalesce('alter table ' || indrelid::regclass || ' add constraint ' || conname || ' ' || pg_get_constraintdef(c.oid), pg_get_indexdef(indexrelid)), ';')
 	into drops, creates
-	from pg_index join pg_class t on t.oid = indrelid left join pg_constraint c on conindid = indexrelid
-	where t.relname in ('backpack', 'user_backpack', 'receipts');
+	from pg_index left join pg_constraint c on conindid = indexrelid
+	where indrelid = '%[1]s'::regclass;
 	execute drops;
-	%s;
+	insert into %[1]s %[2]s from %[3]s;
 	execute creates;
 end $load$`
 
@@ -110,37 +115,50 @@ func (r *rig) createDatabase(ctx context.Context, grants, lanterns int) error {
 
 // template returns the database to copy, and builds it on first use.
 func (r *rig) template(ctx context.Context, grants int) (string, error) {
-	name, preload := fmt.Sprint("grantworker_", grants), preloadGrantworker
+	name, preload := fmt.Sprint("grantworker_", grants), grantworkerPreload
 	if r.isPeer() {
-		name, preload = fmt.Sprint("peer_", grants), preloadPeer
+		name, preload = fmt.Sprint("peer_", grants), peerPreload
 	}
 	if r.templates[name] {
 		return name, nil
 	}
-	for _, sql := range []string{"drop database if exists " + name + " with (force)", "create database " + name} {
-		if _, err := r.admin.Exec(ctx, sql); err != nil {
-			return "", err
-		}
-	}
-	conn, err := pgx.Connect(ctx, r.postgres.DatabaseURL(name))
+	err := r.execute(ctx, "postgres", "drop database if exists "+name+" with (force)", "create database "+name)
 	if err != nil {
 		return "", err
 	}
-	defer conn.Close(ctx)
 	if r.isPeer() {
-		_, err = conn.Exec(ctx, peerSchema)
+		err = r.execute(ctx, name, peerSchema)
 	} else {
 		_, err = r.command(ctx, name, "grantworker", "migrate")
 	}
 	if err == nil && grants > 0 {
 		fmt.Fprintf(os.Stderr, "loading %s grants for %s\n", figure(float64(grants)), r.trial.who.name)
 		rows := fmt.Sprintf(preloaded, firstUID, grants/grantsPerUser, grants)
-		if _, err = conn.Exec(ctx, fmt.Sprintf(withoutIndexes, fmt.Sprintf(preload, rows))); err == nil {
-			_, err = conn.Exec(ctx, "vacuum analyze")
+		var tables errgroup.Group
+		for table, columns := range preload {
+			tables.Go(func() error {
+				return r.execute(ctx, name, fmt.Sprintf(loadTable, table, columns, rows), "vacuum analyze "+table)
+			})
 		}
+		err = tables.Wait()
 	}
 	r.templates[name] = err == nil
 	return name, err
+}
+
+// execute runs statements, one by one, on a connection of their own.
+func (b *bench) execute(ctx context.Context, database string, statements ...string) error {
+	conn, err := pgx.Connect(ctx, b.postgres.DatabaseURL(database))
+	if err != nil {
+		return err
+	}
+	defer conn.Close(ctx)
+	for _, sql := range statements {
+		if _, err := conn.Exec(ctx, sql); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // checkRows fails unless the run wrote exactly the rows that w calls for.

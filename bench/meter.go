@@ -31,12 +31,10 @@ type sample struct {
 // quiesce leaves nothing of the set-up to be paid for during the timed part.
 func (r *rig) quiesce(ctx context.Context) error {
 	runtime.GC()
-	if r.profile != "" {
-		if _, err := r.admin.Exec(ctx, "create extension if not exists pg_stat_statements; select pg_stat_statements_reset()"); err != nil {
-			return err
-		}
-	}
 	_, err := r.admin.Exec(ctx, "checkpoint")
+	if err == nil && r.profile != "" {
+		_, err = r.admin.Exec(ctx, "create extension if not exists pg_stat_statements; select pg_stat_statements_reset()")
+	}
 	return err
 }
 

@@ -13,7 +13,7 @@ import (
 )
 
 const statementTimes = `copy (
-	select round(total_exec_time) as ms, calls, rows, wal_bytes, wal_fpi, regexp_replace(query, '\s+', ' ', 'g') as query
+	select round(total_exec_time) as ms, calls, rows, wal_bytes, wal_fpi, left(regexp_replace(query, '\s+', ' ', 'g'), 500) as query
 	from pg_stat_statements order by total_exec_time desc limit 30
 ) to stdout (format csv, header)`
 
