@@ -1,0 +1,47 @@
+package drill
+
+import (
+	"context"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	// maxUnconfirmed bounds the messages on their way to the stream.
+	maxUnconfirmed = 1024
+	publishEvery   = 10 * time.Millisecond
+	// reserve keeps some events back, for faults that take longer than expected.
+	reserve = 2 * time.Second
+)
+
+// publish spreads the events over the time that the faults take. It sends each
+// message until the stream confirms it, with no message id, so a lost
+// confirmation makes one more duplicate.
+func (d *drill) publish(ctx context.Context) error {
+	sending, ctx := errgroup.WithContext(ctx)
+	sending.SetLimit(maxUnconfirmed)
+	var credit float64
+	for last := time.Now(); d.events.Left() > 0 && sleep(ctx, publishEvery); {
+		now, share := time.Now(), 1.0
+		if finish := d.finish.Load(); finish != 0 {
+			passed := now.Sub(last)
+			share = float64(passed) / float64(passed+reserve+max(0, time.Unix(0, finish).Sub(now)))
+		}
+		last, credit = now, credit+share*float64(d.events.Left())
+		for credit > 0 && d.events.Left() > 0 && ctx.Err() == nil {
+			message := d.events.Take(time.Now())
+			credit -= float64(message.Events)
+			sending.Go(func() error {
+				return await(ctx, "the stream to confirm a message", func(ctx context.Context) error {
+					_, err := d.nats.js.Publish(ctx, message.Subject, message.Body)
+					if err == nil {
+						d.confirmed.Add(int64(message.Events))
+					}
+					return err
+				})
+			})
+		}
+	}
+	return sending.Wait()
+}

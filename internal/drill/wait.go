@@ -1,0 +1,51 @@
+package drill
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+const (
+	// patience bounds every wait. It is far above any target, for a loaded machine.
+	patience = 2 * time.Minute
+	// tryTimeout bounds one request to a server that may be gone.
+	tryTimeout = 2 * time.Second
+	pollEvery  = 40 * time.Millisecond
+)
+
+// await tries until try returns nil.
+func await(ctx context.Context, what string, try func(context.Context) error) error {
+	for began := time.Now(); ; {
+		bounded, cancel := context.WithTimeout(ctx, tryTimeout)
+		err := try(bounded)
+		cancel()
+		switch {
+		case err == nil:
+			return nil
+		case !sleep(ctx, pollEvery):
+			return context.Cause(ctx)
+		case time.Since(began) > patience:
+			return fmt.Errorf("waited %s for %s: %w", patience, what, err)
+		}
+	}
+}
+
+// sleep reports false if ctx ended first.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+	return ctx.Err() == nil
+}
+
+// inTurn runs the steps until one fails.
+func inTurn(ctx context.Context, steps ...func(context.Context) error) error {
+	for _, step := range steps {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,81 @@
+// Package workload makes up the drill's events, and keeps a script of what must
+// become of them in whatever order they are settled. It is written from the
+// documented rules, and shares no code with the worker.
+package workload
+
+import (
+	"fmt"
+	"time"
+)
+
+// Script is everything that the drill asked of the fleet.
+type Script struct {
+	Stocks     map[int]int
+	Boundaries map[Key]*Boundary
+	// Unrewarded has the likes of each message that stays at or under the threshold.
+	Unrewarded map[string]Likes
+	// Garbage has the reason for which each of these lines must be parked.
+	Garbage map[string]string
+	// Requests are in the order of their answers.
+	Requests []Request
+}
+
+// Key names a boundary.
+type Key struct {
+	Source int
+	ID     string
+}
+
+func (k Key) String() string { return fmt.Sprintf("%d_%s", k.Source, k.ID) }
+
+// Boundary is something that must happen once.
+type Boundary struct {
+	// Claims are the different events that ask for it. One wins, and the others
+	// are conflicts. A refund whose order never comes has none.
+	Claims []Claim
+	// Reward is given item by item, in place of anything that a claim names.
+	Reward   Items
+	Refunded bool
+	// NotBefore is the time of a scheduled delivery.
+	NotBefore time.Time
+	// Unconfirmed means that the stream may or may not have the event.
+	Unconfirmed bool
+}
+
+// Claim is an event's content.
+type Claim struct {
+	UID   string
+	Asked Items
+	Line  string
+}
+
+// Likes are a message's distinct likers and its highest like_count.
+type Likes struct{ Likers, Count int }
+
+// Request is a spend or, with a Name, a rename.
+type Request struct {
+	Key, UID, Name string
+	Item           Item
+	Answer         Answer
+}
+
+// Answer is the API's last word on a request.
+type Answer int
+
+// The answers.
+const (
+	Unanswered Answer = iota
+	Done
+	Declined
+)
+
+// Pulse returns the nth of a lane's pulses: plain purchases, by which the drill
+// sees whether the lane is moving. Their order ids begin with [PulsePrefix].
+func Pulse(lane string, n int) (Message, Key, *Boundary) {
+	key := Key{purchase, fmt.Sprintf("%s%d", PulsePrefix(lane), n)}
+	claim := order(key.ID, "1", Items{{Gem, 1}})
+	return Message{Subject: subject(lane, "purchase"), Body: []byte(claim.Line), Events: 1}, key, &Boundary{Claims: []Claim{claim}}
+}
+
+// PulsePrefix begins the order ids of a lane's pulses.
+func PulsePrefix(lane string) string { return "pulse-" + lane + "-" }
