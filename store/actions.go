@@ -29,7 +29,7 @@ func (o Operator) check() error {
 type Action struct {
 	At time.Time
 	By Operator
-	// Verb is apply, pause, resume, retry, correct, discard or revoke.
+	// Verb is apply, pause, resume, retry, correct, discard, revoke or import.
 	Verb string
 	// Summary reads on from the operator's name.
 	Summary string

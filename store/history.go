@@ -19,7 +19,7 @@ type History struct {
 	Parked    []ParkedEvent
 	Dismissed []ParkedEvent
 	Actions   []Action
-	// RuleActions are recent pauses, resumptions and catalogs, whatever they concerned.
+	// RuleActions are recent pauses, resumptions, catalogs and imports, whatever they concerned.
 	RuleActions []Action
 	// Message is set for a message that has been liked.
 	Message *grants.Message
@@ -128,7 +128,7 @@ func (s *Store) history(ctx context.Context, limit int, subject []string, read f
 		}
 		reader.queueRowRecords(`where idempotent = any ($1)`, h.missingKeys())
 		reader.queueActionRecords(&h.Actions, nil, `campaign = any ($2)`, limit, h.campaigns())
-		reader.queueActionRecords(&h.RuleActions, nil, `action in ('apply', 'pause', 'resume')`, maxRuleActions)
+		reader.queueActionRecords(&h.RuleActions, nil, `action in ('apply', 'pause', 'resume', 'import')`, maxRuleActions)
 		return nil
 	})
 	return h, err

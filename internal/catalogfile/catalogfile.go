@@ -67,7 +67,7 @@ func Parse(data []byte) (grants.Catalog, error) {
 	r := reader{lines: map[string]int{}, spoiled: map[string]bool{}}
 	catalog := r.catalog(r.visit("", "the catalog", root))
 	if r.visited > maxValues {
-		return grants.Catalog{}, Mistakes{{0, "the file holds more than two million values, counting what its aliases stand for"}}
+		return grants.Catalog{}, Mistakes{{0, "the file holds more than a million values, counting what its aliases stand for"}}
 	}
 	for _, m := range catalog.Check() {
 		if line, fresh := r.locate(m.Path); fresh {

@@ -102,6 +102,7 @@ func TestOneSlipGivesOneMistake(t *testing.T) {
 		{"[10]", "10", "must be a list"},
 		{"[10]", "[]", "could grant nothing"},
 		{"rename_card: 1", "rename_card: 2", "cannot be spent"},
+		{"items:", "```yaml\nitems:", "Markdown fence"},
 		{"rename_card: 1", "---\nrename_card: 1", "second document"},
 	} {
 		t.Run(c.new, func(t *testing.T) {
@@ -121,8 +122,8 @@ func TestOversizedFilesAreRefused(t *testing.T) {
 	_, err := catalogfile.Read(strings.NewReader(strings.Repeat("# comment\n", 2<<20)))
 	require.ErrorContains(t, err, "larger than 16 MiB")
 
-	sources := "sources:\n- &s {name: a, number: 100, allowed_items: [" + strings.Repeat("x,", 2000) + "]}\n" + strings.Repeat("- *s\n", 2000)
-	_, err = catalogfile.Parse([]byte(sources))
+	items := "items:\n- &i {id: 1, kind: badge, name: " + strings.Repeat("x", 64_000) + "}\n" + strings.Repeat("- *i\n", 2000)
+	_, err = catalogfile.Parse([]byte(items))
 	require.ErrorContains(t, err, "aliases")
 }
 

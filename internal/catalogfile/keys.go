@@ -15,7 +15,10 @@ var synonyms = map[string]string{
 	"items": "contains", "contents": "contains",
 }
 
-var threeDigits = regexp.MustCompile(`^\d{3}$`)
+var (
+	threeDigits = regexp.MustCompile(`^\d{3}$`)
+	bare        = strings.NewReplacer("_", "", "-", "", " ", "")
+)
 
 func unknownKey(key, meant, owner string, known []string) string {
 	problem := slip([]byte(key))
@@ -34,7 +37,6 @@ func unknownKey(key, meant, owner string, known []string) string {
 
 // nearest returns the known key that key is a slip for, or "".
 func nearest(key string, known []string) string {
-	bare := strings.NewReplacer("_", "", "-", "", " ", "")
 	key, _, _ = strings.Cut(key, ":")
 	typed := bare.Replace(strings.ToLower(key))
 	for _, name := range known {

@@ -12,8 +12,8 @@ import (
 	"github.com/grantworker/grantworker/grants"
 )
 
-// maxValues bounds the work that aliases can multiply.
-const maxValues = 2_000_000
+// maxValues bounds the work that aliases can multiply. Long text counts as several.
+const maxValues = 1_000_000
 
 // reader takes typed values from YAML nodes, and goes on after a mistake. The
 // library's own decoding would read 010 as 8 and an empty stock as unlimited.
@@ -39,6 +39,7 @@ func (r *reader) visit(path, name string, n *yaml.Node) value {
 	if n.Kind == yaml.AliasNode {
 		n = n.Alias
 	}
+	r.visited += len(n.Value) / 64
 	return value{n, path, name}
 }
 
@@ -80,7 +81,7 @@ func (r *reader) mapping(v value, keys ...string) map[string]value {
 		case r.visited > maxValues:
 			return nil
 		case !slices.Contains(names, name):
-			r.visited++
+			r.visited += 1 + len(name)/64
 			meant := nearest(name, names)
 			key.path = pathOf(meant)
 			r.fail(key, "%s", unknownKey(name, meant, v.name, names))

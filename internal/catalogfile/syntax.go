@@ -69,7 +69,7 @@ var (
 	libraryError = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
 	blankWithTab = regexp.MustCompile(`(?m)^ *\t[ \t]*(#|\r?$)`)
 	tabIndent    = regexp.MustCompile(`^[ -]*\t\s*[^\s#]`)
-	oddIndent    = regexp.MustCompile(`^[ -]*[\x{a0}\x{3000}]`)
+	oddSpace     = regexp.MustCompile(`^[ -]*([a-z_]+:)?[\x{a0}\x{3000}]`)
 	tightColon   = regexp.MustCompile(`^[ -]*[a-z_]+(:[^\s]|：)`)
 	secondColon  = regexp.MustCompile(`^[ -]*(name|description|image): +[^"'#|>\s][^#]*:\s`)
 	mergeMarker  = regexp.MustCompile(`^(<<<<<<<|>>>>>>>) `)
@@ -81,12 +81,14 @@ func slip(line []byte) string {
 	switch {
 	case tabIndent.Match(line):
 		return "the line is indented with a tab; YAML takes only spaces"
-	case oddIndent.Match(line):
-		return "the line is indented with a non-breaking or full-width space; type ordinary spaces"
+	case oddSpace.Match(line):
+		return "the line has a non-breaking or full-width space; type ordinary spaces"
 	case tightColon.Match(line):
 		return "a key must be followed by a plain colon and a space"
 	case secondColon.Match(line):
 		return "the text holds a colon; put it in quotes"
+	case bytes.HasPrefix(line, []byte("```")):
+		return "a Markdown fence was copied with the catalog; remove the lines of backticks"
 	case mergeMarker.Match(line):
 		return "a merge conflict is unresolved here"
 	}

@@ -38,8 +38,8 @@ func (w wait) overlaps(since, until time.Time) bool {
 	return (w.until.IsZero() || since.Before(w.until)) && (until.IsZero() || w.since.Before(until))
 }
 
-// holdUps picks the pauses that an event waited through, with their ends, and
-// the catalog that an event waited for.
+// holdUps picks the pauses that an event waited through, with their ends, the
+// catalog that an event waited for, and the imports that may have brought one.
 func (s *story) holdUps() (picked []store.Action) {
 	ends := map[store.PauseTarget]store.Action{}
 	var nextCatalog time.Time
@@ -55,6 +55,10 @@ func (s *story) holdUps() (picked []store.Action) {
 				if picked = append(picked, a); ended {
 					picked = append(picked, end)
 				}
+			}
+		case "import":
+			if slices.ContainsFunc(s.Receipts, func(r store.ReceiptRecord) bool { return r.Imported }) {
+				picked = append(picked, a)
 			}
 		case "apply":
 			if slices.ContainsFunc(s.waits, func(w wait) bool {

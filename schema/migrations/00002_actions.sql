@@ -20,7 +20,7 @@ create table grantworker.actions (
 create index actions_by_boundary on grantworker.actions (business_id, id) where business_id is not null;
 create index actions_by_user on grantworker.actions (uid, id) where uid is not null;
 create index actions_by_campaign on grantworker.actions (campaign, id) where campaign is not null;
-create index actions_on_rules on grantworker.actions (acted_at) where action in ('apply', 'pause', 'resume');
+create index actions_on_rules on grantworker.actions (acted_at) where action in ('apply', 'pause', 'resume', 'import');
 
 alter table grantworker.dismissed_events
     add parked_id bigint,
