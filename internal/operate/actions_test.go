@@ -44,7 +44,7 @@ func keepSettling(t *testing.T, f *fleettest.Fleet, batch func(round int) []gran
 
 func TestRevokingARunningCampaignLeavesNothing(t *testing.T) {
 	t.Parallel()
-	f := fleettest.New(t, "")
+	f := newFleet(t, "")
 	settle(t, f.Store, many(1100, `{"type":"campaign","campaign":"c","uid":"z%d","item_id":11}`))
 	settle(t, f.Store, many(600, `{"type":"campaign","campaign":"c","uid":"y%d","item_id":11,"deliver_at":"2999-01-01T00:00:00Z"}`))
 	// These users sort first, where the revocation has already been.
@@ -69,7 +69,7 @@ func TestRevokingARunningCampaignLeavesNothing(t *testing.T) {
 
 func TestDiscardedEventsStaySoWhileCopiesArrive(t *testing.T) {
 	t.Parallel()
-	f := fleettest.New(t, "")
+	f := newFleet(t, "")
 	events := many(40, `{"type":"purchase","order_id":%d,"uid":1,"item_id":77}`)
 	settle(t, f.Store, events)
 	page, err := f.Store.ListParked(t.Context(), store.ParkedFilter{}, 0, 100)
@@ -88,7 +88,7 @@ func TestDiscardedEventsStaySoWhileCopiesArrive(t *testing.T) {
 
 func TestRetryAndDiscardReachEveryChunk(t *testing.T) {
 	t.Parallel()
-	f := fleettest.New(t, "")
+	f := newFleet(t, "")
 	settle(t, f.Store, many(8, `{"type":"purchase","order_id":"big%d","uid":1,"item_id":77,"pad":"`+strings.Repeat("x", 900_000)+`"}`))
 	settle(t, f.Store, many(600, `{"type":"purchase","order_id":%d,"uid":1,"item_id":77}`))
 	settle(t, f.Store, many(600, `{"type":"purchase","order_id":"bad%d"}`))
@@ -108,7 +108,7 @@ func TestRetryAndDiscardReachEveryChunk(t *testing.T) {
 
 func TestCorrectingBackLosesNothing(t *testing.T) {
 	t.Parallel()
-	f := fleettest.New(t, "")
+	f := newFleet(t, "")
 	original := many(1, `{"type":"purchase","order_id":%d,"uid":1,"item_id":77}`)
 	settle(t, f.Store, original)
 	for i, payload := range [][]byte{[]byte(`{"order_id":1,"uid":1,"item_id":78}`), original[0].Payload} {
@@ -121,8 +121,14 @@ func TestCorrectingBackLosesNothing(t *testing.T) {
 
 func TestOnlyOneOfTwoCorrectionsIsSettled(t *testing.T) {
 	t.Parallel()
-	f := fleettest.New(t, "")
+	f := newFleet(t, "")
 	settle(t, f.Store, many(1, `{"type":"purchase","uid":%d,"item_id":1}`))
+	// With the row held, all four have read the event before any can replace it.
+	holder, err := f.DB.Begin(t.Context())
+	require.NoError(t, err)
+	defer holder.Rollback(t.Context())
+	_, err = holder.Exec(t.Context(), `select from grantworker.parked_events for update`)
+	require.NoError(t, err)
 	var operators sync.WaitGroup
 	for _, e := range many(4, `{"type":"purchase","order_id":%d,"uid":1,"item_id":1}`) {
 		operators.Go(func() {
@@ -131,6 +137,8 @@ func TestOnlyOneOfTwoCorrectionsIsSettled(t *testing.T) {
 			}
 		})
 	}
+	f.AwaitRows(`select count(*) from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'`, "4")
+	require.NoError(t, holder.Rollback(t.Context()))
 	operators.Wait()
 	require.Len(t, f.Rows(`select idempotent from grantworker.user_backpack`), 1)
 }

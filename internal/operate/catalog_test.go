@@ -63,7 +63,7 @@ func contradicted(f *fleettest.Fleet, c grants.Catalog) bool {
 
 func TestCountsFollowAnyHistoryOfCatalogs(t *testing.T) {
 	t.Parallel()
-	f, r := fleettest.New(t, "items: [{id: 9, name: Constant, kind: consumable}]"), rand.New(rand.NewPCG(1, 2))
+	f, r := newFleet(t, "items: [{id: 9, name: Constant, kind: consumable}]"), rand.New(rand.NewPCG(1, 2))
 	applied := 0
 	for step := range 120 {
 		catalog := randomCatalog(r)
@@ -90,7 +90,7 @@ func TestCountsFollowAnyHistoryOfCatalogs(t *testing.T) {
 func TestALimitAddedUnderLoadMissesNoGrant(t *testing.T) {
 	t.Parallel()
 	const free, limited = "items: [{id: 1, name: Gem, kind: consumable}]", "items: [{id: 1, name: Gem, kind: consumable, stock: 999999, max_per_user: 9999}]"
-	f := fleettest.New(t, free)
+	f := newFleet(t, free)
 	stop := keepSettling(t, f, func(round int) []grants.Event {
 		return many(20, fmt.Sprintf(`{"type":"purchase","order_id":"%d-%%[1]d","uid":%%[1]d,"item_id":1}`, round))
 	})
@@ -106,7 +106,7 @@ func TestALimitAddedUnderLoadMissesNoGrant(t *testing.T) {
 func TestCatalogChangesThatAreRefused(t *testing.T) {
 	t.Parallel()
 	const gem = "items:\n- {id: 1, name: Gem, kind: consumable}\n"
-	f := fleettest.New(t, gem+"sources: [{name: quest, number: 100, allowed_items: [1]}]")
+	f := newFleet(t, gem+"sources: [{name: quest, number: 100, allowed_items: [1]}]")
 	settle(t, f.Store, many(1, `{"type":"quest","id":%d,"uid":1,"item_id":1}`))
 	_, err := f.DB.Exec(t.Context(), `update grantworker.user_backpack set remaining = 0`)
 	require.NoError(t, err)

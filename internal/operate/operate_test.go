@@ -8,12 +8,22 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/internal/fleettest"
 	"github.com/grantworker/grantworker/internal/operate"
 	"github.com/grantworker/grantworker/internal/servers/servertest"
+	"github.com/grantworker/grantworker/internal/storetest"
 	"github.com/grantworker/grantworker/store"
 )
 
 func TestMain(m *testing.M) { os.Exit(servertest.Main(m)) }
+
+// newFleet has a store that is patient enough for a loaded machine.
+func newFleet(t *testing.T, catalogYAML string) *fleettest.Fleet {
+	t.Helper()
+	f := fleettest.New(t, catalogYAML)
+	f.Store = storetest.Connect(t, f.Settings["GRANT_DATABASE_URL"], store.Options{Timeout: fleettest.Patience})
+	return f
+}
 
 var ada = store.Operator{Name: "ada", Note: "testing"}
 

@@ -4,6 +4,7 @@ package storetest
 
 import (
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/stretchr/testify/require"
@@ -18,7 +19,7 @@ import (
 func Open(t testing.TB, catalogYAML string) (*store.Store, string) {
 	t.Helper()
 	url := servertest.Database(t)
-	s := Connect(t, url, store.Options{})
+	s := Connect(t, url, store.Options{Timeout: time.Minute}) // for a loaded machine
 	require.NoError(t, s.Migrate(t.Context()))
 	Apply(t, s, catalogYAML)
 	return s, url
