@@ -48,9 +48,13 @@ func (s *Store) signalOutbox() {
 // it returns nil. It reports whether more may be waiting. Replicas may relay at
 // once: each takes other messages.
 func (s *Store) Relay(ctx context.Context, publish func(context.Context, []OutboxMessage) error) (more bool, err error) {
+	ids, err := s.durableOutbox(ctx)
+	if err != nil || len(ids) == 0 {
+		return false, err
+	}
 	var publishErr error // kept apart, so that it is not diagnosed as a fault of Postgres
 	err = s.pipeline(ctx, txOptions{access: unruled}, func(ctx context.Context, t *tx) error {
-		messages, users, err := t.takeOutbox(ctx)
+		messages, users, err := t.takeOutbox(ctx, ids)
 		if err != nil || len(messages) == 0 {
 			return err
 		}
@@ -72,7 +76,22 @@ func (s *Store) Relay(ctx context.Context, publish func(context.Context, []Outbo
 	return more, err
 }
 
-func (t *tx) takeOutbox(ctx context.Context) (messages []OutboxMessage, users []string, err error) {
+// durableOutbox lists the oldest messages, enough for several relays to choose
+// from, and returns once no failover can undo them.
+func (s *Store) durableOutbox(ctx context.Context) (ids []int64, err error) {
+	err = s.pipeline(ctx, txOptions{access: unruled}, func(ctx context.Context, t *tx) error {
+		t.queueRows(`select array(select id from grantworker.outbox order by id limit $1)`,
+			[]any{16 * relayMessages}, []any{&ids}, func() error { return nil })
+		err := t.flush(ctx)
+		if len(ids) > 0 {
+			t.queueStandbyWait()
+		}
+		return err
+	})
+	return ids, err
+}
+
+func (t *tx) takeOutbox(ctx context.Context, among []int64) (messages []OutboxMessage, users []string, err error) {
 	var (
 		id            int64
 		created       time.Time
@@ -83,10 +102,10 @@ func (t *tx) takeOutbox(ctx context.Context) (messages []OutboxMessage, users []
 	t.queueRows(`
 		with taken as (
 			delete from grantworker.outbox
-			where id = any (array(select id from grantworker.outbox order by id limit $1 for update skip locked))
+			where id = any (array(select id from grantworker.outbox where id = any ($2) order by id limit $1 for update skip locked))
 			returning id, created_at, results, outcome, source, uids, body)
 		select * from taken order by id`,
-		[]any{relayMessages}, []any{&id, &created, &m.Count, &outcome, &m.Source, &uids, &body},
+		[]any{relayMessages, among}, []any{&id, &created, &m.Count, &outcome, &m.Source, &uids, &body},
 		func() (err error) {
 			// Ids alone come round again after a restore from backup.
 			m.ID, m.Outcome = fmt.Sprintf("%d-%d", id, created.UnixMicro()), grants.Outcome(outcome)

@@ -152,11 +152,8 @@ func (t *tx) settle(ctx context.Context, b batch) ([]grants.Verdict, error) {
 	t.queueRunOutcomes(b.events, verdicts)
 	t.queueStock(plan) // last, so that the one contended row is held only for the commit
 
-	if t.replicated && !wrote && t.queued.Len() == 0 {
-		// A receipt can be visible before its standby has it, if the commit's
-		// wait was cut short. Writing to the log makes this commit wait too, so
-		// that no duplicate is acked for a grant that a failover would lose.
-		t.queued.Queue(`select pg_logical_emit_message(true, 'grantworker', ''::text)`)
+	if !wrote && t.queued.Len() == 0 {
+		t.queueStandbyWait()
 	}
 	return verdicts, nil
 }

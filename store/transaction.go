@@ -157,6 +157,16 @@ func (t *tx) send(ctx context.Context) error {
 	return t.SendBatch(ctx, batch).Close()
 }
 
+// queueStandbyWait is for a transaction that writes nothing, but whose caller
+// will vouch for what it read. A commit is visible before a synchronous standby
+// has it if its wait was cut short, and a failover would then undo it. Writing
+// to the log makes this commit wait until the standby has all that came before.
+func (t *tx) queueStandbyWait() {
+	if t.replicated {
+		t.queued.Queue(`select pg_logical_emit_message(true, 'grantworker', ''::text)`)
+	}
+}
+
 // queueRows queues a query, and calls each after scanning a row into dest.
 func (t *tx) queueRows(sql string, args, dest []any, each func() error) {
 	t.queued.Queue(sql, args...).Query(func(rows pgx.Rows) error {
