@@ -15,8 +15,9 @@ import (
 	"github.com/grantworker/grantworker/internal/servers"
 )
 
-// postgresSettings leave durability at its defaults.
-var postgresSettings = map[string]string{"wal_retrieve_retry_interval": "100ms"}
+// postgresSettings leave durability at its defaults. They keep crash recovery
+// short, and let the standby catch up at once.
+var postgresSettings = map[string]string{"checkpoint_timeout": "30s", "wal_keep_size": "1GB", "wal_retrieve_retry_interval": "100ms"}
 
 // host is a place for a Postgres server.
 type host struct {
@@ -95,7 +96,7 @@ func (h *host) run(ctx context.Context, statements ...string) error {
 	if err != nil {
 		return err
 	}
-	defer conn.Close(ctx) //nolint:errcheck // The statements have been answered.
+	defer conn.Close(ctx)
 	for _, statement := range statements {
 		if _, err := conn.Exec(ctx, statement); err != nil {
 			return fmt.Errorf("%s: %w", statement, err)
@@ -116,7 +117,7 @@ func (d *database) awaitTrue(ctx context.Context, what, sql string) error {
 		if err != nil {
 			return err
 		}
-		defer conn.Close(ctx) //nolint:errcheck // Only read.
+		defer conn.Close(ctx)
 		var holds bool
 		if err = conn.QueryRow(ctx, sql).Scan(&holds); err == nil && !holds {
 			err = errors.New("not yet")
@@ -132,6 +133,8 @@ func (d *database) awaitStandby(ctx context.Context) error {
 // rebuildStandby replaces the other server with a copy of the primary. Until it
 // is done commits wait for nobody, and the copy inherits that setting.
 func (d *database) rebuildStandby(ctx context.Context) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*patience)
+	defer cancel()
 	primary, standby := d.primary(), d.standby()
 	standby.crash()
 	if err := os.RemoveAll(standby.dir); err != nil {

@@ -28,6 +28,8 @@ type Options struct {
 	Events, Faults int
 	// Only names the kinds of fault to use; none means all.
 	Only []string
+	// Alone has every fault strike by itself, to time more recoveries.
+	Alone bool
 	// BuildFlags are passed to the `go build` that makes the worker.
 	BuildFlags []string
 	// Dir is where the drill makes its folder; "" means the temporary folder.
@@ -124,7 +126,7 @@ func (d *drill) start(ctx context.Context, buildFlags []string) error {
 	if err := starting.Wait(); err != nil {
 		return err
 	}
-	if _, err := d.command(ctx, d.events.Catalog(), "catalog", "apply", "-"); err != nil {
+	if err := d.command(ctx, d.events.Catalog(), "catalog", "apply", "-"); err != nil {
 		return err
 	}
 	return inTurn(ctx, d.startWorkers, d.nats.awaitLeaders)
@@ -161,7 +163,7 @@ func (d *drill) check(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer db.Close(ctx) //nolint:errcheck // Only read.
+	defer db.Close(ctx)
 	state := checker.NewState()
 	if err := errors.Join(state.ReadDatabase(ctx, db), state.ReadResults(ctx, d.nats.js)); err != nil {
 		return err
@@ -171,7 +173,7 @@ func (d *drill) check(ctx context.Context) error {
 	script.Requests = d.requests
 	verdict := checker.Check(script, state)
 	d.report.Verdict = &verdict
-	_, d.report.Audit = d.command(ctx, "", "audit")
+	d.report.Audit = d.command(ctx, "", "audit")
 	return nil
 }
 

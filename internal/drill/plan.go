@@ -68,6 +68,15 @@ func plan(opts Options) ([]round, error) {
 	}
 	random.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
 
+	if opts.Alone {
+		rounds := make([]round, opts.Faults)
+		for i := range rounds {
+			k := all[i%len(all)]
+			rounds[i] = single(deal(k, k.timing != untimed))
+		}
+		return rounds, nil
+	}
+
 	// Each hundred faults have one timed strike of each kind, and one of each kind in a storm.
 	var alone, together []fault
 	for range (opts.Faults + 60) / 100 {
@@ -90,6 +99,11 @@ func plan(opts Options) ([]round, error) {
 	return arrange(together, alone), nil
 }
 
+func single(f fault) (r round) {
+	r[f.target] = []fault{f}
+	return r
+}
+
 func rank(f fault) int {
 	if f.name == consumerDeleted {
 		return 0
@@ -108,9 +122,7 @@ func arrange(together, alone []fault) (rounds []round) {
 		}
 		rounds = append(rounds, storm)
 		for _, f := range alone[:between] {
-			var single round
-			single[f.target] = []fault{f}
-			rounds = append(rounds, single)
+			rounds = append(rounds, single(f))
 		}
 		together, alone = together[size:], alone[between:]
 	}

@@ -94,18 +94,17 @@ func (r *rig) startRedis(ctx context.Context) (err error) {
 	return err
 }
 
-// command runs grantworker on the servers themselves, and returns what it printed.
-func (r *rig) command(ctx context.Context, stdin string, args ...string) (string, error) {
+// command runs grantworker on the servers themselves.
+func (r *rig) command(ctx context.Context, stdin string, args ...string) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, r.grantworker, args...)
 	cmd.Env = []string{"GRANT_DATABASE_URL=" + r.postgres.url(), "GRANT_NATS_URL=" + strings.Join(r.nats.direct, ",")}
 	cmd.Stdin = strings.NewReader(stdin)
-	output, err := cmd.CombinedOutput()
-	if err != nil {
-		return "", fmt.Errorf("grantworker %s: %w\n%s", strings.Join(args, " "), err, output)
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("grantworker %s: %w\n%s", strings.Join(args, " "), err, output)
 	}
-	return string(output), nil
+	return nil
 }
 
 // startWorkers leaves every setting that it can at its default.

@@ -25,7 +25,7 @@ func (v *valve) fault() Fault { return Fault(v.link.fault.Load()) }
 func (v *valve) Pipe(stub *toxics.ToxicStub) {
 	defer func() {
 		stub.Close()
-		for range stub.Input { //nolint:revive // Drained, so that the proxy's reader can end.
+		for range stub.Input { // drained, so that the proxy's reader can end
 		}
 	}()
 	var silent, inserted bool

@@ -19,6 +19,7 @@ type command struct {
 	Events int      `default:"1000000" help:"How many events to publish (default ${default})."`
 	Faults int      `default:"200" help:"How many faults to strike (default ${default})."`
 	Only   []string `placeholder:"KIND" help:"Use only these kinds of fault, which docs/drill.md lists."`
+	Alone  bool     `help:"Strike one fault at a time, and time every recovery that has a target."`
 	Keep   bool     `help:"Keep the logs and the servers' data, even if the drill passes."`
 }
 
@@ -34,7 +35,9 @@ func (c *command) Run(ctx context.Context, env *cli.Env) error {
 	if c.Seed != nil {
 		seed = *c.Seed
 	}
-	report, err := drill.Run(ctx, drill.Options{Seed: seed, Events: c.Events, Faults: c.Faults, Only: c.Only, Keep: c.Keep, Progress: env.Stderr})
+	report, err := drill.Run(ctx, drill.Options{
+		Seed: seed, Events: c.Events, Faults: c.Faults, Only: c.Only, Alone: c.Alone, Keep: c.Keep, Progress: env.Stderr,
+	})
 	if err != nil {
 		return err
 	}
