@@ -35,7 +35,7 @@ func (r *route) run(ctx context.Context) error {
 		}
 		switch {
 		case ctx.Err() != nil:
-			return nil
+			return nil //nolint:nilerr // The caller asked to stop.
 		case errors.Is(err, ErrPermission), errors.Is(err, errUnsafeConsumer):
 			return err
 		case r.client.conn.IsClosed():

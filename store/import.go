@@ -82,7 +82,7 @@ func (s *Store) Import(ctx context.Context, file *grants.Import, by Operator) (I
 	if err != nil || report.Problems.Total() > 0 {
 		return report, err
 	}
-	report.ImportCounts = ImportCounts{}
+	report.ImportCounts = ImportCounts{} // from here on, what was really written
 	action := Action{Verb: "import", Summary: fmt.Sprintf("ran an import of %d rows from %s", len(file.Rows), grants.Quote(file.Name))}
 	for _, chunk := range chunks {
 		plan, problems, err := s.importChunk(ctx, chunk, func(t *tx) {
