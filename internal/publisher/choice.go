@@ -95,7 +95,8 @@ func (c *choice) take(e *grants.Event, it item) error {
 func (c *choice) send(it item) error {
 	const headerRoom = 512
 	report := c.job.report.Replay
-	if grants.CheckName("", it.typ) != nil || int64(len(it.json))+headerRoom > c.job.conn.MaxPayload() {
+	named := grants.CheckName("", it.typ) == nil
+	if !named || int64(len(it.json))+headerRoom > c.job.conn.MaxPayload() {
 		report.Unsendable++
 		return nil
 	}
