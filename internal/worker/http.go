@@ -9,6 +9,10 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/grantworker/grantworker/client"
+	"github.com/grantworker/grantworker/internal/access"
+	"github.com/grantworker/grantworker/internal/api"
 )
 
 func (w *Worker) routes() (http.Handler, error) {
@@ -21,6 +25,15 @@ func (w *Worker) routes() (http.Handler, error) {
 		mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
 		mux.HandleFunc("/debug/pprof/trace", pprof.Trace)
 	}
+	if len(w.config.APITokens) == 0 {
+		return mux, nil
+	}
+	events, err := client.New(w.conn, client.Options{Namespace: w.config.Namespace, Timeout: w.config.NATSTimeout})
+	if err != nil {
+		return nil, err
+	}
+	gate := access.NewGate(w.config.APITokens, w.limiter(true), w.config.APIRate)
+	mux.Handle("/v1/", api.New(api.Options{Store: w.store, Consumer: w.consumer, Client: events, Gate: gate, Log: w.log}))
 	return mux, nil
 }
 

@@ -1,0 +1,41 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/store"
+)
+
+type Backpack struct {
+	UID   string    `json:"uid"`
+	Name  string    `json:"name,omitempty" doc:"Absent until the user has one."`
+	Badge int64     `json:"badge,omitempty" doc:"The item id of the badge that the user wears, if any."`
+	Items []Balance `json:"items" nullable:"false" doc:"The items of which any remain, by id."`
+}
+
+type Balance struct {
+	Described
+	Remaining int64 `json:"remaining"`
+}
+
+// rendered is JSON that is ready to send.
+type rendered struct {
+	ContentType string `header:"Content-Type" hidden:"true"`
+	Body        []byte
+}
+
+func (s *server) backpack(ctx context.Context, in *UserPath) (*rendered, error) {
+	page, err := s.Store.CachedBackpack(ctx, in.UID.text, renderBackpack)
+	return &rendered{jsonType, page}, err
+}
+
+func renderBackpack(b store.Backpack, rules *grants.Rules) ([]byte, error) {
+	view := Backpack{UID: b.UID, Name: b.Name, Badge: b.Badge, Items: make([]Balance, len(b.Items))}
+	for i, balance := range b.Items {
+		view.Items[i] = Balance{described(rules, balance.ItemID), balance.Remaining}
+	}
+	page, err := json.Marshal(view)
+	return append(page, '\n'), err
+}

@@ -1,0 +1,84 @@
+package api
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/grantworker/grantworker/grants"
+)
+
+// Described is what the catalog says of an item, wherever it is shown.
+type Described struct {
+	ItemID      int64       `json:"item_id"`
+	Name        string      `json:"name"`
+	Kind        grants.Kind `json:"kind" enum:"consumable,badge,bundle"`
+	Description string      `json:"description,omitempty"`
+	Image       string      `json:"image,omitempty"`
+	Retired     bool        `json:"retired,omitempty" doc:"No longer granted. It can still be spent or worn."`
+}
+
+func described(rules *grants.Rules, id int64) Described {
+	item := rules.Item(id)
+	if item == nil {
+		return Described{ItemID: id}
+	}
+	return Described{id, item.Name, item.Kind, item.Description, item.Image, item.Retired}
+}
+
+type Item struct {
+	Described
+	Stock      *int64        `json:"stock,omitempty" nullable:"false" doc:"The lifetime total. Absent if there is no limit."`
+	StockLeft  *int64        `json:"stock_left,omitempty" nullable:"false"`
+	MaxPerUser int64         `json:"max_per_user,omitempty"`
+	Contains   []grants.Line `json:"contains,omitempty" nullable:"false" doc:"What a bundle stands for."`
+	Paused     bool          `json:"paused,omitempty" doc:"Events that would give it are parked."`
+}
+
+type Catalog struct {
+	Version int32  `json:"version"`
+	Items   []Item `json:"items" nullable:"false"`
+}
+
+func (s *server) items(ctx context.Context, _ *struct{}) (*reply[Catalog], error) {
+	rules, left, err := s.Store.StockLeft(ctx)
+	if err != nil {
+		return nil, err
+	}
+	catalog := Catalog{Version: rules.CatalogVersion, Items: []Item{}}
+	for i := range rules.Catalog.Items {
+		catalog.Items = append(catalog.Items, stocked(rules, &rules.Catalog.Items[i], left))
+	}
+	return &reply[Catalog]{catalog}, nil
+}
+
+// ItemPath is part of the inputs that name an item in their path.
+type ItemPath struct {
+	ItemID int64 `path:"item_id" minimum:"1"`
+}
+
+func (s *server) item(ctx context.Context, in *ItemPath) (*reply[Item], error) {
+	rules, left, err := s.Store.StockLeft(ctx)
+	if err != nil {
+		return nil, err
+	}
+	item := rules.Item(in.ItemID)
+	if item == nil {
+		return nil, unknownItem(in.ItemID)
+	}
+	return &reply[Item]{stocked(rules, item, left)}, nil
+}
+
+func unknownItem(id int64) *Problem {
+	return problemf(http.StatusNotFound, string(grants.NoSuchItem), "the catalog has no item %d", id)
+}
+
+func stocked(rules *grants.Rules, item *grants.Item, left map[int64]int64) Item {
+	view := Item{
+		Described: described(rules, item.ID), Stock: item.Stock, MaxPerUser: item.Cap(),
+		Contains: item.Contains, Paused: rules.PausedItems[item.ID],
+	}
+	if item.Stock != nil {
+		view.StockLeft = new(left[item.ID])
+	}
+	return view
+}

@@ -1,0 +1,123 @@
+package api
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/store"
+)
+
+const replayedHeader = "Idempotent-Replayed"
+
+// Keyed is the start of the inputs that spend.
+type Keyed struct {
+	UserPath
+	Key string `header:"Idempotency-Key" required:"true" maxLength:"255" pattern:"^[ -~]+$" patternDescription:"printable ASCII" doc:"New for each action, and the same on each retry. It is unique within the token's name, across users and paths, and never expires."`
+}
+
+func (k *Keyed) request(ctx context.Context) store.Request {
+	return store.Request{Caller: callerOf(ctx).Name, Key: k.Key, UID: k.UID.text}
+}
+
+type keyedReply[T any] struct {
+	Replayed string `header:"Idempotent-Replayed" doc:"true if this is the stored answer of an earlier request."`
+	Body     T
+}
+
+// answered turns a stored answer into the same reply each time.
+func answered[T any](a store.Answer, body T) (*keyedReply[T], error) {
+	switch {
+	case a.Denial != "" && a.Repeated:
+		return nil, huma.ErrorWithHeaders(denial(a), http.Header{replayedHeader: {"true"}})
+	case a.Denial != "":
+		return nil, denial(a)
+	case a.Repeated:
+		return &keyedReply[T]{"true", body}, nil
+	}
+	return &keyedReply[T]{Body: body}, nil
+}
+
+func denial(a store.Answer) *Problem {
+	conflict := func(format string, args ...any) *Problem {
+		return problemf(http.StatusConflict, string(a.Denial), format, args...)
+	}
+	switch a.Denial {
+	case grants.NoSuchItem:
+		return unknownItem(a.ItemID)
+	case grants.NotEnough:
+		p := conflict("the user has only %d of item %d, so nothing was spent", a.Remaining, a.ItemID)
+		p.Remaining = &a.Remaining
+		return p
+	case grants.NotSpendable:
+		return conflict("item %d is a badge or a bundle; only consumables can be spent", a.ItemID)
+	case grants.NoRenameCard:
+		return conflict("the user has no rename card (item %d), so the name is unchanged", a.ItemID)
+	case grants.RenamesOff:
+		return conflict("the catalog has no rename_card; set one to allow renames")
+	case grants.NameTaken:
+		return conflict("another user has that name, so no card was spent")
+	case grants.SameName:
+		return conflict("the user has that name already, so no card was spent")
+	case grants.NotABadge:
+		return conflict("item %d is not a badge", a.ItemID)
+	case grants.NotHeld:
+		return conflict("the user does not hold badge %d", a.ItemID)
+	}
+	return conflict("nothing was changed") // an answer that a newer release stored
+}
+
+type Use struct {
+	Quantity *int64 `json:"quantity,omitempty" nullable:"false" default:"1" minimum:"1" maximum:"1000000000000"`
+}
+
+type Used struct {
+	UID       string `json:"uid"`
+	ItemID    int64  `json:"item_id"`
+	Quantity  int64  `json:"quantity"`
+	Remaining int64  `json:"remaining" doc:"What the user had of the item just afterwards."`
+}
+
+type useInput struct {
+	Keyed
+	ItemPath
+	Body Use
+}
+
+func (s *server) use(ctx context.Context, in *useInput) (*keyedReply[Used], error) {
+	a, err := s.Store.Spend(ctx, in.request(ctx), in.ItemID, *in.Body.Quantity)
+	if err != nil {
+		return nil, err
+	}
+	return answered(a, Used{in.UID.text, in.ItemID, *in.Body.Quantity, a.Remaining})
+}
+
+type Rename struct {
+	Name string `json:"name" doc:"At most 32 characters. Unique whatever its case or Unicode form."`
+}
+
+type Renamed struct {
+	UID       string `json:"uid"`
+	Name      string `json:"name" doc:"As stored: composed, trimmed and single-spaced."`
+	ItemID    int64  `json:"item_id" doc:"The rename card."`
+	Remaining int64  `json:"remaining" doc:"The cards that the user had just afterwards."`
+}
+
+type renameInput struct {
+	Keyed
+	Body Rename
+}
+
+func (s *server) rename(ctx context.Context, in *renameInput) (*keyedReply[Renamed], error) {
+	name, err := grants.NewUserName(in.UID.text, in.Body.Name)
+	if err != nil {
+		return nil, invalid(err)
+	}
+	a, err := s.Store.Rename(ctx, in.request(ctx), name)
+	if err != nil {
+		return nil, err
+	}
+	return answered(a, Renamed{name.UID, name.Name, a.ItemID, a.Remaining})
+}
