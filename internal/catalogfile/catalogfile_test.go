@@ -77,7 +77,7 @@ func TestOneSlipGivesOneMistake(t *testing.T) {
 		{"max_per_user: 2", "max_per_user: 0", "1 or more"},
 		{"max_per_user: 2", "stock: 2", "given twice"},
 		{"stock: 100\n", "max_per_user: 1\n", "always held once"},
-		{"name: Gem", "nmae: Gem", "did you mean name?"},
+		{"name: Gem", "naem: Gem", "did you mean name?"},
 		{"name: Gem", "name:", "has no name"},
 		{"name: Gem", "name: Gem #1", "takes for a comment"},
 		{"name: Gem", "name: Gem: red", "put it in quotes"},
