@@ -1,4 +1,4 @@
-# `make help` lists the targets. ARGS is passed on by demo, dev, test, bench and drill.
+# `make help` lists the targets. ARGS is passed on by dev, test, bench and drill.
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 LDFLAGS = -X github.com/grantworker/grantworker/internal/version.Version=$(VERSION)
@@ -24,7 +24,7 @@ servers: ## Install Postgres and Redis if they are missing
 	@scripts/require.sh postgres redis
 
 demo: servers build ## Send an example file twice, and show that it grants once
-	@bin/grantworker demo $(ARGS)
+	@scripts/demo.sh
 
 dev: servers build ## Run a worker on local servers, keeping their data
 	@bin/grantworker dev $(ARGS)
