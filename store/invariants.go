@@ -90,7 +90,7 @@ var auditQueries = []string{
 	`select 'guard_missing', format('%s: unique (%s)', name, array_to_string(columns, ', '))
 	from (values ('receipts', '{business_id,source}'::text[]), ('user_backpack', '{idempotent}'), ('holdings', '{item_id,uid}'),
 		('messages', '{message_id}'), ('likes', '{liker_uid,message_id}'), ('parked_events', '{digest}'),
-		('users', '{uid}'), ('users', '{name_key}')) guard (name, columns)
+		('users', '{uid}'), ('users', '{name_key}'), ('requests', '{caller,request_key}')) guard (name, columns)
 	where not exists (
 		select from pg_index i
 		where indrelid = to_regclass('grantworker.' || name) and indisunique and indisvalid and indimmediate and indpred is null and indexprs is null

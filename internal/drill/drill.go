@@ -97,7 +97,7 @@ func (d *drill) run(ctx context.Context, opts Options, rounds []round) error {
 	}
 	defer journal.Close()
 	d.journal = log.New(journal, "", log.Ltime|log.Lmicroseconds)
-	d.logf("seed %d: building and starting the fleet", opts.Seed)
+	d.logf("seed %d: building the worker", opts.Seed)
 	if err := d.start(ctx, opts.BuildFlags); err != nil {
 		return err
 	}
@@ -121,6 +121,7 @@ func (d *drill) start(ctx context.Context, buildFlags []string) error {
 		if err := d.build(together, buildFlags); err != nil {
 			return err
 		}
+		d.logf("starting the fleet")
 		return d.startCluster(together)
 	})
 	if err := starting.Wait(); err != nil {
@@ -149,6 +150,9 @@ func (d *drill) work(ctx context.Context, rounds []round) error {
 		return d.pulse.awaitBoth(ctx) // or the last stall would be cut short
 	})
 	tasks.Go(func() error { return d.publish(ctx) })
+	for spender := range spenders {
+		tasks.Go(func() error { return d.spend(ctx, spender) })
+	}
 	err := tasks.Wait()
 	pulses.Wait()
 	d.report.Stall = d.pulse.longest

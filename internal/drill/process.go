@@ -108,4 +108,4 @@ func (p *process) await(ctx context.Context, path string) error {
 }
 
 // httpClient has a transport of its own, which uses no proxy from the environment.
-var httpClient = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 16}}
+var httpClient = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: spenders}}
