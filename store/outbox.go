@@ -103,7 +103,8 @@ func (t *tx) takeOutbox(ctx context.Context, among []int64) (messages []OutboxMe
 		with taken as (
 			delete from grantworker.outbox
 			where id = any (array(select id from grantworker.outbox where id = any ($2) order by id limit $1 for update skip locked))
-			returning id, created_at, results, outcome, source, uids, body)
+			returning id, created_at, results, outcome, source, uids, body),
+		`+countTaken+`
 		select * from taken order by id`,
 		[]any{relayMessages, among}, []any{&id, &created, &m.Count, &outcome, &m.Source, &uids, &body},
 		func() (err error) {

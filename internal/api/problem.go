@@ -27,7 +27,9 @@ func problemf(status int, code, format string, args ...any) *Problem {
 	return &Problem{Type: "about:blank", Title: http.StatusText(status), Status: status, Code: code, Detail: fmt.Sprintf(format, args...)}
 }
 
-func invalid(err error) *Problem { return problemf(http.StatusUnprocessableEntity, "invalid", "%v", err) }
+func invalid(err error) *Problem {
+	return problemf(http.StatusUnprocessableEntity, "invalid", "%v", err)
+}
 
 func (p *Problem) Error() string           { return p.Detail }
 func (p *Problem) GetStatus() int          { return p.Status }
