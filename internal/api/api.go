@@ -99,7 +99,7 @@ func describe() huma.Config {
 	c.Components.SecuritySchemes = map[string]*huma.SecurityScheme{bearer: {Type: "http", Scheme: "bearer"}}
 	c.Formats = map[string]huma.Format{jsonType: {
 		Marshal: huma.DefaultJSONFormat.Marshal,
-		// Strict, so that a misspelt or repeated quantity is never taken for the default.
+		// Strict, so that a repeated quantity or a name that is not UTF-8 is refused rather than guessed at.
 		Unmarshal: func(data []byte, v any) error { return json.Unmarshal(data, v, json.RejectUnknownMembers(true)) },
 	}}
 	c.Formats["json"] = c.Formats[jsonType]

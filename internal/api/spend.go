@@ -70,7 +70,7 @@ func denial(a store.Answer) *Problem {
 }
 
 type Use struct {
-	Quantity *int64 `json:"quantity,omitempty" nullable:"false" default:"1" minimum:"1" maximum:"1000000000000"`
+	Quantity int64 `json:"quantity" minimum:"1" maximum:"1000000000000"`
 }
 
 type Used struct {
@@ -87,11 +87,11 @@ type useInput struct {
 }
 
 func (s *server) use(ctx context.Context, in *useInput) (*keyedReply[Used], error) {
-	a, err := s.Store.Spend(ctx, in.request(ctx), in.ItemID, *in.Body.Quantity)
+	a, err := s.Store.Spend(ctx, in.request(ctx), in.ItemID, in.Body.Quantity)
 	if err != nil {
 		return nil, err
 	}
-	return answered(a, Used{in.UID.text, in.ItemID, *in.Body.Quantity, a.Remaining})
+	return answered(a, Used{in.UID.text, in.ItemID, in.Body.Quantity, a.Remaining})
 }
 
 type Rename struct {

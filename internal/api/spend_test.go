@@ -20,7 +20,7 @@ func TestSpending(t *testing.T) {
 	require.Equal(t, []string{"10_3_Z-old 3 use shop k1", "10_3_A-new 1 use shop k1"},
 		r.Rows(`select concat_ws(' ', idempotent, quantity, purpose, caller, request_key) from grantworker.spends order by id`))
 	require.Empty(t, first.header.Get("Idempotent-Replayed"))
-	r.want(call{line: "POST /v1/users/ada/items/10/use", body: `{}`, key: "default"}, 200, `{"quantity":1,"remaining":3}`)
+	r.want(use("ada", 10, 1, "later"), 200, `{"quantity":1,"remaining":3}`)
 
 	again := r.want(use("ada", 10, 4, "k1"), 200, "")
 	require.Equal(t, first.body, again.body)
