@@ -1,0 +1,107 @@
+# Every replica reports the same fleet-wide gauges, hence max. For Prometheus without
+# the operator, the rules file is all that follows "spec:":
+#   sed '1,/^spec:/d' alerts.yaml > grantworker.rules.yaml
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: grantworker
+spec:
+  groups:
+    - name: grantworker
+      rules:
+        - alert: GrantworkerLag
+          expr: max by (namespace) (grantworker_lag_messages{lane="live"}) > 10000
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: Over 10,000 live messages are waiting.
+            runbook_url: https://github.com/grantworker/grantworker/blob/main/docs/runbook.md#lag
+
+        - alert: GrantworkerOldestEvent
+          expr: max by (namespace) (grantworker_oldest_event_age_seconds{lane="live"}) > 60
+          for: 2m
+          labels: {severity: critical}
+          annotations:
+            summary: A live event has waited for over a minute.
+            runbook_url: https://github.com/grantworker/grantworker/blob/main/docs/runbook.md#oldest-event
+
+        - alert: GrantworkerOldestBulkEvent
+          expr: max by (namespace) (grantworker_oldest_event_age_seconds{lane="bulk"}) > 3600
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: A bulk event has waited for over an hour.
+            runbook_url: https://github.com/grantworker/grantworker/blob/main/docs/runbook.md#oldest-event
+
+        # With NATS away, the lag and the oldest event cannot be measured.
+        - alert: GrantworkerNotSettling
+          expr: max by (namespace, server) (grantworker_server_up) == 0
+          for: 2m
+          labels: {severity: critical}
+          annotations:
+            summary: No replica can settle events, because of {{ $labels.server }}.
+            runbook_url: https://github.com/grantworker/grantworker/blob/main/docs/runbook.md#oldest-event
+
+        - alert: GrantworkerAbsent
+          expr: absent(grantworker_build_info)
+          for: 5m
+          labels: {severity: critical}
+          annotations:
+            summary: No replica is being scraped.
+            runbook_url: https://github.com/grantworker/grantworker/blob/main/docs/runbook.md#oldest-event
+
+        # Scheduled and paused events are parked on purpose.
+        - alert: GrantworkerParkedEvents
+          expr: max by (namespace, reason) (grantworker_parked_events{reason!~"scheduled|paused"}) > 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: Events are parked as {{ $labels.reason }}.
+            runbook_url: https://github.com/grantworker/grantworker/blob/main/docs/runbook.md#parked-events
+
+        - alert: GrantworkerDegraded
+          expr: max by (namespace) (grantworker_degraded) == 1
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: Redis is away. Grants go on, without shared locks, limits or the cache.
+            runbook_url: https://github.com/grantworker/grantworker/blob/main/docs/runbook.md#degraded
+
+        - alert: GrantworkerOutboxBacklog
+          expr: max by (namespace) (grantworker_outbox_oldest_age_seconds) > 60
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: Results have waited for over a minute to be published.
+            runbook_url: https://github.com/grantworker/grantworker/blob/main/docs/runbook.md#outbox-backlog
+
+        - alert: GrantworkerStreamNearlyFull
+          expr: max by (namespace) (grantworker_stream_bytes / (grantworker_stream_max_bytes > 0)) > 0.7
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: The stream is over 70% full. Bulk work is refused at 80%.
+            runbook_url: https://github.com/grantworker/grantworker/blob/main/docs/runbook.md#stream-nearly-full
+
+        - alert: GrantworkerStreamAboutToRefuse
+          expr: max by (namespace) (grantworker_stream_bytes / (grantworker_stream_max_bytes > 0)) > 0.9
+          for: 2m
+          labels: {severity: critical}
+          annotations:
+            summary: The stream is over 90% full. At 100% it refuses live events.
+            runbook_url: https://github.com/grantworker/grantworker/blob/main/docs/runbook.md#stream-nearly-full
+
+        # From kube-state-metrics: the last scheduled run has ended, and none has succeeded since.
+        - alert: GrantworkerAuditFailed
+          expr: |
+            max by (namespace) (kube_cronjob_status_last_schedule_time{cronjob="grantworker-audit"})
+            unless (
+              max by (namespace) (kube_cronjob_status_last_successful_time{cronjob="grantworker-audit"})
+              >= max by (namespace) (kube_cronjob_status_last_schedule_time{cronjob="grantworker-audit"})
+            )
+            unless max by (namespace) (kube_cronjob_status_active{cronjob="grantworker-audit"}) > 0
+          for: 5m
+          labels: {severity: critical}
+          annotations:
+            summary: The last audit found a discrepancy, or could not finish.
+            runbook_url: https://github.com/grantworker/grantworker/blob/main/docs/runbook.md#audit-failed

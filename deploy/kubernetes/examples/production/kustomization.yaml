@@ -1,0 +1,29 @@
+# An overlay to copy. Set the image, fill in catalog.yaml, and drop the components
+# whose operators you do not run. The Secrets are made outside it.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+
+namespace: grantworker
+
+resources:
+  - namespace.yaml
+  - ../../base
+
+components:
+  - ../../components/audit
+  - ../../components/keda
+  - ../../components/prometheus
+
+images:
+  - {name: grantworker, newName: registry.example.com/grantworker, newTag: v1.0.0}
+
+configMapGenerator:
+  - name: grantworker
+    behavior: merge
+    literals:
+      - GRANT_STREAM_MAX_BYTES=4GiB
+      # From the Secret grantworker-tls. Leave these out for certificates from a public CA.
+      - GRANT_NATS_CA=/etc/grantworker/tls/nats-ca.crt
+      - GRANT_REDIS_CA=/etc/grantworker/tls/redis-ca.crt
+  - name: grantworker-catalog
+    files: [catalog.yaml]
