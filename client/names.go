@@ -64,5 +64,13 @@ func (n Namespace) ResultSubject(outcome grants.Outcome, source string) string {
 	return n.prefix(".") + "grants.results." + string(outcome) + "." + source
 }
 
-// TypeOf returns the event type that a subject of either lane stands for.
-func TypeOf(subject string) string { return subject[strings.LastIndexByte(subject, '.')+1:] }
+// TypeOf returns the event type that a subject of either lane stands for: all
+// that follows the lane, so that further tokens make a malformed type and not
+// another one.
+func (n Namespace) TypeOf(subject string) string {
+	if n != "" {
+		_, subject, _ = strings.Cut(subject, ".")
+	}
+	_, typ, _ := strings.Cut(strings.TrimPrefix(subject, "grants."), ".")
+	return typ
+}

@@ -160,3 +160,17 @@ func TestAFullSizeMessageOfGarbageIsParkedOnce(t *testing.T) {
 		select concat_ws(' ', count(*), (min(length(payload)) >= 1048575)::text, (max(length(detail)) < 200)::text) from grantworker.parked_events`))
 	require.Len(t, results(t, f), 3)
 }
+
+func TestAMessageTooHeavyForOneTransactionIsSettledInSlices(t *testing.T) {
+	t.Parallel()
+	f := fleettest.New(t, "")
+	exec(t, f, `create function too_slow() returns trigger language plpgsql as $$ begin
+			if (select count(*) from added) > 200 then raise query_canceled; end if;
+			return null;
+		end $$;
+		create trigger too_slow after insert on grantworker.user_backpack referencing new table as added execute function too_slow()`)
+	f.Start(fleettest.Settings{"GRANT_RETRY_BACKOFF": "10ms"})
+	publish(f, packed(purchases("o", 1000, 1), 1000))
+	f.AwaitAcked()
+	require.Equal(t, []string{"1000"}, f.Rows(rowCount))
+}

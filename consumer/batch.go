@@ -2,8 +2,10 @@ package consumer
 
 import (
 	"context"
+	"slices"
 	"time"
 
+	"github.com/grantworker/grantworker/client"
 	"github.com/grantworker/grantworker/grants"
 )
 
@@ -20,6 +22,8 @@ type batch struct {
 	messages []*message
 	// recognize means that duplicates are expected to be common.
 	recognize bool
+	// slice, if not 0, is the most events to put in one transaction.
+	slice int
 
 	events []grants.Event
 	owners []*message
@@ -33,7 +37,7 @@ type batch struct {
 // settle is the product's one sentence: decode, then lock, transact and unlock
 // in the store, and only then ack.
 func (l *lane) settle(ctx context.Context, b *batch) error {
-	b.decode()
+	b.decode(l.opts.Namespace)
 	ctx, endSpan := l.trace(ctx, b)
 	verdicts, err := l.decide(ctx, b)
 	endSpan(err)
@@ -45,12 +49,12 @@ func (l *lane) settle(ctx context.Context, b *batch) error {
 	return nil
 }
 
-func (b *batch) decode() {
+func (b *batch) decode(ns client.Namespace) {
 	for _, held := range b.retried {
 		b.events, b.owners = append(b.events, held.event), append(b.owners, held.owner)
 	}
 	for _, m := range b.messages {
-		for b.events = m.appendEvents(b.events); len(b.owners) < len(b.events); {
+		for b.events = m.appendEvents(b.events, ns); len(b.owners) < len(b.events); {
 			b.owners = append(b.owners, m)
 		}
 	}
@@ -59,6 +63,9 @@ func (b *batch) decode() {
 // decide spares a replay its locks: a read finds the duplicates, and only the
 // rest is settled.
 func (l *lane) decide(ctx context.Context, b *batch) ([]grants.Verdict, error) {
+	if b.slice > 0 {
+		return l.decideInSlices(ctx, b)
+	}
 	if !b.recognize {
 		return l.store.Settle(ctx, b.events)
 	}
@@ -67,6 +74,18 @@ func (l *lane) decide(ctx context.Context, b *batch) ([]grants.Verdict, error) {
 		return nil, err
 	}
 	return verdicts, l.settleWaiting(ctx, b.events, verdicts)
+}
+
+// decideInSlices gets through a message that is too much for one transaction.
+func (l *lane) decideInSlices(ctx context.Context, b *batch) (verdicts []grants.Verdict, err error) {
+	for events := range slices.Chunk(b.events, b.slice) {
+		some, err := l.store.Settle(ctx, events)
+		if err != nil {
+			return nil, err
+		}
+		verdicts = append(verdicts, some...)
+	}
+	return verdicts, nil
 }
 
 // settleWaiting offers the store the events that have no outcome yet, and fills

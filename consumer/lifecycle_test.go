@@ -254,7 +254,7 @@ func TestResultsStayInTheOutboxUntilTheStreamConfirmsThem(t *testing.T) {
 	t.Parallel()
 	f := fleettest.New(t, "")
 	config := jetstream.StreamConfig{
-		Name: f.Namespace.ResultStream(), Subjects: []string{f.Namespace.ResultSubject("*", "*")}, MaxMsgSize: 10,
+		Name: f.Namespace.ResultStream(), Subjects: []string{f.Namespace.ResultSubject("*", "*")}, MaxBytes: 10, Discard: jetstream.DiscardNew,
 	}
 	must(f.JS.CreateStream(t.Context(), config))
 	r := f.Start()
@@ -263,7 +263,7 @@ func TestResultsStayInTheOutboxUntilTheStreamConfirmsThem(t *testing.T) {
 	fleettest.Await(t, func(t *assert.CollectT) { require.Contains(t, r.Log(), "publish results") })
 	require.Equal(t, []string{"1"}, f.Rows(`select count(*) from grantworker.outbox`))
 
-	config.MaxMsgSize = -1
+	config.MaxBytes = -1
 	must(f.JS.UpdateStream(t.Context(), config))
 	require.Len(t, results(t, f), 1)
 }

@@ -44,9 +44,9 @@ func newMessage(msg *nats.Msg) (m *message, more bool) {
 }
 
 // appendEvents decodes the message.
-func (m *message) appendEvents(events []grants.Event) []grants.Event {
+func (m *message) appendEvents(events []grants.Event, ns client.Namespace) []grants.Event {
 	start := len(events)
-	events = grants.AppendMessage(events, client.TypeOf(m.Subject), m.Data)
+	events = grants.AppendMessage(events, ns.TypeOf(m.Subject), m.Data)
 	run := m.Header.Get(client.RunHeader)
 	if run != "" && grants.CheckName("", run) != nil {
 		run = ""

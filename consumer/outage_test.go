@@ -57,7 +57,7 @@ func TestOutagesAreNamedAndWaitedOut(t *testing.T) {
 				}
 				publish(f, purchases("o", 50, 1))
 				awaitProbe(t, r, 503, `"`+server+`":"away`)
-				require.Equal(t, 50, f.Unacked(client.Live))
+				fleettest.Await(t, func(t *assert.CollectT) { require.Equal(t, 50, f.Unacked(client.Live)) })
 				if server == "postgres" {
 					fleettest.Await(t, func(c *assert.CollectT) {
 						lane := must(f.JS.Consumer(t.Context(), f.Namespace.Stream(), client.Live.Consumer()))

@@ -32,6 +32,7 @@ type puller struct {
 	inbox    string
 	limits   jetstream.ConsumerConfig
 	patience time.Duration
+	budget   int // bytes to ask for
 
 	// Of the open request, if messages is above 0.
 	messages, bytes int
@@ -49,6 +50,7 @@ func newPuller(conn *nats.Conn, stream string, config jetstream.ConsumerConfig, 
 		inbox:    conn.NewInbox() + ".",
 		limits:   config,
 		patience: pullExpiry + opts.Timeout/2,
+		budget:   pullBudget(conn),
 		silence:  time.NewTimer(0),
 	}
 	p.silence.Stop()
@@ -57,14 +59,16 @@ func newPuller(conn *nats.Conn, stream string, config jetstream.ConsumerConfig, 
 	return p, fromNATS(err)
 }
 
+// pullBudget has room for the largest message, which would otherwise block the lane.
+func pullBudget(conn *nats.Conn) int { return max(pullBytes, int(conn.MaxPayload())) + 64<<10 }
+
 func (p *puller) close() { _ = p.sub.Unsubscribe() } // fails only once the connection is closed
 
 func (p *puller) open() bool { return p.messages > 0 }
 
 // request asks for up to that many messages.
 func (p *puller) request(messages int) error {
-	// The largest message must fit, or it would block the lane for ever.
-	bytes := within(max(pullBytes, int(p.conn.MaxPayload()))+64<<10, p.limits.MaxRequestMaxBytes)
+	bytes := within(p.budget, p.limits.MaxRequestMaxBytes)
 	messages = within(messages, p.limits.MaxRequestBatch)
 	p.serial++
 	p.reply = p.inbox + strconv.Itoa(p.serial)
@@ -78,7 +82,7 @@ func (p *puller) request(messages int) error {
 }
 
 // within applies an operator's limit, where 0 means none.
-func within[T int | time.Duration](want, limit T) T {
+func within[T ~int | ~int64](want, limit T) T {
 	if limit > 0 {
 		return min(want, limit)
 	}
@@ -104,9 +108,14 @@ func (p *puller) account(msg *nats.Msg) (isMessage bool, err error) {
 	}
 	p.end()
 	status, description := msg.Header.Get("Status"), msg.Header.Get("Description")
+	full := strings.Contains(description, "Exceeds MaxBytes")
 	switch {
-	case status == "408", status == "404", description == "Batch Completed", description == "Leadership Change",
-		strings.Contains(description, "Exceeds MaxBytes"):
+	case full && p.bytes == p.budget:
+		p.budget *= 2 // the message is from before max_payload was lowered
+		return false, nil
+	case full && p.bytes == p.limits.MaxRequestMaxBytes:
+		description = "the next message is larger than the consumer's max_bytes"
+	case full, status == "408", status == "404", description == "Batch Completed", description == "Leadership Change":
 		return false, nil
 	case status == "503":
 		description = "the consumer is missing or has no leader"

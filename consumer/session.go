@@ -148,7 +148,9 @@ func (s *session) start(admitting, draining context.Context) {
 	}
 	b.messages, s.queue = append(b.messages, s.queue[:taken]...), slices.Delete(s.queue, 0, taken)
 	s.queuedLines, s.queuedBytes = s.queuedLines-lines, s.queuedBytes-bytes
-	b.recognize = s.recognize
+	if b.recognize = s.recognize; s.limit < s.opts.BatchSize {
+		b.slice = s.limit
+	}
 
 	go func() {
 		if ceiling {

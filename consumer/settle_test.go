@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/redis/go-redis/v9/logging"
 	"github.com/stretchr/testify/require"
 
 	"github.com/grantworker/grantworker/client"
@@ -14,7 +15,10 @@ import (
 	"github.com/grantworker/grantworker/internal/servers/servertest"
 )
 
-func TestMain(m *testing.M) { os.Exit(servertest.Main(m)) }
+func TestMain(m *testing.M) {
+	logging.Disable()
+	os.Exit(servertest.Main(m))
+}
 
 const backpackRows = `select concat_ws(' ', idempotent, uid, quantity, remaining) from grantworker.user_backpack order by idempotent`
 

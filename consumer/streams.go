@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/grantworker/grantworker/client"
+	"github.com/grantworker/grantworker/grants"
 )
 
 // ErrUnsafe means that a stream or consumer exists with settings that can lose
@@ -40,12 +42,15 @@ func (c *Consumer) declareLane(ctx context.Context, lane client.Lane) (jetstream
 
 	c.declaring.Lock()
 	defer c.declaring.Unlock()
-	name := "consumer " + lane.Consumer()
+	name, filter := "consumer "+lane.Consumer(), ns.Subject(lane, "*")
+	if slices.ContainsFunc(stream.CachedInfo().Config.Subjects, func(s string) bool { return strings.HasSuffix(s, ">") }) {
+		filter = ns.Subject(lane, ">") // or a subject with further tokens would be stored and never read
+	}
 	consumer, err := stream.Consumer(ctx, lane.Consumer())
 	if errors.Is(err, jetstream.ErrConsumerNotFound) {
 		consumer, err = stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
 			Durable:       lane.Consumer(),
-			FilterSubject: ns.Subject(lane, "*"),
+			FilterSubject: filter,
 			AckPolicy:     jetstream.AckExplicitPolicy,
 			AckWait:       c.opts.AckWait,
 			MaxDeliver:    -1,
@@ -59,11 +64,11 @@ func (c *Consumer) declareLane(ctx context.Context, lane client.Lane) (jetstream
 		return jetstream.ConsumerConfig{}, natsError{fmt.Errorf("%s: %w", name, err)}
 	}
 	config := consumer.CachedInfo().Config
-	return config, refuse(name, unsafeConsumer(config, ns, lane))
+	return config, refuse(name, c.unsafeConsumer(config, filter))
 }
 
 func (c *Consumer) declareResults(ctx context.Context) (jetstream.Stream, error) {
-	return c.declareStream(ctx, unsafeStream, jetstream.StreamConfig{
+	return c.declareStream(ctx, c.unsafeResultStream, jetstream.StreamConfig{
 		Name:        c.opts.Namespace.ResultStream(),
 		Description: "What became of grantworker's events",
 		Subjects:    []string{c.opts.Namespace.ResultSubject("*", "*")},
@@ -115,22 +120,37 @@ func unsafeStream(c jetstream.StreamConfig) []string {
 	return f
 }
 
+func (c *Consumer) unsafeResultStream(config jetstream.StreamConfig) []string {
+	f := faults(unsafeStream(config))
+	f.unless(within(c.conn.MaxPayload(), int64(config.MaxMsgSize)) >= grants.MaxResultBytes,
+		"max_msg_size and the server's max_payload must be at least 512 KiB, or results would stay in the outbox")
+	return f
+}
+
 func unsafeEventStream(c jetstream.StreamConfig) []string {
 	f := faults(unsafeStream(c))
 	f.unless(c.MaxAge == 0, "max_age must be unlimited, since it deletes events that nobody has settled")
 	f.unless(c.Retention != jetstream.InterestPolicy, "retention must not be interest, which drops events while a consumer is missing")
 	f.unless(c.Discard == jetstream.DiscardNew || c.MaxBytes <= 0 && c.MaxMsgs <= 0, "discard must be new when the stream has a size limit")
+	f.unless(!c.AllowRollup && !c.AllowMsgTTL, "allow_rollup_hdrs and allow_msg_ttl must be off, since they let a publisher delete events")
 	f.unless(c.MaxMsgsPerSubject <= 0 || c.DiscardNewPerSubject, "max_msgs_per_subject must be unlimited")
 	return f
 }
 
-func unsafeConsumer(c jetstream.ConsumerConfig, ns client.Namespace, lane client.Lane) []string {
+func (c *Consumer) unsafeConsumer(config jetstream.ConsumerConfig, covering string) []string {
+	f := faults(unsafeDelivery(config, covering))
+	needed := pullBudget(c.conn)
+	f.unless(within(needed, config.MaxRequestMaxBytes) == needed, fmt.Sprintf("max_bytes of a pull must be unlimited or at least %d", needed))
+	return f
+}
+
+func unsafeDelivery(c jetstream.ConsumerConfig, covering string) []string {
 	var f faults
 	filter := c.FilterSubject
 	if len(c.FilterSubjects) == 1 {
 		filter = c.FilterSubjects[0]
 	}
-	f.unless(filter == ns.Subject(lane, "*") || filter == ns.Subject(lane, ">"), "filter_subject must be "+ns.Subject(lane, "*"))
+	f.unless(filter == covering || filter == strings.TrimSuffix(covering, "*")+">", "filter_subject must be "+covering)
 	f.unless(c.AckPolicy == jetstream.AckExplicitPolicy, "ack_policy must be explicit")
 	f.unless(c.MaxDeliver <= 0, "max_deliver must be unlimited")
 	f.unless(c.DeliverPolicy == jetstream.DeliverAllPolicy, "deliver_policy must be all")

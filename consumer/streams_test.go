@@ -32,12 +32,14 @@ func TestSettingsThatCanLoseEventsAreRefused(t *testing.T) {
 		"discard must be new":       func(s *stream, _ *lane) { s.MaxMsgs = 1000 },
 		"max_msgs_per_subject":      func(s *stream, _ *lane) { s.MaxMsgsPerSubject, s.Discard = 1000, jetstream.DiscardNew },
 		"must not be interest":      func(s *stream, _ *lane) { s.Retention = jetstream.InterestPolicy },
+		"allow_rollup_hdrs":         func(s *stream, _ *lane) { s.AllowRollup = true },
+		"max_bytes of a pull":       func(_ *stream, c *lane) { c.MaxRequestMaxBytes = 64 << 10 },
 		"ack_policy":                func(_ *stream, c *lane) { c.AckPolicy = jetstream.AckAllPolicy },
 		"max_deliver":               func(_ *stream, c *lane) { c.MaxDeliver = 5 },
 		"deliver_policy":            func(_ *stream, c *lane) { c.DeliverPolicy = jetstream.DeliverNewPolicy },
 		"backoff":                   func(_ *stream, c *lane) { c.BackOff = []time.Duration{time.Second} },
 		"headers_only":              func(_ *stream, c *lane) { c.HeadersOnly = true },
-		"filter_subject":            func(_ *stream, c *lane) { c.FilterSubject = f.Namespace.Subject(client.Live, "purchase") },
+		"filter_subject":            func(_ *stream, c *lane) { c.FilterSubject = f.Namespace.Subject(client.Live, "*") },
 	} {
 		s, c := operatorsStream(f)
 		spoil(&s, &c)
@@ -63,8 +65,10 @@ func TestAnOperatorsStreamIsUsedAsItIsAndNeverTrimmed(t *testing.T) {
 	lane := must(stream.CreateConsumer(t.Context(), c))
 	streamBefore, laneBefore := stream.CachedInfo().Config, lane.CachedInfo().Config
 	f.Start(fleettest.Settings{"GRANT_REPLAY_WINDOW": "1s"})
-	publish(f, purchases("o", 30, 1))
+	publish(f, purchases("o", 29, 1))
+	f.Publish(client.Live, "checkin.purchase", purchase("smuggled", 1, 1).body)
 	f.AwaitAcked()
+	require.Equal(t, []string{"malformed 1"}, f.Rows(parkedCounts))
 
 	// Housekeeping forgets old runs too, which shows when a round has passed.
 	for range 4 {

@@ -33,7 +33,7 @@ func (d decider) decide(e *Event, v *Verdict) {
 	switch {
 	case len(d.facts.Dismissed) > 0 && d.facts.Dismissed[e.Digest()]:
 		v.Outcome = Duplicate
-	case e.Flaw != "" && (source != nil || e.notObject || e.Type == TypeRefund):
+	case e.Flaw != "" && (source != nil || e.hopeless || e.Type == TypeRefund):
 		v.park(Malformed, e.Flaw)
 	case source == nil:
 		v.park(UnknownType, undeclared(e))

@@ -53,8 +53,10 @@ type Event struct {
 	// ReceivedAt is when the stream took the event, if it came from there.
 	ReceivedAt time.Time
 
-	// notObject tells garbage from an event of a type yet to be declared.
 	notObject bool
+	// hopeless tells a flaw that holds for any type from one that may only show
+	// that the type is yet to be declared.
+	hopeless bool
 }
 
 // BusinessID is the id of what happens once, within the event's source.

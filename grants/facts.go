@@ -27,6 +27,11 @@ type Receipt struct {
 // AwaitsOrder reports whether only a refund has reached the boundary so far.
 func (r *Receipt) AwaitsOrder() bool { return r.Outcome == Revoked && len(r.Given) == 0 }
 
+// AsAsked reports whether exactly what was asked for is granted, and not refunded.
+func (r *Receipt) AsAsked() bool {
+	return r.Outcome == Granted && r.Asked == string(r.Given.Append(make([]byte, 0, 32)))
+}
+
 // Matches reports whether the event has the receipt's fingerprint.
 func (r *Receipt) Matches(e *Event) bool {
 	return r.UID == e.UID && (r.Imported || r.Asked == string(Sum(e.Items).Append(make([]byte, 0, 32))))
@@ -65,8 +70,8 @@ type Facts struct {
 	Receipts map[Boundary]*Receipt
 	// Unspent is what remains of a refunded order's rows, by idempotency key.
 	Unspent map[string]int64
-	// Claims lists the users whose events for a refunded order are parked.
-	Claims   map[Boundary][]string
+	// Claims are those to refunded orders.
+	Claims   Claims
 	Held     map[Holding]int64
 	Left     map[int64]int64
 	Messages map[string]Message
@@ -78,7 +83,7 @@ type Facts struct {
 // NewFacts returns the facts of an empty database.
 func NewFacts() *Facts {
 	return &Facts{
-		Receipts: map[Boundary]*Receipt{}, Unspent: map[string]int64{}, Claims: map[Boundary][]string{},
+		Receipts: map[Boundary]*Receipt{}, Unspent: map[string]int64{}, Claims: Claims{},
 		Held: map[Holding]int64{}, Left: map[int64]int64{}, Messages: map[string]Message{},
 		Liked: map[Like]bool{}, Dismissed: map[Digest]bool{},
 	}
@@ -119,7 +124,8 @@ func (r *Rules) Needs(events []Event, waiting func(i int) bool) Needs {
 	}
 	// Probing an index in order keeps its pages warm, and a hot key is read once.
 	slices.SortFunc(n.Boundaries, Boundary.Compare)
+	slices.SortFunc(n.Refunds, Boundary.Compare)
 	slices.Sort(n.Messages)
-	n.Boundaries, n.Messages = slices.Compact(n.Boundaries), slices.Compact(n.Messages)
+	n.Boundaries, n.Refunds, n.Messages = slices.Compact(n.Boundaries), slices.Compact(n.Refunds), slices.Compact(n.Messages)
 	return n
 }

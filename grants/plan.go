@@ -17,7 +17,7 @@ type Plan struct {
 	Names    []UserName
 
 	parked map[Digest]bool
-	claims map[Boundary][]string
+	claims Claims
 	spare  []Receipt
 }
 
@@ -26,7 +26,7 @@ func NewPlan(events int) *Plan {
 	return &Plan{
 		Receipts: make(map[Boundary]*Receipt, events), Revoked: map[string]int64{},
 		Held: map[Holding]int64{}, Taken: map[int64]int64{}, Messages: map[string]Message{}, Likes: map[Like]bool{},
-		parked: map[Digest]bool{}, claims: map[Boundary][]string{},
+		parked: map[Digest]bool{}, claims: Claims{},
 	}
 }
 
@@ -66,7 +66,7 @@ func (p *Plan) park(e *Event, v *Verdict) {
 	}
 	p.parked[digest] = true
 	if e.Flaw == "" && e.Type != TypeRefund && e.Type != TypeLike {
-		p.claims[v.Boundary] = append(p.claims[v.Boundary], e.UID)
+		p.claims.Add(v.Boundary, e.UID)
 	}
 }
 

@@ -6,6 +6,34 @@ import (
 	"slices"
 )
 
+// Claims holds the users whose events for a boundary are parked.
+type Claims map[Boundary]map[string]bool
+
+// Add records a claim.
+func (c Claims) Add(b Boundary, uid string) {
+	if c[b] == nil {
+		c[b] = map[string]bool{}
+	}
+	c[b][uid] = true
+}
+
+// telling returns enough of a boundary's claimants to decide a refund for uid:
+// that user, if among them, and up to two others. A reused order number can have
+// any number of claimants, and as many refunds.
+func (c Claims) telling(b Boundary, uid string) []string {
+	var users []string
+	for user := range c[b] {
+		if users = append(users, user); len(users) == 2 {
+			break
+		}
+	}
+	if c[b][uid] {
+		users = append(users, uid)
+	}
+	slices.Sort(users)
+	return users
+}
+
 // refund takes back what is unspent of an order. If the order has not come
 // yet, the refund writes its receipt, so that the order is refused when it does.
 func (d decider) refund(e *Event, v *Verdict, stored *Receipt) {
@@ -13,7 +41,7 @@ func (d decider) refund(e *Event, v *Verdict, stored *Receipt) {
 	if stored != nil {
 		r = *stored
 	}
-	claims := slices.Concat(d.facts.Claims[v.Boundary], d.plan.claims[v.Boundary])
+	claims := slices.Concat(d.facts.Claims.telling(v.Boundary, e.UID), d.plan.claims.telling(v.Boundary, e.UID))
 	if conflict := contested(e, r.UID, claims); conflict != "" {
 		v.park(Conflict, conflict)
 		return

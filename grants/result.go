@@ -4,6 +4,8 @@ import (
 	"encoding/hex"
 	"strconv"
 	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Result tells upstreams what became of an event.
@@ -41,8 +43,12 @@ type ResultMessage struct {
 // UnknownSource stands for a source's name where an event has no usable one.
 const UnknownSource = "unknown"
 
-// A message is closed at this size, well short of the default limit of NATS.
-const resultMessageBytes = 256 << 10
+// MaxResultBytes is the size of message that the results stream has to take. A
+// message is closed at half of it, which leaves room for its last result.
+const (
+	MaxResultBytes     = 512 << 10
+	resultMessageBytes = MaxResultBytes / 2
+)
 
 // Results writes the result of each granted, refused, revoked or parked event.
 // The JSON is that of [Result], appended directly because it is on every
@@ -65,8 +71,8 @@ func Results(events []Event, verdicts []Verdict, settledAt time.Time) []ResultMe
 		}
 		if n < 0 || len(messages[n].Body) > resultMessageBytes {
 			room := 256
-			if len(messages) == 0 {
-				room = min(192*len(events), resultMessageBytes+1024)
+			if len(messages) == 0 || n >= 0 {
+				room = min(192*(len(events)-i), resultMessageBytes+1024)
 			}
 			n = len(messages)
 			messages = append(messages, ResultMessage{Outcome: v.Outcome, Source: source, Body: append(make([]byte, 0, room), `{"results":[`...)})
@@ -78,22 +84,25 @@ func Results(events []Event, verdicts []Verdict, settledAt time.Time) []ResultMe
 			m.ChangedUsers = append(m.ChangedUsers, v.UID)
 		}
 	}
-	for i, m := range messages {
-		messages[i].Body = append(m.Body[:len(m.Body)-1], "]}"...)
+	for i := range messages {
+		m := &messages[i]
+		m.Body = append(m.Body[:len(m.Body)-1], "]}"...)
 	}
 	return messages
 }
 
 func appendResult(dst []byte, e *Event, v *Verdict, source, at string) []byte {
-	id := append(append(v.Boundary.append(make([]byte, 0, 128)), '_'), v.Outcome...)
+	// The id is spelled out at the end of dst, and then moved back as a JSON string.
+	start := len(dst)
+	dst = append(append(v.Boundary.append(dst), '_'), v.Outcome...)
 	if v.Outcome == Parked {
 		// A boundary can have many parked events, and each can park for several reasons.
 		digest := e.Digest()
-		id = hex.AppendEncode(append(append(append(id, '_'), v.Reason...), '_'), digest[:])
+		dst = hex.AppendEncode(append(append(append(dst, '_'), v.Reason...), '_'), digest[:])
 	}
-	start := len(dst)
-	dst = appendText(dst, "id", string(id))
-	dst[start] = '{'
+	end := len(dst)
+	dst, _ = jsontext.AppendQuote(append(dst, `{"id":`...), dst[start:end]) // ids are UTF-8
+	dst = append(dst[:start], dst[end:]...)
 	dst = append(append(append(dst, `,"source":"`...), source...), '"')
 	dst = appendText(dst, "business_id", e.BusinessID())
 	dst = appendText(dst, "uid", v.UID)

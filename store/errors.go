@@ -86,7 +86,7 @@ func (s *Store) Recover(ctx context.Context) error {
 	_, err := s.pool.Exec(ctx, `
 		select pg_terminate_backend(pid) from pg_stat_activity
 		where datname = current_database() and usename = current_user and application_name = $1
-		  and wait_event in ('ClientRead', 'ClientWrite') and xact_start < now() - $2::interval`,
+		  and wait_event in ('ClientRead', 'ClientWrite') and state_change < now() - $2::interval`,
 		batchApplicationName, s.timeout)
 	if err != nil && sqlState(err) == "" {
 		return s.diagnose(err)

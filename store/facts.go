@@ -40,15 +40,6 @@ func (t *tx) readFacts(ctx context.Context, events []grants.Event, busy func(int
 	return t.needCatalog()
 }
 
-// column picks one field from each row, as an array for unnest.
-func column[Row, Field any](rows []Row, field func(Row) Field) []Field {
-	values := make([]Field, len(rows))
-	for i, row := range rows {
-		values[i] = field(row)
-	}
-	return values
-}
-
 func boundaryColumns(boundaries []grants.Boundary) []any {
 	return []any{
 		column(boundaries, func(b grants.Boundary) int32 { return b.Source }),

@@ -3,6 +3,8 @@ package store_test
 import (
 	"context"
 	"crypto/rand"
+	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -150,4 +152,28 @@ func (r *rig) awaitStandbyWaits(n string) {
 	require.EventuallyWithT(r.t, func(t *assert.CollectT) {
 		require.Equal(t, []string{n}, r.rows(`select count(*) from pg_stat_activity where wait_event = 'SyncRep' and application_name like 'grantworker%'`))
 	}, patient/2, 10*time.Millisecond)
+}
+
+func TestRefundsOfAMuchClaimedOrderTakeLinearWork(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, raceCatalog)
+	var orders, refunds []string
+	for uid := range 2000 {
+		orders = append(orders, buy("0", uid, 1, 1))
+		refunds = append(refunds, fmt.Sprintf(`{"type":"refund","order_id":0,"uid":%d}`, uid))
+	}
+	settleOn(t, r.Store, orders...)
+	require.Len(t, r.KnownRules().Needs(decodeAll(refunds), func(int) bool { return false }).Refunds, 1)
+	require.Equal(t, []string{"revoked", "parked conflict"}, slices.Compact(settleOn(t, r.Store, refunds...)))
+}
+
+// The added column shows what the server would do if the command froze at that point.
+func TestAnOperatorsLockDoesNotOutliveItsClient(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, raceCatalog)
+	r.exec(`alter table grantworker.pauses add column was text
+		default current_setting('idle_in_transaction_session_timeout') || ' ' || current_setting('application_name')`)
+	_, err := r.Pause(t.Context(), store.PauseTarget{ItemID: 1}, store.Operator{Name: "test"})
+	require.NoError(t, err)
+	require.Equal(t, []string{"1min grantworker batch"}, r.rows(`select was from grantworker.pauses`))
 }

@@ -1,13 +1,16 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/klauspost/compress/s2"
+	"github.com/minio/minlz"
 
 	"github.com/grantworker/grantworker/grants"
 )
@@ -25,13 +28,38 @@ type OutboxMessage struct {
 }
 
 // queueResults writes the batch's results to the outbox, a row for each subject.
-func (t *tx) queueResults(events []grants.Event, verdicts []grants.Verdict) {
+func (t *tx) queueResults(events []grants.Event, verdicts []grants.Verdict) error {
+	var id int64
+	scratch := encodeBuffers.Get().(*[]byte)
+	defer encodeBuffers.Put(scratch)
 	for _, m := range grants.Results(events, verdicts, t.now) {
+		body, err := minlz.Encode((*scratch)[:cap(*scratch)], m.Body, minlz.LevelFastest)
+		if err != nil {
+			return err
+		}
+		*scratch = body
 		t.changedUsers = append(t.changedUsers, m.ChangedUsers...)
-		t.queued.Queue(`insert into grantworker.outbox (results, outcome, source, uids, body) values ($1, $2, $3, $4, $5)`,
-			m.Count, string(m.Outcome), m.Source, strings.Join(m.ChangedUsers, "\n"), s2.Encode(nil, m.Body))
+		t.queueRows(`insert into grantworker.outbox (results, outcome, source, uids, body) values ($1, $2, $3, $4, $5) returning id`,
+			[]any{m.Count, string(m.Outcome), m.Source, strings.Join(m.ChangedUsers, "\n"), bytes.Clone(body)}, []any{&id},
+			func() error { t.outboxRows = append(t.outboxRows, id); return nil })
+	}
+	return nil
+}
+
+// Compressing needs room for the whole input, though it fills a tenth.
+var encodeBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// recentIDs remembers the latest outbox rows whose users this process has dropped
+// from the cache, to spare the relay doing it again.
+type recentIDs [1024]atomic.Int64
+
+func (r *recentIDs) add(ids []int64) {
+	for _, id := range ids {
+		r[id%int64(len(r))].Store(id)
 	}
 }
+
+func (r *recentIDs) has(id int64) bool { return r[id%int64(len(r))].Load() == id }
 
 // OutboxReady is signalled when this store may have added to the outbox. Other
 // processes add to it too, so a relay also has to poll.
@@ -110,11 +138,11 @@ func (t *tx) takeOutbox(ctx context.Context, among []int64) (messages []OutboxMe
 		func() (err error) {
 			// Ids alone come round again after a restore from backup.
 			m.ID, m.Outcome = fmt.Sprintf("%d-%d", id, created.UnixMicro()), grants.Outcome(outcome)
-			if m.Body, err = s2.Decode(nil, body); err != nil {
+			if m.Body, err = minlz.Decode(nil, body); err != nil {
 				return fmt.Errorf("outbox row %d: %w", id, err)
 			}
 			messages = append(messages, m)
-			if uids != "" {
+			if uids != "" && !t.store.invalidated.has(id) {
 				users = append(users, strings.Split(uids, "\n")...)
 			}
 			return nil

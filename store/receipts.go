@@ -10,19 +10,32 @@ import (
 )
 
 func (t *tx) queueReceiptsRead(boundaries []grants.Boundary, facts *grants.Facts) {
-	if len(boundaries) == 0 {
-		return
+	bySource := map[int32][]grants.Boundary{}
+	for _, b := range boundaries {
+		if bySource[b.Source] == nil {
+			bySource[b.Source] = make([]grants.Boundary, 0, len(boundaries))
+		}
+		bySource[b.Source] = append(bySource[b.Source], b)
 	}
+	for _, same := range bySource {
+		t.queueSourceReceiptsRead(same, facts)
+	}
+}
+
+// queueSourceReceiptsRead takes boundaries of one source.
+func (t *tx) queueSourceReceiptsRead(boundaries []grants.Boundary, facts *grants.Facts) {
 	var (
 		n                      int
 		r                      grants.Receipt
 		outcome, reason, given string
 	)
+	// Ids that rise with time, as most order ids do, lie past the last one and need no probe.
 	t.queueRows(`
-		select b.n, r.* from unnest($1::integer[], $2::text[]) with ordinality b (source, id, n), lateral (
+		select b.n, r.* from (select unnest($2::text[]) id, generate_series(1, cardinality($2)) n offset 0) b, lateral (
 			select uid, asked, outcome, coalesce(reason, ''), given, refunded_at is not null, imported, revision
-			from grantworker.receipts where source = b.source and business_id = b.id offset 0) r`,
-		boundaryColumns(boundaries),
+			from grantworker.receipts where source = $1 and business_id = b.id offset 0) r
+		where b.id collate "C" <= (select max(business_id) from grantworker.receipts where source = $1)`,
+		[]any{boundaries[0].Source, column(boundaries, func(b grants.Boundary) string { return b.BusinessID })},
 		[]any{&n, &r.UID, &r.Asked, &outcome, &reason, &given, &r.Refunded, &r.Imported, &r.Revision},
 		func() (err error) {
 			receipt := r
@@ -54,24 +67,31 @@ func sameReceipt(a, b *grants.Receipt) bool {
 		a.Refunded == b.Refunded && a.Revision == b.Revision && slices.Equal(a.Given, b.Given)
 }
 
+// unnest pads a shorter array with nulls, so the columns that most batches have
+// nothing to say in are sent empty.
 const insertReceipts = `
 	insert into grantworker.receipts
-		(source, business_id, uid, asked, given, outcome, reason, refunded_at, received_at, imported, catalog_version)
-	select source, id, uid, asked, given, outcome, nullif(reason, ''), case when refunded then now() end, received, false, $10
+		(source, business_id, uid, asked, given, outcome, reason, refunded_at, received_at, catalog_version)
+	select source, id, uid, asked, coalesce(given, asked), coalesce(outcome, 'granted'), nullif(reason, ''),
+		case when refunded then now() end, received, $10
 	from (select unnest($1::integer[]) source, unnest($2::text[]) id, unnest($3::text[]) uid, unnest($4::text[]) asked,
 		unnest($5::text[]) given, unnest($6::text[]) outcome, unnest($7::text[]) reason, unnest($8::boolean[]) refunded,
 		unnest($9::timestamptz[]) received) r`
 
 func (t *tx) receiptColumns(receipts []*grants.Receipt) []any {
+	var unusual []*grants.Receipt
+	if slices.ContainsFunc(receipts, func(r *grants.Receipt) bool { return !r.AsAsked() }) {
+		unusual = receipts
+	}
 	return []any{
 		column(receipts, func(r *grants.Receipt) int32 { return r.Source }),
 		column(receipts, func(r *grants.Receipt) string { return r.BusinessID }),
 		column(receipts, func(r *grants.Receipt) string { return r.UID }),
 		column(receipts, func(r *grants.Receipt) string { return r.Asked }),
-		column(receipts, func(r *grants.Receipt) string { return r.Given.String() }),
-		column(receipts, func(r *grants.Receipt) string { return string(r.Outcome) }),
-		column(receipts, func(r *grants.Receipt) string { return string(r.Reason) }),
-		column(receipts, func(r *grants.Receipt) bool { return r.Refunded }),
+		column(unusual, func(r *grants.Receipt) string { return r.Given.String() }),
+		column(unusual, func(r *grants.Receipt) string { return string(r.Outcome) }),
+		column(unusual, func(r *grants.Receipt) string { return string(r.Reason) }),
+		column(unusual, func(r *grants.Receipt) bool { return r.Refunded }),
 		column(receipts, func(r *grants.Receipt) pgtype.Timestamptz { return nullTime(r.ReceivedAt) }),
 		t.rules.CatalogVersion,
 	}

@@ -30,7 +30,7 @@ func (t *tx) queueRefundsRead(orders []grants.Boundary, facts *grants.Facts) {
 			where business_id = b.id and source = b.source and type <> 'refund' and reason <> 'malformed' and uid is not null
 			offset 0) p`,
 		t.namedBoundaryColumns(orders), []any{&n, &uid},
-		func() error { facts.Claims[orders[n-1]] = append(facts.Claims[orders[n-1]], uid); return nil })
+		func() error { facts.Claims.Add(orders[n-1], uid); return nil })
 }
 
 // namedBoundaryColumns is for parked events, which know their source by name.

@@ -148,7 +148,9 @@ func (t *tx) settle(ctx context.Context, b batch) ([]grants.Verdict, error) {
 	t.queueLikes(plan)
 	t.queueNames(plan)
 	t.queueHoldings(plan)
-	t.queueResults(b.events, verdicts)
+	if err := t.queueResults(b.events, verdicts); err != nil {
+		return nil, err
+	}
 	t.queueRunOutcomes(b.events, verdicts)
 	t.queueStock(plan) // last, so that the one contended row is held only for the commit
 

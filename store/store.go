@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/stdlib"
@@ -48,6 +49,7 @@ type Store struct {
 
 	rules       atomic.Pointer[grants.Rules] // the last ones seen
 	outboxReady chan struct{}
+	invalidated recentIDs
 }
 
 // Open prepares a pool without connecting, so it succeeds while Postgres is away.
@@ -71,6 +73,10 @@ func Open(config *pgxpool.Config, opts Options) (*Store, error) {
 	if conn.ValidateConnect == nil && !opts.ReadOnly {
 		// After a failover the old primary may still answer, read-only.
 		conn.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
+	}
+	config.AfterConnect = func(_ context.Context, conn *pgx.Conn) error {
+		registerArrays(conn.TypeMap())
+		return nil
 	}
 	var err error
 	s.pool, err = pgxpool.NewWithConfig(context.Background(), config)

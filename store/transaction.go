@@ -51,6 +51,8 @@ type tx struct {
 
 	// changedUsers have their cached backpacks dropped after the commit.
 	changedUsers []string
+	// outboxRows are the ids of the rows that tell of those changes.
+	outboxRows []int64
 }
 
 // txOptions describe a transaction.
@@ -104,6 +106,7 @@ func (s *Store) pipeline(ctx context.Context, opts txOptions, fn func(context.Co
 		err = t.send(scoped)
 		// Even after an error, since the commit may have happened.
 		s.cache.Invalidate(context.WithoutCancel(ctx), t.changedUsers...)
+		s.invalidated.add(t.outboxRows)
 	}
 	if pg := conn.Conn().PgConn(); err != nil && !pg.IsClosed() && pg.TxStatus() != 'I' {
 		_, _ = conn.Exec(scoped, "rollback") // only to keep the connection
@@ -118,13 +121,19 @@ func (t *tx) queueBegin(opts txOptions, short bool) {
 	} else {
 		t.queued.Queue("begin isolation level read committed")
 	}
+	// However long its statements may take, a transaction that others wait for must
+	// not outlive a client that froze or was cut off.
+	blocking, idle := short || opts.access == exclusive, opts.timeout
+	if blocking {
+		idle = t.store.timeout
+	}
 	t.queued.Queue(`select
-		set_config('statement_timeout', $1, true), set_config('idle_in_transaction_session_timeout', $1, true),
+		set_config('statement_timeout', $1, true), set_config('idle_in_transaction_session_timeout', $2, true),
 		set_config('jit', 'off', true),
 		case when current_setting('synchronous_commit') <> 'remote_apply' then set_config('synchronous_commit', 'on', true) end,
-		case when $2 then set_config('enable_seqscan', 'off', true) || set_config('plan_cache_mode', 'force_generic_plan', true)
-			|| set_config('application_name', '`+batchApplicationName+`', true) end`,
-		strconv.FormatInt(opts.timeout.Milliseconds(), 10), short)
+		case when $3 then set_config('enable_seqscan', 'off', true) || set_config('plan_cache_mode', 'force_generic_plan', true) end,
+		case when $4 then set_config('application_name', '`+batchApplicationName+`', true) end`,
+		milliseconds(opts.timeout), milliseconds(idle), short, blocking)
 	switch opts.access {
 	case shared:
 		t.queued.Queue("select pg_advisory_xact_lock_shared(" + rulesLock + ")")
@@ -139,6 +148,8 @@ func (t *tx) queueBegin(opts txOptions, short bool) {
 		return row.Scan(&t.rulesVersion, &t.now, &t.replicated, &t.anyDismissed)
 	})
 }
+
+func milliseconds(d time.Duration) string { return strconv.FormatInt(d.Milliseconds(), 10) }
 
 // flush sends what is queued, and brings t.rules up to date.
 func (t *tx) flush(ctx context.Context) error {

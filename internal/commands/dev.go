@@ -127,7 +127,7 @@ func seedCatalog(ctx context.Context, c *config.Config) (*grants.Rules, error) {
 // token may do everything, and stays the same between runs.
 func (d devCommand) token(rules *grants.Rules) (config.Token, error) {
 	path := filepath.Join(d.Dir, "token")
-	secret, err := os.ReadFile(path) //nolint:gosec // The user names the folder.
+	secret, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && len(secret) == 0 {
 		secret = []byte(rand.Text())
 		err = os.WriteFile(path, secret, 0o600)

@@ -5,6 +5,7 @@ package fleettest
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"io"
 	"maps"
 	"net/http"
@@ -191,11 +192,22 @@ func (f *Fleet) Publish(lane client.Lane, typ string, bodies ...string) {
 
 // Unacked is how many messages the lane has still to ack, or -1 if NATS does not say.
 func (f *Fleet) Unacked(lane client.Lane) int {
-	consumer, err := f.JS.Consumer(f.t.Context(), f.Namespace.Stream(), lane.Consumer())
+	stream, err := f.JS.Stream(f.t.Context(), f.Namespace.Stream())
 	if err != nil {
 		return -1
 	}
-	return int(consumer.CachedInfo().NumPending) + consumer.CachedInfo().NumAckPending //nolint:gosec // A test's size.
+	consumer, err := stream.Consumer(f.t.Context(), lane.Consumer())
+	if err != nil {
+		return -1
+	}
+	// The consumer's count of pending messages can lag behind a publish, so the
+	// stream is asked whether anything is left to deliver.
+	info := consumer.CachedInfo()
+	_, err = stream.GetMsg(f.t.Context(), info.Delivered.Stream+1, jetstream.WithGetMsgSubject(f.Namespace.Subject(lane, ">")))
+	if info.NumPending == 0 && !errors.Is(err, jetstream.ErrMsgNotFound) {
+		return -1
+	}
+	return int(info.NumPending) + info.NumAckPending //nolint:gosec // A test's size.
 }
 
 // AwaitAcked waits until everything published has been acked.

@@ -26,7 +26,7 @@ type choice struct {
 }
 
 func (c *choice) consider(ctx context.Context, msg jetstream.Msg, sequence uint64) error {
-	typ, report := client.TypeOf(msg.Subject()), c.job.report.Replay
+	typ, report := c.job.config.Namespace.TypeOf(msg.Subject()), c.job.report.Replay
 	lanes := client.Lanes()
 	lane := slices.IndexFunc(lanes, func(l client.Lane) bool { return msg.Subject() == c.job.config.Namespace.Subject(l, typ) })
 	if lane < 0 || c.Type != nil && !slices.Contains(c.Type, typ) {

@@ -179,7 +179,7 @@ create table grantworker.outbox (
     source     text not null,
     -- The users whose backpacks changed, one to a line.
     uids       text not null,
-    -- The message, compressed with S2.
+    -- The message, compressed with MinLZ.
     body       bytea not null
 ) with (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000, vacuum_truncate = false);
 alter table grantworker.outbox alter body set storage external, alter uids set storage external;
