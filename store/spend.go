@@ -57,10 +57,11 @@ func (t *tx) draw(ctx context.Context, r Request, purpose string, want grants.Li
 		takes []int64
 	)
 	t.queueRows(`
-		select idempotent, least(remaining, $3::bigint - before)::bigint, total::bigint from (
-			select idempotent, remaining, sum(remaining) over () total,
-				sum(remaining) over (order by created_at, idempotent rows unbounded preceding) - remaining before
-			from grantworker.user_backpack where uid = $1 and item_id = $2 and remaining > 0) b
+		with unspent as not materialized (
+			select idempotent, remaining, created_at from grantworker.user_backpack where uid = $1 and item_id = $2 and remaining > 0)
+		select idempotent, least(remaining, $3::bigint - before)::bigint, (select sum(remaining)::bigint from unspent) from (
+			select idempotent, remaining, sum(remaining) over (order by created_at, idempotent rows unbounded preceding) - remaining before
+			from (select * from unspent order by created_at, idempotent limit $3::bigint) oldest) b
 		where before < $3::bigint order by before`,
 		[]any{r.UID, want.ItemID, want.Quantity}, []any{&key, &take, &a.Remaining},
 		func() error { keys, takes = append(keys, key), append(takes, take); return nil })
