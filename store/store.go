@@ -29,7 +29,7 @@ type Options struct {
 	// Cache holds backpack reads under the user's id. Nil means none.
 	Cache *cache.Cache
 	// Timeout bounds each short transaction, in the client and in the server.
-	// The default is 4 s.
+	// The default is 3 s.
 	Timeout time.Duration
 	// Retries is how often a batch that lost a race is tried again beside the
 	// others, before it runs alone. The default is 2.
@@ -57,7 +57,7 @@ func Open(config *pgxpool.Config, opts Options) (*Store, error) {
 	s := &Store{
 		locker:      opts.Locker,
 		cache:       opts.Cache,
-		timeout:     cmp.Or(opts.Timeout, 4*time.Second),
+		timeout:     cmp.Or(opts.Timeout, 3*time.Second),
 		retries:     cmp.Or(opts.Retries, 2),
 		outboxReady: make(chan struct{}, 1),
 	}

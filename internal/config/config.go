@@ -18,7 +18,7 @@ type Config struct {
 	DatabaseURL      Secret        `env:"GRANT_DATABASE_URL"`
 	DatabasePassword Secret        `env:"GRANT_DATABASE_PASSWORD"`
 	DatabasePoolSize int32         `env:"GRANT_DATABASE_POOL_SIZE, default=16"`
-	DatabaseTimeout  time.Duration `env:"GRANT_DATABASE_TIMEOUT, default=4s"`
+	DatabaseTimeout  time.Duration `env:"GRANT_DATABASE_TIMEOUT, default=3s"`
 	DatabaseRetries  int           `env:"GRANT_DATABASE_RETRIES, default=2"`
 	Migrate          bool          `env:"GRANT_MIGRATE, default=true"`
 
