@@ -44,7 +44,7 @@ check_alerts() {
 	# The dashboard's queries are parsed as recording rules.
 	{
 		printf 'groups:\n- name: dashboard\n  rules:\n'
-		sed -nE 's/\$__rate_interval/1m/g; s/.*"expr": ("([^"\\]|\\.)*").*/  - {record: panel, expr: \1}/p' \
+		sed -nE 's/[$]__rate_interval/1m/g; s/.*"expr": ("([^"\\]|\\.)*").*/  - {record: panel, expr: \1}/p' \
 			kubernetes/components/prometheus/dashboard.json | awk '{ sub(/panel/, "panel" NR); print }'
 	} >"$work/dashboard.yaml"
 	(cd "$work" && promtool check rules alerts.yaml dashboard.yaml && promtool test rules alerts_test.yaml)
