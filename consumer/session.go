@@ -63,13 +63,13 @@ func (s *session) run(ctx, draining context.Context, ackWait time.Duration) erro
 	defer s.tellHeld(replyHandBack)
 
 	for stop := ctx.Done(); ; {
-		if s.err == nil && !s.pull.open() && s.queuedLines < s.limit && s.queuedBytes < batchBytes && len(s.busy) < busyBatches*s.limit {
-			s.err = s.pull.request(s.limit)
-		}
 		// While draining, what the last pull brings is still settled here: handing
 		// it back now would only bring it to that same pull again.
 		for (s.err == nil || errors.Is(s.err, context.Canceled) && s.pull.open()) && len(s.idle) > 0 && s.ripe() {
 			s.start(admitting, draining)
+		}
+		if s.err == nil && !s.pull.open() && s.queuedLines < s.limit && s.queuedBytes < batchBytes && len(s.busy) < busyBatches*s.limit {
+			s.err = s.pull.request(s.limit)
 		}
 		if s.err != nil {
 			stopAdmitting()
