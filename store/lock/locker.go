@@ -17,8 +17,11 @@ const MaxKeys = 100_000
 
 const (
 	defaultShards = 1024
-	defaultLease  = 5 * time.Second
-	minLease      = 10 * time.Millisecond
+	// frontShards is for the table in front of Redis. A call to Redis outweighs any
+	// wait for a shard, and few shards stay in the CPU's cache.
+	frontShards  = 16
+	defaultLease = 5 * time.Second
+	minLease     = 10 * time.Millisecond
 )
 
 var (
@@ -82,7 +85,7 @@ func NewRedis(client redis.UniversalClient, opts RedisOptions) *Locker {
 	}
 	guard := breaker.New(client, opts.Namespace, "lock", opts.Timeout)
 	return &Locker{
-		table: newTable(defaultShards),
+		table: newTable(frontShards),
 		remote: &remote{
 			breaker:    guard,
 			locks:      redislock.New(guard.Client),
