@@ -127,7 +127,7 @@ func (c *Consumer) persist(ctx context.Context, t task, run func() error) error 
 			return err
 		}
 		if ctx.Err() != nil {
-			return nil
+			return nil //nolint:nilerr // Stopping is no failure.
 		}
 		c.metrics.failures.WithLabelValues(string(t)).Inc()
 		c.health.failed(t, err)

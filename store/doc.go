@@ -17,4 +17,6 @@
 // To avoid deadlocks, transactions take the rules lock first and then write in
 // this order, each table in key order: new receipts, new parked events, changed
 // receipts, backpack rows, messages, likes, users, holdings, worn badges, stock.
+// A spend or a rename takes the rules lock, the user's advisory lock, backpack
+// rows, users and requests.
 package store

@@ -73,7 +73,7 @@ func (d devCommand) Run(ctx context.Context, env *cli.Env) error {
 	if err := os.WriteFile(envFile, []byte(exports), 0o600); err != nil {
 		return err
 	}
-	defer os.Remove(envFile) //nolint:errcheck // A stale file only names servers that are gone.
+	defer os.Remove(envFile)
 	env.Printf(devGuide, exports, shellQuote(envFile), shellQuote(sibling("publisher")), shellQuote(sibling("grantworker")), w.Addr())
 	return w.Run(ctx)
 }

@@ -36,6 +36,11 @@ func listen(ctx context.Context, env *cli.Env, c *config.Config) (*worker.Worker
 	if unknown := config.Unknown(os.Environ()); len(unknown) > 0 {
 		log.Warn("ignoring variables that are not settings", "names", unknown)
 	}
+	for _, token := range c.APITokens {
+		if len(token.Token) < 16 {
+			log.Warn("an API token is short enough to guess; make one with `openssl rand -hex 24`", "name", token.Name)
+		}
+	}
 	if os.Getenv("GOGC") == "" {
 		// The live heap is a few batches, so the default would collect all the time.
 		debug.SetGCPercent(300)

@@ -51,14 +51,14 @@ func (w *Worker) Addr() string { return w.listener.Addr().String() }
 // Run works until ctx ends, and then drains. It waits for servers that are away,
 // also at the start.
 func (w *Worker) Run(ctx context.Context) error {
-	defer w.listener.Close() //nolint:errcheck // Serving has usually closed it.
+	defer w.listener.Close()
 	tracer, stopTracing, err := w.startTracing(ctx)
 	if err != nil {
 		return err
 	}
 	defer stopTracing()
 	if w.redis = w.config.Redis(); w.redis != nil {
-		defer w.redis.Close() //nolint:errcheck // Nothing is buffered.
+		defer w.redis.Close()
 	}
 	opts := w.config.StoreOptions(w.redis)
 	w.locker = opts.Locker
