@@ -29,14 +29,18 @@ demo: servers build ## Send an example file twice, and show that it grants once
 dev: servers build ## Run a worker on local servers, keeping their data
 	@bin/grantworker dev $(ARGS)
 
-test: ## Run the tests on real local servers, with the race detector
+# Building first spares the tests that build a worker from each compiling the same
+# libraries. Most tests wait on servers, so more run at once than there are cores.
+TEST = go test -race -p 3 -parallel 4 $(ARGS)
+
+test: build ## Run the tests on real local servers, with the race detector
 	@scripts/require.sh postgres redis pgbouncer chromium cc
-	go test -race $(ARGS) ./...
+	$(TEST) ./...
 
 # Tests that crash or reconfigure a server still start a local one of their own.
-test-containers: ## Run the same tests with the shared servers in containers
+test-containers: build ## Run the same tests with the shared servers in containers
 	@scripts/require.sh postgres redis pgbouncer chromium cc
-	go test -race -tags containers $(ARGS) ./...
+	$(TEST) -tags containers ./...
 
 lint: $(GOLANGCI) ## Run go vet and golangci-lint on all the code
 	go vet ./...

@@ -79,19 +79,21 @@ func purchases(prefix string, n, item int) []event {
 	return events
 }
 
-// `make bench` runs the same sale with 100,000 buyers and 10,000 units.
 func TestAFlashSaleSellsExactlyItsStockAndCanBeRestocked(t *testing.T) {
-	withAndWithoutRedis(t, saleOf(300), func(t *testing.T, f *fleettest.Fleet) {
-		backlog(f, thrice(packed(purchases("o", 3000, 5), 10)))
-		startThree(f)
+	withAndWithoutRedis(t, saleOf(10_000), func(t *testing.T, f *fleettest.Fleet) {
+		buyers := packed(purchases("o", 100_000, 5), 200)
+		backlog(f, append(thrice(buyers[:60]), buyers[60:]...)) // copies of those who are in time
+		for range 3 {
+			f.Launch(fleettest.Settings{"GRANT_BATCH_SIZE": "200", "GRANT_DATABASE_TIMEOUT": "1m"})
+		}
 		f.AwaitAcked()
-		require.Equal(t, []string{"granted 300", "refused sold_out 2700"}, f.Rows(receiptCounts))
+		require.Equal(t, []string{"granted 10000", "refused sold_out 90000"}, f.Rows(receiptCounts))
 
-		storetest.Apply(t, f.Store, saleOf(350))
+		storetest.Apply(t, f.Store, saleOf(10_050))
 		publish(f, thrice(purchases("later", 100, 5)))
 		f.AwaitAcked()
-		require.Equal(t, []string{"350"}, f.Rows(rowCount))
-		require.Equal(t, map[string]int{"granted": 350, "refused sold_out": 2750}, countOutcomes(results(t, f)))
+		require.Equal(t, []string{"10050"}, f.Rows(rowCount))
+		require.Equal(t, map[string]int{"granted": 10_050, "refused sold_out": 90_050}, countOutcomes(results(t, f)))
 	})
 }
 

@@ -78,7 +78,7 @@ func (t *tx) draw(ctx context.Context, r Request, purpose string, want grants.Li
 	// The check within_quantity is what keeps remaining from going below zero.
 	t.queued.Queue(`
 		update grantworker.user_backpack b set remaining = remaining - d.take
-		from unnest($1::text[], $2::bigint[]) d (key, take) where b.idempotent = d.key`, keys, takes)
+		from unnest($1::text[], $2::bigint[]) d (key, take) where b.idempotent = any ($1) and b.idempotent = d.key`, keys, takes)
 	t.queued.Queue(`
 		insert into grantworker.spends (idempotent, quantity, spent_at, uid, item_id, purpose, caller, request_key)
 		select unnest($1::text[]), unnest($2::bigint[]), statement_timestamp(), $3, $4, $5, $6, $7`,

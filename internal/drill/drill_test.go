@@ -79,7 +79,8 @@ func mutant(t *testing.T, edits ...edit) []string {
 
 func TestAckingBeforeCommitIsCaught(t *testing.T) {
 	t.Parallel()
-	flags := mutant(t, edit{"consumer/batch.go", "\tb.decode()\n", "\tb.decode()\n\tfor _, m := range b.messages {\n\t\tl.reply(m, nil)\n\t}\n"})
+	const decode = "\tb.decode(l.opts.Namespace)\n"
+	flags := mutant(t, edit{"consumer/batch.go", decode, decode + "\tfor _, m := range b.messages {\n\t\tl.reply(m, nil)\n\t}\n"})
 	report, err := run(t.Context(), t, drill.Options{Seed: 2, Events: 5000, Faults: 3, Only: []string{"postgres-cut"}, BuildFlags: flags, Dir: t.TempDir()})
 	require.NoError(t, err)
 	require.NoError(t, report.Failure)

@@ -1,6 +1,7 @@
 package publisher
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -137,7 +138,16 @@ func (j *job) sendAndWait(ctx context.Context, pack func(*client.Sender) packer,
 			return err
 		}
 	}
-	if err := j.send(ctx, pack, events); err != nil {
+	var first []grants.Event
+	noteFirst := func(emit func(item) error) error {
+		return events(func(it item) error {
+			if first == nil {
+				first = grants.AppendMessage(nil, it.typ, bytes.Clone(it.json))[:1]
+			}
+			return emit(it)
+		})
+	}
+	if err := j.send(ctx, pack, noteFirst); err != nil {
 		if ctx.Err() != nil {
 			err = errors.New("interrupted")
 		}
@@ -149,6 +159,9 @@ func (j *job) sendAndWait(ctx context.Context, pack func(*client.Sender) packer,
 	}
 	if err = j.awaitSettled(ctx, stream); err == nil {
 		j.report.Outcomes, err = j.store.RunTally(ctx, j.report.Run, j.report.Sent)
+	}
+	if err == nil && len(j.report.Outcomes) == 1 && j.report.Outcomes[0].Outcome == grants.Duplicate {
+		err = j.checkKnown(ctx, first)
 	}
 	if err != nil {
 		return fmt.Errorf("sent %s, but cannot say what became of them: %w", count(j.report.Sent, "event"), err)

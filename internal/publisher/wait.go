@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/grantworker/grantworker/grants"
 )
 
 // How long the workers may stand still before that is mentioned, and again.
@@ -108,4 +110,18 @@ func (w *watch) obstacle() string {
 	default:
 		return fmt.Sprintf("the %s lane has %s left, and no worker is taking any; check that `grantworker run` is running", w.job.lane, left)
 	}
+}
+
+// checkKnown tells a run of duplicates, which leaves no tally, from a run that was
+// tallied in another database: this one must know the event that was acked.
+func (j *job) checkKnown(ctx context.Context, acked []grants.Event) error {
+	parked, err := j.store.Holdups(ctx, acked)
+	if err != nil || len(parked) > 0 {
+		return err
+	}
+	verdicts, err := j.store.NewPreview(1).Decide(ctx, acked)
+	if err == nil && verdicts[0].Outcome != grants.Duplicate {
+		err = fmt.Errorf("%s has no trace of them; set GRANT_DATABASE_URL to the workers' primary", j.store.Server())
+	}
+	return err
 }
