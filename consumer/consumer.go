@@ -98,7 +98,10 @@ func (c *Consumer) Run(ctx context.Context) error {
 
 	for _, name := range client.Lanes() {
 		l := newLane(c, name)
-		tasks.Go(func() error { return c.persist(ctx, l.task, func() error { return l.run(ctx, draining) }) })
+		tasks.Go(func() error {
+			defer l.close()
+			return c.persist(ctx, l.task, func() error { return l.run(ctx, draining) })
+		})
 	}
 	tasks.Go(func() error { return c.persist(ctx, taskRelease, func() error { return c.release(ctx, draining) }) })
 	tasks.Go(func() error { return c.persist(ctx, taskRelay, func() error { return c.relay(ctx, draining) }) })

@@ -32,13 +32,6 @@ type natsError struct{ error }
 
 func (e natsError) Unwrap() error { return e.error }
 
-func fromNATS(err error) error {
-	if err == nil {
-		return nil
-	}
-	return natsError{err}
-}
-
 var errStarting = errors.New("starting")
 
 // reminder is the least time between two log lines about one server's outage.

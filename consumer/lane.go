@@ -13,6 +13,9 @@ type lane struct {
 	*Consumer
 	name client.Lane
 	task task
+	// pull outlives a failure, so that what a slow server delivers late is not
+	// stranded until AckWait.
+	pull *puller
 
 	latency, batchSize prometheus.Observer
 	contended          prometheus.Counter
@@ -35,6 +38,19 @@ func newLane(c *Consumer, name client.Lane) *lane {
 	}
 }
 
+// close hands back what arrived after the last run.
+func (l *lane) close() {
+	if l.pull == nil {
+		return
+	}
+	_ = l.pull.sub.Unsubscribe() // fails only once the connection is closed
+	for len(l.pull.arrivals) > 0 {
+		if msg := <-l.pull.arrivals; msg.Reply != "" {
+			l.reply(&message{Msg: msg}, replyHandBack)
+		}
+	}
+}
+
 // run consumes until ctx ends or something fails. Batches in flight run under
 // draining. By the time it returns, every message is acked or handed back.
 func (l *lane) run(ctx, draining context.Context) error {
@@ -46,15 +62,16 @@ func (l *lane) run(ctx, draining context.Context) error {
 	if err := l.awaitStore(ctx); err != nil {
 		return err
 	}
-	pull, err := newPuller(l.conn, l.opts.Namespace.Stream(), config, l.opts)
-	if err != nil {
-		return err
+	if l.pull == nil {
+		if l.pull, err = newPuller(l.conn, l.opts, l.name); err != nil {
+			return err
+		}
 	}
-	defer pull.close()
+	l.pull.limits = config
 	if !l.batchFailed {
 		l.health.working(l.task)
 	}
-	s := &session{lane: l, pull: pull, finished: make(chan *batch), busyPause: shortestBusyPause}
+	s := &session{lane: l, finished: make(chan *batch), busyPause: shortestBusyPause}
 	for range l.opts.Batches[l.name] {
 		s.idle = append(s.idle, new(batch))
 	}

@@ -9,6 +9,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/grantworker/grantworker/client"
 )
 
 const (
@@ -42,27 +44,26 @@ type puller struct {
 	silence *time.Timer
 }
 
-func newPuller(conn *nats.Conn, stream string, config jetstream.ConsumerConfig, opts Options) (*puller, error) {
+func newPuller(conn *nats.Conn, opts Options, lane client.Lane) (*puller, error) {
 	p := &puller{
 		conn:     conn,
-		arrivals: make(chan *nats.Msg, 2*opts.BatchSize+16),
-		subject:  jetstream.DefaultAPIPrefix + "CONSUMER.MSG.NEXT." + stream + "." + config.Durable,
+		arrivals: make(chan *nats.Msg, 4*opts.BatchSize+16),
+		subject:  jetstream.DefaultAPIPrefix + "CONSUMER.MSG.NEXT." + opts.Namespace.Stream() + "." + lane.Consumer(),
 		inbox:    conn.NewInbox() + ".",
-		limits:   config,
 		patience: pullExpiry + opts.Timeout/2,
 		budget:   pullBudget(conn),
 		silence:  time.NewTimer(0),
 	}
 	p.silence.Stop()
 	var err error
-	p.sub, err = conn.ChanSubscribe(p.inbox+"*", p.arrivals)
-	return p, fromNATS(err)
+	if p.sub, err = conn.ChanSubscribe(p.inbox+"*", p.arrivals); err != nil {
+		return nil, natsError{err}
+	}
+	return p, nil
 }
 
 // pullBudget has room for the largest message, which would otherwise block the lane.
 func pullBudget(conn *nats.Conn) int { return max(pullBytes, int(conn.MaxPayload())) + 64<<10 }
-
-func (p *puller) close() { _ = p.sub.Unsubscribe() } // fails only once the connection is closed
 
 func (p *puller) open() bool { return p.messages > 0 }
 

@@ -31,7 +31,6 @@ const (
 // goroutine owns it; only batches run beside it.
 type session struct {
 	*lane
-	pull *puller
 
 	// held is every message not known to be acked. queue is those in no batch yet.
 	held, queue              []*message
@@ -92,7 +91,7 @@ func (s *session) run(ctx, draining context.Context, ackWait time.Duration) erro
 			s.tellHeld(replyInProgress)
 		case <-s.pull.silence.C:
 			s.pull.end()
-			s.err = cmp.Or(s.err, fromNATS(errPullSilent))
+			s.err = cmp.Or[error](s.err, natsError{errPullSilent})
 		case <-stop:
 			s.err, stop = cmp.Or(s.err, context.Canceled), nil
 		}

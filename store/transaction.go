@@ -43,7 +43,8 @@ type tx struct {
 	// These are known after the first flush.
 	rules        *grants.Rules
 	rulesVersion int64
-	now          time.Time
+	// now is when the transaction began, which is also the time on what it writes.
+	now time.Time
 	// replicated is whether commits wait for a standby.
 	replicated bool
 	// anyDismissed is whether a well-formed event was ever dismissed.
@@ -142,7 +143,7 @@ func (t *tx) queueBegin(opts txOptions, short bool) {
 	case snapshot, unruled:
 	}
 	// A statement of its own, so that it sees what the lock's last holder wrote.
-	t.queued.Queue(`select version, clock_timestamp(), current_setting('synchronous_standby_names') <> '',
+	t.queued.Queue(`select version, now(), current_setting('synchronous_standby_names') <> '',
 		exists (select from grantworker.dismissed_events where reason <> 'malformed')
 		from grantworker.rules where only_row`).QueryRow(func(row pgx.Row) error {
 		return row.Scan(&t.rulesVersion, &t.now, &t.replicated, &t.anyDismissed)

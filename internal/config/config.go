@@ -46,7 +46,7 @@ type Config struct {
 	StreamMaxBytes Bytes            `env:"GRANT_STREAM_MAX_BYTES, default=4GiB"`
 	ReplayWindow   time.Duration    `env:"GRANT_REPLAY_WINDOW, default=168h"`
 	ResultsMaxAge  time.Duration    `env:"GRANT_RESULTS_MAX_AGE, default=168h"`
-	AckWait        time.Duration    `env:"GRANT_ACK_WAIT, default=10s"`
+	AckWait        time.Duration    `env:"GRANT_ACK_WAIT, default=7s"`
 	MaxAckPending  int              `env:"GRANT_MAX_ACK_PENDING, default=250000"`
 
 	BatchSize    int           `env:"GRANT_BATCH_SIZE, default=2000"`

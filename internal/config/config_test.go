@@ -56,7 +56,7 @@ func TestSettingsAreReadAndSecretsDoNotPrint(t *testing.T) {
 	require.Equal(t, "nats://a:4222,tls://b:4222", c.NATSServer())
 	require.Equal(t, config.Tokens{{Name: "shop", Token: "hunter2", Scopes: []string{"read", "send:purchase"}}}, c.APITokens)
 	require.EqualValues(t, 2<<30, c.StreamMaxBytes)
-	require.Equal(t, 10*time.Second, c.AckWait)
+	require.Equal(t, 7*time.Second, c.AckWait)
 	require.Nil(t, c.Redis())
 	require.NotContains(t, fmt.Sprintf("%v %+v", *c, *c), "hunter2")
 }
