@@ -46,7 +46,7 @@ func (c *Consumer) declareLane(ctx context.Context, lane client.Lane) (jetstream
 	if slices.ContainsFunc(stream.CachedInfo().Config.Subjects, func(s string) bool { return strings.HasSuffix(s, ">") }) {
 		filter = ns.Subject(lane, ">") // or a subject with further tokens would be stored and never read
 	}
-	consumer, err := stream.Consumer(ctx, lane.Consumer())
+	consumer, err := lookUp(ctx, c, stream.Consumer, lane.Consumer())
 	if errors.Is(err, jetstream.ErrConsumerNotFound) {
 		consumer, err = stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
 			Durable:       lane.Consumer(),
@@ -83,7 +83,7 @@ func (c *Consumer) declareStream(ctx context.Context, unsafe func(jetstream.Stre
 	}
 	c.declaring.Lock()
 	defer c.declaring.Unlock()
-	stream, err := c.js.Stream(ctx, config.Name)
+	stream, err := lookUp(ctx, c, c.js.Stream, config.Name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		config.Storage, config.Replicas, config.Metadata = jetstream.FileStorage, c.opts.StreamReplicas, map[string]string{ownedKey: "true"}
 		if stream, err = c.js.CreateStream(ctx, config); errors.As(err, new(*jetstream.APIError)) {
@@ -94,6 +94,14 @@ func (c *Consumer) declareStream(ctx context.Context, unsafe func(jetstream.Stre
 		return nil, natsError{fmt.Errorf("stream %s: %w", config.Name, err)}
 	}
 	return stream, refuse("stream "+config.Name, unsafe(stream.CachedInfo().Config))
+}
+
+// lookUp gives up early, because a request that is sent while NATS elects a leader
+// is never answered, and the lane stands still until it is sent again.
+func lookUp[T any](ctx context.Context, c *Consumer, find func(context.Context, string) (T, error), name string) (T, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.opts.Timeout/4)
+	defer cancel()
+	return find(ctx, name)
 }
 
 func refuse(what string, faults []string) error {

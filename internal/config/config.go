@@ -53,7 +53,7 @@ type Config struct {
 	LiveBatches  int           `env:"GRANT_LIVE_BATCHES, default=4"`
 	BulkBatches  int           `env:"GRANT_BULK_BATCHES, default=2"`
 	BulkRate     int           `env:"GRANT_BULK_RATE, default=0"`
-	RetryBackoff time.Duration `env:"GRANT_RETRY_BACKOFF, default=1s"`
+	RetryBackoff time.Duration `env:"GRANT_RETRY_BACKOFF, default=500ms"`
 	DrainTimeout time.Duration `env:"GRANT_DRAIN_TIMEOUT, default=20s"`
 
 	HTTPAddr  string     `env:"GRANT_HTTP_ADDR, default=:8080"`
