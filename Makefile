@@ -42,6 +42,9 @@ test-containers: build ## Run the same tests with the shared servers in containe
 	@scripts/require.sh postgres redis pgbouncer chromium cc
 	$(TEST) -tags containers ./...
 
+# The linter's default cache is shared by every clone, and replays one clone's findings,
+# under that clone's paths, in the others.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/lint-cache
 lint: $(GOLANGCI) ## Run go vet and golangci-lint on all the code
 	go vet ./...
 	'$(GOLANGCI)' run ./...
