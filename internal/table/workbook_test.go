@@ -4,6 +4,8 @@ import (
 	"archive/zip"
 	"bytes"
 	"fmt"
+	"io"
+	"strings"
 	"testing"
 	"time"
 
@@ -12,7 +14,7 @@ import (
 )
 
 // book makes a workbook whose first sheet has a header, a user, and then what edit adds.
-func book(t *testing.T, edit func(*excelize.File) error) string {
+func book(t testing.TB, edit func(*excelize.File) error) string {
 	f := excelize.NewFile()
 	defer f.Close()
 	require.NoError(t, f.SetSheetRow("Sheet1", "A2", &[]string{"User ID", "Name"}))
@@ -87,4 +89,37 @@ func TestBrokenArchivesAreRefused(t *testing.T) {
 		_, err := readPeople(t, content, Options{})
 		require.ErrorContains(t, err, want)
 	}
+}
+
+// The archive is kept sound, since its checksums would stop nearly every mutation.
+func FuzzWorkbook(f *testing.F) {
+	sound := book(f, func(f *excelize.File) error { return f.SetCellDefault("Sheet1", "A4", "1.0E7") })
+	archive, err := zip.NewReader(strings.NewReader(sound), int64(len(sound)))
+	require.NoError(f, err)
+	for i, part := range archive.File {
+		r, err := part.Open()
+		require.NoError(f, err)
+		content, err := io.ReadAll(r)
+		require.NoError(f, err)
+		if !strings.Contains(part.Name, "theme") && !strings.HasPrefix(part.Name, "docProps") {
+			f.Add(uint8(i), content)
+		}
+	}
+	f.Fuzz(func(t *testing.T, changed uint8, content []byte) {
+		var out strings.Builder
+		w := zip.NewWriter(&out)
+		for i, part := range archive.File {
+			if i != int(changed)%len(archive.File) {
+				require.NoError(t, w.Copy(part))
+				continue
+			}
+			to, err := w.CreateHeader(&zip.FileHeader{Name: part.Name})
+			require.NoError(t, err)
+			_, _ = to.Write(content) // Close reports it
+		}
+		require.NoError(t, w.Close())
+		if _, err := readPeople(t, out.String(), Options{}); err != nil {
+			require.Regexp(t, `^standard input(:| row \d+:) `, err.Error())
+		}
+	})
 }
