@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -52,13 +53,12 @@ func (versionCommand) Run(k *kong.Context) error {
 // returns the exit code. A command's Run method may take a context.Context,
 // which SIGINT and SIGTERM cancel, and an *Env.
 func Main[Grammar any](name, description string) int {
-	parser := kong.Must(new(Grammar), kong.Name(name), kong.Description(description),
+	parser := kong.Must(new(Grammar), append(decimalNumbers(), kong.Name(name), kong.Description(description),
 		kong.Vars{"version": name + " " + version.String()},
-		kong.ConfigureHelp(kong.HelpOptions{Compact: true}))
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true}))...)
 	command, err := parser.Parse(os.Args[1:])
 	if err != nil {
-		fmt.Fprintf(os.Stderr, "%s: %v\nRun `%[1]s --help` for the commands and their flags.\n", name, err)
-		return exitUsage
+		return report(os.Stderr, name, Usagef("%w\nRun `%s --help` for the commands and their flags.", err, name))
 	}
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -78,7 +78,9 @@ func report(w io.Writer, name string, err error) int {
 		return exitDone
 	}
 	if !errors.Is(err, ErrDiscrepancy) {
-		_, _ = fmt.Fprintf(w, "%s: %v\n", name, err)
+		for line := range strings.SplitSeq(name+": "+err.Error(), "\n") {
+			writeLine(w, line)
+		}
 	}
 	if errors.As(err, new(usageError)) || errors.As(err, new(config.Mistakes)) {
 		return exitUsage

@@ -7,8 +7,6 @@ import (
 	"io"
 	"os"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/nats-io/nats.go"
 	"github.com/redis/go-redis/v9/logging"
 
@@ -24,21 +22,6 @@ type Env struct {
 
 	name    string
 	closers []func()
-}
-
-// Printf writes to Stdout.
-func (e *Env) Printf(format string, args ...any) { _, _ = fmt.Fprintf(e.Stdout, format, args...) }
-
-// Notef writes a line to Stderr.
-func (e *Env) Notef(format string, args ...any) { _, _ = fmt.Fprintf(e.Stderr, format+"\n", args...) }
-
-// PrintJSON writes a report for --json.
-func PrintJSON[Report any](e *Env, report Report) error {
-	text, err := json.Marshal(report, jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
-	if err == nil {
-		_, err = e.Stdout.Write(append(text, '\n'))
-	}
-	return err
 }
 
 // Config loads the settings from the environment.

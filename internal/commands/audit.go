@@ -79,25 +79,26 @@ func (c auditCommand) accept(ctx context.Context, env *cli.Env, s *store.Store, 
 }
 
 func printAudit(env *cli.Env, report *audit.Report) {
-	printLine(env, "Checked %s and %s, as of %s.",
+	env.Linef("Checked %s and %s, as of %s.",
 		operate.Count(report.Receipts, "receipt"), operate.Count(report.BackpackRows, "backpack row"), operate.Clock(report.At))
 	if report.StreamChecked {
-		printLine(env, "Checked the stream %s for gaps.", report.Stream)
+		env.Linef("Checked the stream %s for gaps.", report.Stream)
 	} else {
-		printLine(env, "The stream %s was NOT checked for gaps: %s.", report.Stream, report.StreamNote)
+		env.Linef("The stream %s was NOT checked for gaps: %s.", report.Stream, report.StreamNote)
 	}
 	if len(report.Discrepancies) == 0 {
-		printLine(env, "No discrepancy was found.")
+		env.Linef("No discrepancy was found.")
 	}
 	for _, d := range report.Discrepancies {
-		env.Printf("\n")
-		printLine(env, "%s (%s, %s):", d.Problem, d.Check, operate.Count(d.Count, "case"))
+		env.Linef("")
+		env.Linef("%s (%s, %s):", d.Problem, d.Check, operate.Count(d.Count, "case"))
 		for _, example := range d.Examples {
-			printLine(env, "  %s", example)
+			env.Linef("  %s", example)
 		}
 	}
 	if report.HasGaps() {
-		env.Printf("\nSend the events of that time again from upstream, which is always safe. Then run\n" +
-			"`grantworker audit --accept-gaps --reason TEXT`.\n")
+		env.Linef("")
+		env.Linef("Send the events of that time again from upstream, which is always safe. Then run")
+		env.Linef("`grantworker audit --accept-gaps --reason TEXT`.")
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/grantworker/grantworker/grants"
@@ -25,11 +26,15 @@ type catalogArgument struct {
 }
 
 func (a catalogArgument) read(env *cli.Env) (grants.Catalog, error) {
-	in, err := openInput(env, a.File)
-	if err != nil {
-		return grants.Catalog{}, err
+	in := env.Stdin
+	if a.File != "-" {
+		file, err := os.Open(a.File)
+		if err != nil {
+			return grants.Catalog{}, err
+		}
+		defer file.Close()
+		in = file
 	}
-	defer in.Close()
 	catalog, err := catalogfile.Read(in)
 	if mistakes, ok := errors.AsType[catalogfile.Mistakes](err); ok {
 		err = fileMistakes{a.File, mistakes}
@@ -62,7 +67,7 @@ func (c catalogCheckCommand) Run(env *cli.Env) error {
 	case c.JSON:
 		return cli.PrintJSON(env, checkReport{})
 	}
-	env.Printf("%s is sound. Items: %d. Declared sources: %d.\n", c.File, len(catalog.Items), len(catalog.Sources))
+	env.Linef("%s is sound. Items: %d. Declared sources: %d.", c.File, len(catalog.Items), len(catalog.Sources))
 	return nil
 }
 
@@ -99,15 +104,15 @@ func (c catalogApplyCommand) Run(ctx context.Context, env *cli.Env) error {
 		return cli.PrintJSON(env, change)
 	}
 	for _, line := range change.Changes {
-		env.Printf("%s\n", line)
+		env.Linef("%s", line)
 	}
 	switch {
 	case len(change.Changes) == 0:
-		env.Printf("No changes: the catalog stays at version %d.\n", change.Version)
+		env.Linef("No changes: the catalog stays at version %d.", change.Version)
 	case c.DryRun:
-		env.Printf("Dry run: this would become version %d.\n", change.Version)
+		env.Linef("Dry run: this would become version %d.", change.Version)
 	default:
-		env.Printf("Applied as version %d.\n", change.Version)
+		env.Linef("Applied as version %d.", change.Version)
 	}
 	return nil
 }
@@ -120,8 +125,8 @@ type catalogShowCommand struct {
 
 func (c catalogShowCommand) Run(ctx context.Context, env *cli.Env) error {
 	if c.Example && !c.JSON {
-		env.Printf("%s", catalogfile.Example())
-		return nil
+		_, err := env.Stdout.Write(catalogfile.Example())
+		return err
 	}
 	stored, err := c.find(ctx, env)
 	if err != nil {
@@ -131,10 +136,15 @@ func (c catalogShowCommand) Run(ctx context.Context, env *cli.Env) error {
 		return cli.PrintJSON(env, stored)
 	}
 	text, err := catalogfile.Format(stored.Catalog)
-	if err == nil {
-		env.Printf("# Version %d, applied by %s at %s.\n%s", stored.Version, grants.Quote(stored.AppliedBy), operate.Clock(stored.AppliedAt), text)
+	if err != nil {
+		return err
 	}
-	return err
+	env.Linef("# Version %d, applied by %s at %s.", stored.Version, grants.Quote(stored.AppliedBy), operate.Clock(stored.AppliedAt))
+	// What Linef escapes stands in double quotes, where YAML reads those escapes back.
+	for line := range strings.Lines(string(text)) {
+		env.Linef("%s", strings.TrimSuffix(line, "\n"))
+	}
+	return nil
 }
 
 func (c catalogShowCommand) find(ctx context.Context, env *cli.Env) (store.StoredCatalog, error) {

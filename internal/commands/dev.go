@@ -74,7 +74,7 @@ func (d devCommand) Run(ctx context.Context, env *cli.Env) error {
 		return err
 	}
 	defer os.Remove(envFile)
-	env.Printf(devGuide, exports, shellQuote(envFile), shellQuote(sibling("publisher")), shellQuote(sibling("grantworker")), w.Addr())
+	_, _ = fmt.Fprintf(env.Stdout, devGuide, exports, shellQuote(envFile), shellQuote(sibling("publisher")), shellQuote(sibling("grantworker")), w.Addr())
 	return w.Run(ctx)
 }
 

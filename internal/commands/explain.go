@@ -58,22 +58,22 @@ func (c explainCommand) Run(ctx context.Context, env *cli.Env) error {
 }
 
 func printExplanation(env *cli.Env, e operate.Explanation) {
-	printLine(env, "%s", e.Summary)
+	env.Linef("%s", e.Summary)
 	if len(e.Entries) > 0 {
-		printLine(env, "")
+		env.Linef("")
 	}
 	if e.More > 0 {
-		printLine(env, "Not shown: %s. Raise --limit, or ask about one order.", e.Omitted)
+		env.Linef("Not shown: %s. Raise --limit, or ask about one order.", e.Omitted)
 	}
 	for _, entry := range e.Entries {
 		clock := operate.Clock(entry.At)
-		printLine(env, "%s  %s", clock, entry.Text)
+		env.Linef("%s  %s", clock, entry.Text)
 		for _, row := range entry.Rows {
-			printLine(env, "%*s    row %s", len(clock), "", row)
+			env.Linef("%*s    row %s", len(clock), "", row)
 		}
 	}
 	if e.Backpack != nil {
-		printLine(env, "")
+		env.Linef("")
 		printBackpack(env, e.Backpack)
 	}
 }

@@ -74,34 +74,34 @@ func (r importReport) print(env *cli.Env, name string) {
 	// Rows that could not be read would make the figures wrong.
 	if r.Problems.Counts[grants.InvalidRow] == 0 {
 		for _, open := range r.OpenRewards {
-			env.Printf("The registration reward %s (item %d) has %d of %d left, which will go to newcomers. To end it, set its stock to %d.\n",
+			env.Linef("The registration reward %s (item %d) has %d of %d left, which will go to newcomers. To end it, set its stock to %d.",
 				grants.Quote(open.Name), open.ItemID, open.Left, open.Stock, open.Stock-open.Left)
 		}
 	}
 	problems := r.Problems.Total()
 	switch {
 	case problems > 0 && r.Written:
-		env.Printf("Stopped after adding %d rows, because the workers or the catalog changed something meanwhile. Put the rows above right, and import again to add the rest.\n", r.NewRows)
+		env.Linef("Stopped after adding %d rows, because the workers or the catalog changed something meanwhile. Put the rows above right, and import again to add the rest.", r.NewRows)
 		return
 	case problems > 0:
-		env.Printf("Rows that break a rule: %d of %d. Nothing was imported.\n", problems, r.Rows)
+		env.Linef("Rows that break a rule: %d of %d. Nothing was imported.", problems, r.Rows)
 		return
 	}
-	env.Printf("Rows: %d. New: %d, with %d new receipts. Already here: %d, of which %d with new spending.\n",
+	env.Linef("Rows: %d. New: %d, with %d new receipts. Already here: %d, of which %d with new spending.",
 		r.Rows, r.NewRows, r.NewReceipts, r.Rows-r.Repeats-r.NewRows, r.SpentRows)
 	if r.Repeats > 0 {
-		env.Printf("Exact repeats of another row, counted once: %d.\n", r.Repeats)
+		env.Linef("Exact repeats of another row, counted once: %d.", r.Repeats)
 	}
 	if r.Revoked > 0 {
-		env.Printf("New rows that arrive revoked, since their order was refunded here: %d.\n", r.Revoked)
+		env.Linef("New rows that arrive revoked, since their order was refunded here: %d.", r.Revoked)
 	}
 	switch {
 	case r.DryRun:
-		env.Printf("Dry run: nothing was changed.\n")
+		env.Linef("Dry run: nothing was changed.")
 	case r.Written:
-		env.Printf("Imported.\n")
+		env.Linef("Imported.")
 	default:
-		env.Printf("Nothing to add.\n")
+		env.Linef("Nothing to add.")
 	}
 }
 
@@ -109,12 +109,12 @@ func printFindings(env *cli.Env, prefix string, findings grants.Findings) {
 	shown := map[grants.ImportRule]int{}
 	for _, f := range findings.Rows {
 		if shown[f.Rule]++; shown[f.Rule] <= findingsShown {
-			env.Printf("%s row %d: %s\n", prefix, f.Row, f.Detail)
+			env.Linef("%s row %d: %s", prefix, f.Row, f.Detail)
 		}
 	}
 	for _, rule := range slices.Sorted(maps.Keys(findings.Counts)) {
 		if more := findings.Counts[rule] - findingsShown; more > 0 {
-			env.Printf("%s: and %d more of the kind %s; --json lists up to %d.\n", prefix, more, rule, grants.MaxFindings)
+			env.Linef("%s: and %d more of the kind %s; --json lists up to %d.", prefix, more, rule, grants.MaxFindings)
 		}
 	}
 }

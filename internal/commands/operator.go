@@ -2,7 +2,6 @@ package commands
 
 import (
 	"context"
-	"io"
 	"os"
 	"os/user"
 	"strconv"
@@ -53,12 +52,4 @@ func database(ctx context.Context, env *cli.Env, writes bool) (*store.Store, err
 		return env.Writer(ctx, c)
 	}
 	return env.Reader(ctx, c)
-}
-
-// openInput opens a file, or standard input for "-".
-func openInput(env *cli.Env, path string) (io.ReadCloser, error) {
-	if path == "-" {
-		return io.NopCloser(env.Stdin), nil
-	}
-	return os.Open(path)
 }

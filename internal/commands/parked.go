@@ -66,7 +66,7 @@ func (c parkedListCommand) Run(ctx context.Context, env *cli.Env) error {
 	case c.JSON:
 		return cli.PrintJSON(env, page)
 	case len(page.Events) == 0:
-		printLine(env, "No parked events found.")
+		env.Linef("No parked events found.")
 		return nil
 	}
 	rows := [][]string{{"ID", "PARKED", "REASON", "TYPE", "BUSINESS ID", "USER", "DETAIL"}}
@@ -76,7 +76,7 @@ func (c parkedListCommand) Run(ctx context.Context, env *cli.Env) error {
 	}
 	printColumns(env, "", rows)
 	if page.Next != 0 {
-		printLine(env, "There are more; add --after %d for the next page.", page.Next)
+		env.Linef("There are more; add --after %d for the next page.", page.Next)
 	}
 	return nil
 }
@@ -107,14 +107,14 @@ func (c parkedShowCommand) Run(ctx context.Context, env *cli.Env) error {
 		return cli.PrintJSON(env, shownEvent{ParkedEvent: p, Text: new(string(p.Payload))})
 	case c.JSON:
 		return cli.PrintJSON(env, shownEvent{ParkedEvent: p, Bytes: p.Payload})
-	case c.Payload && !isTerminal(env.Stdout):
-		env.Printf("%s\n", p.Payload)
-		return nil
+	case c.Payload && !cli.IsTerminal(env.Stdout):
+		_, err := env.Stdout.Write(append(p.Payload, '\n'))
+		return err
 	case !c.Payload:
 		printParked(env, p)
 	}
 	for line := range strings.Lines(string(p.Payload)) {
-		printLine(env, "%s", strings.TrimRight(line, "\r\n"))
+		env.Linef("%s", strings.TrimRight(line, "\r\n"))
 	}
 	return nil
 }

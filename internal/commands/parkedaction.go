@@ -69,7 +69,7 @@ func (c parkedRetryCommand) Run(ctx context.Context, env *cli.Env) error {
 	case c.JSON:
 		err = cli.PrintJSON(env, retryReport{tally})
 	case len(tally) == 0:
-		printLine(env, "No parked events found.")
+		env.Linef("No parked events found.")
 	default:
 		printOutcomes(env, tally)
 	}
@@ -128,7 +128,7 @@ func (c parkedDiscardCommand) Run(ctx context.Context, env *cli.Env) error {
 	case c.JSON:
 		return cli.PrintJSON(env, discardReport{Discarded: int64(n)})
 	default:
-		printLine(env, "Discarded %s. Later copies count as duplicates.", events)
+		env.Linef("Discarded %s. Later copies count as duplicates.", events)
 	}
 	return nil
 }
@@ -147,8 +147,8 @@ func (c parkedDiscardCommand) preview(ctx context.Context, env *cli.Env, s *stor
 	if c.JSON {
 		return cli.PrintJSON(env, report)
 	}
-	printLine(env, "Would discard %s for good.", operate.Count(report.Discarded, "event"))
+	env.Linef("Would discard %s for good.", operate.Count(report.Discarded, "event"))
 	printColumns(env, "  ", rows)
-	printLine(env, "Nothing was changed. Add --yes to do it.")
+	env.Linef("Nothing was changed. Add --yes to do it.")
 	return nil
 }

@@ -44,13 +44,13 @@ func (f pauseFlags) run(ctx context.Context, env *cli.Env, pause bool) error {
 	case f.JSON:
 		return cli.PrintJSON(env, pauseReport{target, pause, changed})
 	case pause && changed:
-		printLine(env, "Paused %s. Its events are parked until it is resumed; refunds go on.", target)
+		env.Linef("Paused %s. Its events are parked until it is resumed; refunds go on.", target)
 	case pause:
-		printLine(env, "No change: %s is paused already.", target)
+		env.Linef("No change: %s is paused already.", target)
 	case changed:
-		printLine(env, "Resumed %s. The workers now settle what was parked.", target)
+		env.Linef("Resumed %s. The workers now settle what was parked.", target)
 	default:
-		printLine(env, "No change: %s is not paused.", target)
+		env.Linef("No change: %s is not paused.", target)
 	}
 	return nil
 }

@@ -2,8 +2,6 @@ package commands
 
 import (
 	"fmt"
-	"io"
-	"os"
 	"strings"
 	"text/tabwriter"
 
@@ -12,18 +10,13 @@ import (
 	"github.com/grantworker/grantworker/internal/operate"
 )
 
-// printLine writes one line, whatever users' text is in it.
-func printLine(env *cli.Env, format string, args ...any) {
-	env.Printf("%s\n", operate.Printable(fmt.Sprintf(format, args...)))
-}
-
 // printSection writes a title and its rows in columns, or "none".
 func printSection(env *cli.Env, title string, rows [][]string) {
 	if len(rows) == 0 {
-		printLine(env, "%s: none", title)
+		env.Linef("%s: none", title)
 		return
 	}
-	printLine(env, "%s:", title)
+	env.Linef("%s:", title)
 	printColumns(env, "  ", rows)
 }
 
@@ -44,18 +37,9 @@ func printOutcomes(env *cli.Env, tally grants.Tally) {
 		if c.Reason != "" {
 			outcome += " (" + string(c.Reason) + ")"
 		}
-		printLine(env, "%s: %s", outcome, operate.Count(c.Events, "event"))
+		env.Linef("%s: %s", outcome, operate.Count(c.Events, "event"))
 		for _, example := range c.Examples {
-			printLine(env, "  %s", example)
+			env.Linef("  %s", example)
 		}
 	}
-}
-
-func isTerminal(w io.Writer) bool {
-	file, ok := w.(*os.File)
-	if !ok {
-		return false
-	}
-	info, err := file.Stat()
-	return err == nil && info.Mode()&os.ModeCharDevice != 0
 }

@@ -69,12 +69,12 @@ func (c revokeCommand) print(env *cli.Env, rules *grants.Rules, r store.RevokeRe
 		return past
 	}
 	if c.Campaign != "" {
-		printLine(env, "%s the campaign %s for good: any of its events still to come are refused as cancelled.", did("close", "Closed"), c.Campaign)
+		env.Linef("%s the campaign %s for good: any of its events still to come are refused as cancelled.", did("close", "Closed"), c.Campaign)
 	}
 	if r.Empty() {
-		printLine(env, "No event of %s has been settled or parked. Unless they are all still in the stream, the name is misspelt.", c.Campaign)
+		env.Linef("No event of %s has been settled or parked. Unless they are all still in the stream, the name is misspelt.", c.Campaign)
 	}
-	printLine(env, "%s %s.", did("revoke", "Revoked"), operate.Count(r.Revoked, "grant"))
+	env.Linef("%s %s.", did("revoke", "Revoked"), operate.Count(r.Revoked, "grant"))
 	var rows [][]string
 	for _, item := range r.Items {
 		rows = append(rows, []string{operate.ItemName(rules, item.ItemID),
@@ -82,7 +82,7 @@ func (c revokeCommand) print(env *cli.Env, rules *grants.Rules, r store.RevokeRe
 	}
 	printColumns(env, "  ", rows)
 	if r.Cancelled > 0 {
-		printLine(env, "%s %s.", did("cancel", "Cancelled"), operate.Count(r.Cancelled, "parked event"))
+		env.Linef("%s %s.", did("cancel", "Cancelled"), operate.Count(r.Cancelled, "parked event"))
 	}
 	var rest []string
 	if r.Earlier > 0 {
@@ -92,9 +92,9 @@ func (c revokeCommand) print(env *cli.Env, rules *grants.Rules, r store.RevokeRe
 		rest = append(rest, operate.Number(r.Refused)+" refused, with nothing to take back")
 	}
 	if rest != nil {
-		printLine(env, "Left as they are: %s.", strings.Join(rest, "; "))
+		env.Linef("Left as they are: %s.", strings.Join(rest, "; "))
 	}
 	if r.Preview {
-		printLine(env, "Nothing was changed. Add --yes to do it.")
+		env.Linef("Nothing was changed. Add --yes to do it.")
 	}
 }

@@ -59,6 +59,6 @@ func (migrateCommand) Run(ctx context.Context, env *cli.Env) error {
 	if _, err := env.Writer(ctx, c); err != nil {
 		return err
 	}
-	env.Printf("The schema is at version %d.\n", schema.Version())
+	env.Linef("The schema is at version %d.", schema.Version())
 	return nil
 }

@@ -57,7 +57,7 @@ func optionalJetStream(env *cli.Env, settings *config.Config) (jetstream.JetStre
 func printStream(env *cli.Env, status operate.Status) {
 	stream := status.Stream
 	if stream == nil {
-		printLine(env, "Lanes: unknown (%s)", status.StreamProblem)
+		env.Linef("Lanes: unknown (%s)", status.StreamProblem)
 		return
 	}
 	var rows [][]string
@@ -73,14 +73,14 @@ func printStream(env *cli.Env, status operate.Status) {
 	if stream.MaxBytes > 0 {
 		size += fmt.Sprintf(", %.0f%% full", 100*float64(stream.Bytes)/float64(stream.MaxBytes))
 	}
-	printLine(env, "Stream %s: %s", stream.Name, size)
+	env.Linef("Stream %s: %s", stream.Name, size)
 }
 
 func printOverview(env *cli.Env, status operate.Status) {
 	if status.CatalogVersion == 0 {
-		printLine(env, "Catalog: none, so nothing is settled; run `grantworker catalog apply FILE`")
+		env.Linef("Catalog: none, so nothing is settled; run `grantworker catalog apply FILE`")
 	} else {
-		printLine(env, "Catalog: version %d", status.CatalogVersion)
+		env.Linef("Catalog: version %d", status.CatalogVersion)
 	}
 	var parked, pauses, stock [][]string
 	for _, p := range status.Parked {
@@ -100,9 +100,9 @@ func printOverview(env *cli.Env, status operate.Status) {
 	printSection(env, "Pauses", pauses)
 	printSection(env, "Stock", stock)
 	if outbox := status.Outbox; outbox.Results == 0 {
-		printLine(env, "Outbox: empty")
+		env.Linef("Outbox: empty")
 	} else {
-		printLine(env, "Outbox: %s waiting, %s", operate.Count(outbox.Results, "result"), oldest(status.At, outbox.Oldest))
+		env.Linef("Outbox: %s waiting, %s", operate.Count(outbox.Results, "result"), oldest(status.At, outbox.Oldest))
 	}
 }
 

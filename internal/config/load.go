@@ -57,18 +57,15 @@ func Names() []string {
 
 // Unknown returns the GRANT_ variables in environ that are no settings, and so
 // may be misspelt.
-func Unknown(environ []string) []string {
-	return slices.DeleteFunc(names(environ), func(name string) bool {
-		return !strings.HasPrefix(name, "GRANT_") || strings.HasPrefix(name, "GRANT_TEST_") || slices.Contains(Names(), name)
-	})
-}
-
-func names(environ []string) []string {
-	names := make([]string, len(environ))
-	for i, entry := range environ {
-		names[i], _, _ = strings.Cut(entry, "=")
+func Unknown(environ []string) (unknown []string) {
+	known := Names()
+	for _, entry := range environ {
+		name, _, _ := strings.Cut(entry, "=")
+		if strings.HasPrefix(name, "GRANT_") && !strings.HasPrefix(name, "GRANT_TEST_") && !slices.Contains(known, name) {
+			unknown = append(unknown, name)
+		}
 	}
-	return names
+	return unknown
 }
 
 // Load reads the settings through getenv. An empty variable counts as unset.

@@ -183,7 +183,7 @@ func advise(e *grants.Event, err error) error {
 		return errors.New("type is missing; add it, or give --type")
 	case TypeName(e.Type) != e.Type:
 		return fmt.Errorf("type is %s; write it in lower case", grants.Quote(e.Type))
-	case ok && field.Field == "id" && !BuiltIn(e.Type):
+	case ok && field.Field == "id" && !builtIn(e.Type):
 		return fmt.Errorf("%w (the type %s is not built in, so it is read as a source that the catalog declares)", err, grants.Quote(e.Type))
 	}
 	return err

@@ -22,8 +22,8 @@ func (s *Set) mergeOrders() {
 	}
 	places := make([]place, 0, len(s.records))
 	for i, r := range s.records {
-		if r.order != 0 && s.types[r.typ] != grants.TypeRefund {
-			places = append(places, place{r.order, i})
+		if r.inOrder && s.types[r.typ] != grants.TypeRefund {
+			places = append(places, place{r.boundary, i})
 		}
 	}
 	slices.SortFunc(places, func(a, b place) int {
@@ -113,7 +113,7 @@ func (s *Set) withholdSpoiled() {
 	}
 	for i := range s.records {
 		r := &s.records[i]
-		if r.dropped || !hashes[r.order] {
+		if r.dropped || !r.inOrder || !hashes[r.boundary] {
 			continue
 		}
 		e := s.entry(r).Event()

@@ -34,19 +34,19 @@ var (
 	declaredShape = shape{[]string{"id", "uid", "item_id", "quantity", "deliver_at", "type"}, 3}
 )
 
-// BuiltIn reports whether a type exists without the catalog declaring it.
-func BuiltIn(typ string) bool { return shapes[typ].fields != nil }
+// builtIn reports whether a type exists without the catalog declaring it.
+func builtIn(typ string) bool { return shapes[typ].fields != nil }
 
 // TypeName gives a built-in type its proper spelling: "Purchase" is "purchase".
 func TypeName(typ string) string {
-	if lower := strings.ToLower(typ); BuiltIn(lower) {
+	if lower := strings.ToLower(typ); builtIn(lower) {
 		return lower
 	}
 	return typ
 }
 
 func shapeOf(typ string) shape {
-	if BuiltIn(typ) {
+	if builtIn(typ) {
 		return shapes[typ]
 	}
 	return declaredShape

@@ -62,6 +62,8 @@ type Set struct {
 	seed    maphash.Seed
 	// spoiled gives a faulty row for each order that has one.
 	spoiled map[order]int
+	// recurring holds the hashes that several events have, once Recurs has been called.
+	recurring map[uint64]bool
 	// header is nil for JSON.
 	header []string
 	spool  *spool
@@ -70,11 +72,11 @@ type Set struct {
 
 // record is one row's event, as JSON in a block.
 type record struct {
-	order              uint64 // a hash; 0 for an event that is no part of an order
+	boundary           uint64 // a hash
 	row                int32
 	block, start, size uint32
 	typ                uint16
-	dropped            bool
+	inOrder, dropped   bool
 }
 
 const (
@@ -155,16 +157,13 @@ func (s *Set) add(row int, e *grants.Event, problem error) error {
 		typ = uint16(len(s.types))
 		s.typeIDs[e.Type], s.types = typ, append(s.types, e.Type)
 	}
-	r := record{row: int32(row), typ: typ}
-	if isOrder {
-		r.order = s.hash(o)
-	}
+	r := record{boundary: s.hash(o), row: int32(row), typ: typ, inOrder: isOrder}
 	s.store(&r, e)
 	s.records = append(s.records, r)
 	return nil
 }
 
-func (s *Set) hash(o order) uint64 { return maphash.Comparable(s.seed, o) | 1 }
+func (s *Set) hash(o order) uint64 { return maphash.Comparable(s.seed, o) }
 
 func (s *Set) spoil(o order, row int) { s.spoiled[o] = cmp.Or(s.spoiled[o], row) }
 
@@ -202,6 +201,24 @@ func (s *Set) Len() int { return len(s.records) }
 
 // At returns the event at an index below [Set.Len].
 func (s *Set) At(i int) Entry { return s.entry(&s.records[i]) }
+
+// Recurs reports whether another event may have the same boundary as the one at an index.
+func (s *Set) Recurs(i int) bool {
+	if s.recurring == nil {
+		hashes := make([]uint64, len(s.records))
+		for i, r := range s.records {
+			hashes[i] = r.boundary
+		}
+		slices.Sort(hashes)
+		s.recurring = map[uint64]bool{}
+		for i := 1; i < len(hashes); i++ {
+			if hashes[i] == hashes[i-1] {
+				s.recurring[hashes[i]] = true
+			}
+		}
+	}
+	return s.recurring[s.records[i].boundary]
+}
 
 // All yields the events in the file's order.
 func (s *Set) All() iter.Seq[Entry] {

@@ -16,19 +16,10 @@ import (
 type campaignCommand struct {
 	Name string `arg:"" help:"The campaign's name. Each user is granted once under it."`
 	input
-	Item     decimal `required:"" placeholder:"ID" help:"The item to grant."`
-	Quantity decimal `default:"1" placeholder:"N" help:"How many each user gets."`
-	At       string  `placeholder:"TIME" help:"When to grant it, such as 2027-02-06T00:00:00+08:00. The default is now."`
+	Item     int64  `required:"" placeholder:"ID" help:"The item to grant."`
+	Quantity int64  `default:"1" placeholder:"N" help:"How many each user gets."`
+	At       string `placeholder:"TIME" help:"When to grant it, such as 2027-02-06T00:00:00+08:00. The default is now."`
 	delivery
-}
-
-// decimal is a number flag in which 010 is ten, where kong would read eight.
-type decimal int64
-
-func (d *decimal) UnmarshalText(text []byte) error {
-	n, err := table.Whole("the value", string(text))
-	*d = decimal(n)
-	return err
 }
 
 func (c *campaignCommand) Run(ctx context.Context, env *cli.Env) error {
@@ -58,7 +49,7 @@ func (c *campaignCommand) Run(ctx context.Context, env *cli.Env) error {
 
 // event is what every user gets, with a stand-in for the uid.
 func (c *campaignCommand) event() (grants.Event, error) {
-	e := grants.Event{Type: grants.TypeCampaign, Campaign: c.Name, UID: "0", Items: []grants.Line{{ItemID: int64(c.Item), Quantity: int64(c.Quantity)}}}
+	e := grants.Event{Type: grants.TypeCampaign, Campaign: c.Name, UID: "0", Items: []grants.Line{{ItemID: c.Item, Quantity: c.Quantity}}}
 	if c.At != "" {
 		var err error
 		if e.DeliverAt, err = parseTime("--at", c.At, c.Options); err != nil {
@@ -97,17 +88,17 @@ func (c *campaignCommand) warn(ctx context.Context, j *job, e *grants.Event) {
 	if j.rules == nil {
 		return
 	}
-	switch item := j.rules.Item(int64(c.Item)); {
+	switch item := j.rules.Item(c.Item); {
 	case j.rules.ClosedCampaigns[c.Name]:
 		note("Warning: the campaign %s was revoked and is closed, so its events are refused; give a new name.", c.Name)
 	case item == nil:
 		note("Warning: the catalog has no item %d, so the events are parked until it has.", c.Item)
 	case item.Retired:
 		note("Warning: item %d is retired, so the events are refused.", c.Item)
-	case item.Cap() > 0 && int64(c.Quantity) > item.Cap():
+	case item.Cap() > 0 && c.Quantity > item.Cap():
 		note("Warning: a user may hold only %d of item %d, so the events are refused.", item.Cap(), c.Item)
 	default:
-		note("Each user gets %s of item %d, %s.", number(int64(c.Quantity)), c.Item, grants.Quote(item.Name))
+		note("Each user gets %s of item %d, %s.", number(c.Quantity), c.Item, grants.Quote(item.Name))
 	}
 }
 

@@ -21,8 +21,8 @@ type choice struct {
 
 	// A refund need not name its user, and --uid must not bring an order back
 	// without it. These are the chosen users' orders, and such refunds of others.
-	theirs    map[subject]bool
-	unclaimed map[subject]item
+	theirs    map[boundary]bool
+	unclaimed map[boundary]item
 }
 
 func (c *choice) consider(ctx context.Context, msg jetstream.Msg, sequence uint64) error {
@@ -76,7 +76,7 @@ func (c *choice) take(e *grants.Event, it item) error {
 	if c.UID == nil {
 		return c.send(it)
 	}
-	order := subjectOf(e)
+	order := boundaryOf(e)
 	if e.UID == "" && !c.theirs[order] {
 		it.json = bytes.Clone(it.json)
 		c.unclaimed[order] = it

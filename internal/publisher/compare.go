@@ -62,7 +62,7 @@ type comparison struct {
 	// likes tells which were counted, since a like under the threshold has no receipt.
 	likes *store.Preview
 	// refunds are those that the export knows of.
-	refunds map[subject]bool
+	refunds map[boundary]bool
 }
 
 // compare reports a finding for each of the set's events, in order.
@@ -71,10 +71,10 @@ func compare(ctx context.Context, env *cli.Env, s *store.Store, set *eventfile.S
 	if err != nil {
 		return err
 	}
-	c := comparison{s, rules, s.NewPreview(0), map[subject]bool{}}
+	c := comparison{s, rules, s.NewPreview(0), map[boundary]bool{}}
 	for entry := range set.All() {
 		if entry.Type == grants.TypeRefund {
-			c.refunds[subjectOf(new(entry.Event()))] = true
+			c.refunds[boundaryOf(new(entry.Event()))] = true
 		}
 	}
 	var compared atomic.Int64
@@ -127,7 +127,7 @@ func (c *comparison) judge(e *grants.Event, r *grants.Receipt) finding {
 		settled, _ := grants.ParseLines(r.Asked) // only for the wording
 		f.Kind, f.Detail = different, fmt.Sprintf("the file has %s, and the receipt %s", grants.Sum(e.Items).Words(), settled.Words())
 	case r.Refunded:
-		if !c.refunds[subjectOf(e)] {
+		if !c.refunds[boundaryOf(e)] {
 			f.Kind = refunded
 		}
 	case r.Outcome == grants.Refused:

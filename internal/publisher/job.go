@@ -48,7 +48,9 @@ type job struct {
 	// replays need the stream even for a preview.
 	replays bool
 	// total is the number of events, or 0 if that is not known beforehand.
-	total  int
+	total int
+	// recurs is [eventfile.Set.Recurs], or nil if any event's boundary may come again.
+	recurs func(i int) bool
 	report report
 
 	store *store.Store
@@ -126,7 +128,7 @@ func (j *job) deliver(ctx context.Context, pack func(*client.Sender) packer, eve
 	case j.JSON:
 		return cli.PrintJSON(j.env, j.report)
 	}
-	j.report.print(j.env)
+	j.report.print(j.env.Linef)
 	return nil
 }
 

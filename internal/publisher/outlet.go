@@ -26,7 +26,7 @@ func (p plainPacker) flush(ctx context.Context) error        { return p.Flush(ct
 type outlet struct {
 	packer
 	// refunds may still be waiting for their message to fill.
-	refunds map[subject]bool
+	refunds map[boundary]bool
 
 	limiter *ratelimit.Limiter
 	// step is what may leave at once: a twentieth of a second's events.
@@ -34,10 +34,10 @@ type outlet struct {
 	permits int
 }
 
-// subject is a boundary, for those who have no catalog to number its source.
-type subject struct{ source, id string }
+// boundary is a [grants.Boundary] for those who have no catalog to number its source.
+type boundary struct{ source, id string }
 
-func subjectOf(e *grants.Event) subject { return subject{e.SourceName(), e.BusinessID()} }
+func boundaryOf(e *grants.Event) boundary { return boundary{e.SourceName(), e.BusinessID()} }
 
 func (j *job) send(ctx context.Context, pack func(*client.Sender) packer, events feed) error {
 	c, err := client.New(j.conn, client.Options{Namespace: j.config.Namespace})
@@ -45,7 +45,7 @@ func (j *job) send(ctx context.Context, pack func(*client.Sender) packer, events
 		return err
 	}
 	sender := c.NewSender(j.lane, client.SenderOptions{Run: j.report.Run})
-	o := outlet{packer: plainPacker{sender}, refunds: map[subject]bool{}}
+	o := outlet{packer: plainPacker{sender}, refunds: map[boundary]bool{}}
 	if pack != nil {
 		o.packer = pack(sender)
 	}
@@ -76,13 +76,13 @@ func (o *outlet) add(ctx context.Context, it item) error {
 	if isRefund := it.typ == grants.TypeRefund; isRefund || len(o.refunds) > 0 {
 		const remembered = 20_000
 		e := grants.Decode(it.typ, it.json)
-		if !isRefund && o.refunds[subjectOf(&e)] || len(o.refunds) == remembered {
+		if !isRefund && o.refunds[boundaryOf(&e)] || len(o.refunds) == remembered {
 			if err := o.flush(ctx); err != nil {
 				return err
 			}
 		}
 		if isRefund {
-			o.refunds[subjectOf(&e)] = true
+			o.refunds[boundaryOf(&e)] = true
 		}
 	}
 	return o.packer.add(ctx, it)

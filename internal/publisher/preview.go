@@ -15,10 +15,10 @@ import (
 const batchEvents = 2000
 
 func (j *job) preview(ctx context.Context, events feed) error {
-	debug.SetGCPercent(100) // unlike a set, a preview is full of pointers
+	debug.SetGCPercent(60) // a preview makes more garbage than reading does
 	var decided atomic.Int64
 	defer showProgress(j.env, "Previewed", j.total, decided.Load)()
-	preview := j.store.NewPreview(j.total)
+	preview := j.store.NewPreview(batchEvents)
 	return inBatches(ctx, events, func(ctx context.Context, batch []grants.Event) error {
 		verdicts, err := preview.Decide(ctx, batch)
 		if err != nil {
@@ -26,6 +26,9 @@ func (j *job) preview(ctx context.Context, events feed) error {
 		}
 		for i := range verdicts {
 			j.report.Outcomes.Add(&batch[i], &verdicts[i])
+		}
+		if first := int(decided.Load()); j.recurs != nil {
+			preview.Prune(verdicts, func(i int) bool { return j.recurs(first + i) })
 		}
 		decided.Add(int64(len(batch)))
 		if j.report.Campaign != nil {

@@ -2,11 +2,8 @@ package publisher
 
 import (
 	"fmt"
-	"os"
 	"sync"
 	"time"
-
-	"github.com/mattn/go-isatty"
 
 	"github.com/grantworker/grantworker/internal/cli"
 )
@@ -14,7 +11,7 @@ import (
 // showProgress keeps one line up to date on a terminal, until stop wipes it.
 // A total of 0 is unknown.
 func showProgress(env *cli.Env, label string, total int, done func() int64) (stop func()) {
-	if f, ok := env.Stderr.(*os.File); !ok || !isatty.IsTerminal(f.Fd()) {
+	if !cli.IsTerminal(env.Stderr) {
 		return func() {}
 	}
 	const wipe = "\x1b[K"

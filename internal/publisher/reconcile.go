@@ -70,7 +70,7 @@ func (c *reconcileCommand) Run(ctx context.Context, env *cli.Env) error {
 		env.Notef("Wrote %s to %s.", count(len(absent), "missing event"), c.WriteMissing)
 	}
 	if !c.JSON {
-		r.print(stdout(env))
+		r.print(env.Linef)
 	} else if err := cli.PrintJSON(env, r); err != nil {
 		return err
 	}

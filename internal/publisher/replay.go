@@ -19,8 +19,8 @@ type replayCommand struct {
 	Since    string   `placeholder:"TIME" help:"From this time on: 2027-02-06T10:00:00Z, or an age such as 90m."`
 	Until    string   `placeholder:"TIME" help:"Up to, and not including, this time."`
 	Timezone string   `placeholder:"ZONE" help:"The zone of times that name none, such as UTC or Asia/Shanghai."`
-	FromSeq  decimal  `placeholder:"N" help:"From this stream sequence on."`
-	ToSeq    decimal  `placeholder:"N" help:"Up to and including this stream sequence."`
+	FromSeq  uint64   `placeholder:"N" help:"From this stream sequence on."`
+	ToSeq    uint64   `placeholder:"N" help:"Up to and including this stream sequence."`
 	Type     []string `placeholder:"TYPE" help:"Only events of these types."`
 	UID      []string `placeholder:"ID" sep:"none" aliases:"user" help:"Only events for this user. May be repeated."`
 	Order    []string `placeholder:"ID" sep:"none" help:"Only this order's purchase and refund, or a declared source's event with this id. May be repeated."`
@@ -77,7 +77,7 @@ func (c *replayCommand) Run(ctx context.Context, env *cli.Env) error {
 	return j.deliver(ctx, pack, func(emit func(item) error) error {
 		choice := choice{
 			replayCommand: c, job: j, lineage: newLineage(stream, j.config.Namespace), emit: emit,
-			theirs: map[subject]bool{}, unclaimed: map[subject]item{},
+			theirs: map[boundary]bool{}, unclaimed: map[boundary]item{},
 		}
 		return part.read(ctx, stream, j.conn.MaxPayload(), choice.consider)
 	})
@@ -104,9 +104,9 @@ func (c *replayCommand) span() (s span, err error) {
 			return s, cli.Usagef("%w", err)
 		}
 	}
-	s.first, s.last = uint64(c.FromSeq), math.MaxUint64
+	s.first, s.last = c.FromSeq, math.MaxUint64
 	if c.ToSeq > 0 {
-		s.last = uint64(c.ToSeq)
+		s.last = c.ToSeq
 	}
 	if s.since, err = c.moment("--since", c.Since); err != nil {
 		return s, err

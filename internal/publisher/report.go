@@ -5,11 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/grantworker/grantworker/grants"
-	"github.com/grantworker/grantworker/internal/cli"
 	"github.com/grantworker/grantworker/internal/eventfile"
+	"github.com/grantworker/grantworker/internal/operate"
 )
 
 // report is what a command that sends prints, and the form of its --json.
@@ -50,10 +48,6 @@ func summarize(set *eventfile.Set) *fileReport {
 // printer writes one line.
 type printer func(format string, args ...any)
 
-func stdout(env *cli.Env) printer {
-	return func(format string, args ...any) { env.Printf(format+"\n", args...) }
-}
-
 func (r *fileReport) print(line printer) {
 	var types []string
 	for _, typ := range slices.Sorted(maps.Keys(r.Types)) {
@@ -78,8 +72,7 @@ func (r *fileReport) print(line printer) {
 	}
 }
 
-func (r *report) print(env *cli.Env) {
-	line := stdout(env)
+func (r *report) print(line printer) {
 	if r.File != nil {
 		r.File.print(line)
 	}
@@ -111,11 +104,6 @@ func (r *report) print(env *cli.Env) {
 	}
 }
 
-func number[N int | int64](n N) string { return humanize.Comma(int64(n)) }
+func number[N int | int64](n N) string { return operate.Number(int64(n)) }
 
-func count[N int | int64](n N, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return number(n) + " " + noun
-}
+func count[N int | int64](n N, noun string) string { return operate.Count(int64(n), noun) }

@@ -34,7 +34,7 @@ func (c *sendCommand) Run(ctx context.Context, env *cli.Env) error {
 // deliverFile sends or previews a file that has been checked.
 func (j *job) deliverFile(ctx context.Context, in *input, set *eventfile.Set) (err error) {
 	file := summarize(set)
-	j.report.File, j.total = file, set.Len()
+	j.report.File, j.total, j.recurs = file, set.Len(), set.Recurs
 	// First, so that no row is passed over without a record of it.
 	if !j.DryRun {
 		if file.WithheldFile, err = in.withhold(set); err != nil {

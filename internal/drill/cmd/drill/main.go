@@ -4,6 +4,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"os"
 
@@ -41,7 +42,7 @@ func (c *command) Run(ctx context.Context, env *cli.Env) error {
 	if err != nil {
 		return err
 	}
-	if env.Printf("%s", report); !report.Correct() || !report.Prompt() {
+	if _, _ = fmt.Fprint(env.Stdout, report); !report.Correct() || !report.Prompt() {
 		return cli.ErrDiscrepancy
 	}
 	return nil

@@ -1,0 +1,55 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/mattn/go-isatty"
+
+	"github.com/grantworker/grantworker/internal/operate"
+)
+
+// Linef writes one line to Stdout, whatever users' text is in it.
+func (e *Env) Linef(format string, args ...any) { writeLine(e.Stdout, fmt.Sprintf(format, args...)) }
+
+// Notef is [Env.Linef] for Stderr.
+func (e *Env) Notef(format string, args ...any) { writeLine(e.Stderr, fmt.Sprintf(format, args...)) }
+
+func writeLine(w io.Writer, line string) { _, _ = fmt.Fprintln(w, operate.Printable(line)) }
+
+// PrintJSON writes a report for --json.
+func PrintJSON[Report any](e *Env, report Report) error {
+	text, err := json.Marshal(report, jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
+	if err == nil {
+		_, err = e.Stdout.Write(append(escapeUnseen(text), '\n'))
+	}
+	return err
+}
+
+// escapeUnseen escapes what JSON allows in a string but a terminal acts on, such
+// as C1 controls and the marks that reverse text. The values stay the same.
+func escapeUnseen(text []byte) []byte {
+	escaped := make([]byte, 0, len(text)+1)
+	for _, r := range string(text) {
+		if r <= '~' || strconv.IsGraphic(r) {
+			escaped = utf8.AppendRune(escaped, r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			escaped = fmt.Appendf(escaped, `\u%04x`, unit)
+		}
+	}
+	return escaped
+}
+
+// IsTerminal reports whether a person is watching w.
+func IsTerminal(w io.Writer) bool {
+	f, ok := w.(*os.File)
+	return ok && isatty.IsTerminal(f.Fd())
+}
