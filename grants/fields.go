@@ -55,6 +55,12 @@ var fieldsByFoldedName = func() map[string]field {
 func FieldName(name string) string { return fieldNames[findField([]byte(name))] }
 
 func findField(name []byte) field {
+	// The documented spelling is the usual one, and quicker to find than to fold.
+	for f := range fieldCount {
+		if fieldNames[f] == string(name) {
+			return f
+		}
+	}
 	folded := make([]byte, 0, 16)
 	for _, c := range name {
 		switch {

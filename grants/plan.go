@@ -1,5 +1,7 @@
 package grants
 
+import "slices"
+
 // Plan is what settling has to write, on top of the [Facts] it was decided on.
 // Later events see what earlier ones added, so a preview can keep one plan
 // across any number of batches.
@@ -18,7 +20,11 @@ type Plan struct {
 
 	parked map[Digest]bool
 	claims Claims
-	spare  []Receipt
+	// history is every receipt that was put, with any that were since replaced.
+	history []*Receipt
+	// block is where the next receipts go. Nearly every event has one, so they
+	// share allocations.
+	block []Receipt
 }
 
 // NewPlan returns an empty plan with room for about that many events.
@@ -26,7 +32,7 @@ func NewPlan(events int) *Plan {
 	return &Plan{
 		Receipts: make(map[Boundary]*Receipt, events), Revoked: map[string]int64{},
 		Held: map[Holding]int64{}, Taken: map[int64]int64{}, Messages: map[string]Message{}, Likes: map[Like]bool{},
-		parked: map[Digest]bool{}, claims: Claims{},
+		parked: map[Digest]bool{}, claims: Claims{}, history: make([]*Receipt, 0, events),
 	}
 }
 
@@ -42,9 +48,6 @@ func (p *Plan) Decide(rules *Rules, facts *Facts, events []Event, waiting func(i
 	for i := range events {
 		e, v := &events[i], &verdicts[i]
 		v.Boundary, v.UID = rules.Boundary(e), e.UID
-		if len(p.spare) == 0 {
-			p.spare = make([]Receipt, min(len(events)-i, 256))
-		}
 		if waiting(i) {
 			if e.Flaw == "" && repeats(e, facts.Receipts[v.Boundary]) {
 				v.Outcome = Duplicate
@@ -76,9 +79,23 @@ func (v *Verdict) AlreadyParked() {
 	*v = Verdict{Outcome: Duplicate, Boundary: v.Boundary, UID: v.UID}
 }
 
-// put adds a receipt to the plan. They are allocated in blocks because there is
-// one for nearly every event.
+// put adds a receipt to the plan, or replaces the boundary's.
 func (p *Plan) put(r Receipt) {
-	p.spare[0] = r
-	p.Receipts[r.Boundary], p.spare = &p.spare[0], p.spare[1:]
+	if len(p.block) == cap(p.block) {
+		p.block = make([]Receipt, 0, min(1+2*cap(p.block), 255))
+	}
+	p.block = append(p.block, r)
+	stored := &p.block[len(p.block)-1]
+	p.Receipts[r.Boundary], p.history = stored, append(p.history, stored)
+}
+
+// SortedReceipts returns the plan's receipts in the order of [Boundary.Compare].
+func (p *Plan) SortedReceipts() []*Receipt {
+	// Ids mostly rise with time, so the order of events is nearly sorted already.
+	receipts := slices.Clone(p.history)
+	if len(receipts) > len(p.Receipts) {
+		receipts = slices.DeleteFunc(receipts, func(r *Receipt) bool { return p.Receipts[r.Boundary] != r })
+	}
+	slices.SortFunc(receipts, func(a, b *Receipt) int { return a.Compare(b.Boundary) })
+	return receipts
 }

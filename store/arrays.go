@@ -17,39 +17,93 @@ func column[Row, Field any](rows []Row, field func(Row) Field) []Field {
 	return values
 }
 
-// registerArrays speeds up the encoding of []string, which most columns are.
-// pgx allocates for every element, which was a fifth of the worker's time.
+const (
+	// postgresEpoch is the start of the year 2000, in Unix microseconds.
+	postgresEpoch = 946_684_800_000_000
+	// nullSize stands in an array for the size of a null.
+	nullSize = -1
+)
+
+// registerArrays speeds up the encoding of the columns that every batch has.
+// pgx allocates for each element, which would be a quarter of the worker's time.
+//
+//nolint:gosec // Signed values are sent as their bits.
 func registerArrays(types *pgtype.Map) {
-	stock, _ := types.TypeForOID(pgtype.TextArrayOID) // built in
-	types.RegisterType(&pgtype.Type{Name: stock.Name, OID: stock.OID, Codec: textArrayCodec{stock.Codec}})
+	order := binary.BigEndian
+	arrayCodec[string]{
+		element: pgtype.TextOID,
+		size:    func(s string) int { return len(s) },
+		put:     func(buf []byte, s string) []byte { return append(buf, s...) },
+	}.register(types, pgtype.TextArrayOID)
+	arrayCodec[int32]{
+		element: pgtype.Int4OID,
+		size:    func(int32) int { return 4 },
+		put:     func(buf []byte, n int32) []byte { return order.AppendUint32(buf, uint32(n)) },
+	}.register(types, pgtype.Int4ArrayOID)
+	arrayCodec[int64]{
+		element: pgtype.Int8OID,
+		size:    func(int64) int { return 8 },
+		put:     func(buf []byte, n int64) []byte { return order.AppendUint64(buf, uint64(n)) },
+	}.register(types, pgtype.Int8ArrayOID)
+	arrayCodec[pgtype.Timestamptz]{
+		element: pgtype.TimestamptzOID,
+		size: func(t pgtype.Timestamptz) int {
+			if !t.Valid {
+				return nullSize
+			}
+			return 8
+		},
+		put: func(buf []byte, t pgtype.Timestamptz) []byte {
+			return order.AppendUint64(buf, uint64(t.Time.UnixMicro()-postgresEpoch))
+		},
+	}.register(types, pgtype.TimestamptzArrayOID)
 }
 
-type textArrayCodec struct{ pgtype.Codec }
+// arrayCodec writes a []T in Postgres's binary form, and leaves all else to pgx.
+// No time that it is given may be infinite.
+type arrayCodec[T any] struct {
+	pgtype.Codec
+	element uint32
+	size    func(T) int
+	put     func([]byte, T) []byte
+}
 
-func (c textArrayCodec) PlanEncode(m *pgtype.Map, oid uint32, format int16, value any) pgtype.EncodePlan {
-	if _, ok := value.([]string); ok && format == pgtype.BinaryFormatCode {
+func (c arrayCodec[T]) register(types *pgtype.Map, oid uint32) {
+	stock, _ := types.TypeForOID(oid) // built in
+	c.Codec = stock.Codec
+	types.RegisterType(&pgtype.Type{Name: stock.Name, OID: oid, Codec: &c})
+}
+
+func (c *arrayCodec[T]) PlanEncode(m *pgtype.Map, oid uint32, format int16, value any) pgtype.EncodePlan {
+	if _, ok := value.([]T); ok && format == pgtype.BinaryFormatCode {
 		return c
 	}
 	return c.Codec.PlanEncode(m, oid, format, value)
 }
 
-// Encode writes Postgres's binary form of a text[].
-//
 //nolint:gosec // A whole message is limited to 1 GB.
-func (textArrayCodec) Encode(value any, buf []byte) ([]byte, error) {
-	texts := value.([]string)
-	// One dimension, no nulls, the elements' type, their number, the first index.
-	header := [...]uint32{1, 0, pgtype.TextOID, uint32(len(texts)), 1}
-	size := 4 * (len(header) + len(texts))
-	for _, text := range texts {
-		size += len(text)
+func (c *arrayCodec[T]) Encode(value any, buf []byte) ([]byte, error) {
+	values := value.([]T)
+	var total int
+	var hasNull uint32
+	for _, v := range values {
+		if size := c.size(v); size == nullSize {
+			hasNull = 1
+		} else {
+			total += size
+		}
 	}
-	buf = slices.Grow(buf, size)
+	// One dimension, whose first index is 1.
+	header := [...]uint32{1, hasNull, c.element, uint32(len(values)), 1}
+	buf = slices.Grow(buf, total+4*(len(header)+len(values)))
 	for _, word := range header {
 		buf = binary.BigEndian.AppendUint32(buf, word)
 	}
-	for _, text := range texts {
-		buf = append(binary.BigEndian.AppendUint32(buf, uint32(len(text))), text...)
+	for _, v := range values {
+		size := c.size(v)
+		if buf = binary.BigEndian.AppendUint32(buf, uint32(size)); size != nullSize {
+			buf = c.put(buf, v)
+		}
 	}
 	return buf, nil
 }

@@ -49,16 +49,13 @@ func (t *tx) queueSourceReceiptsRead(boundaries []grants.Boundary, facts *grants
 // sortReceipts returns the plan's new and changed receipts, each in lock order.
 func sortReceipts(plan *grants.Plan) (fresh, changed []*grants.Receipt) {
 	fresh = make([]*grants.Receipt, 0, len(plan.Receipts))
-	for _, r := range plan.Receipts {
+	for _, r := range plan.SortedReceipts() {
 		if r.Revision == 0 {
 			fresh = append(fresh, r)
 		} else {
 			changed = append(changed, r)
 		}
 	}
-	inOrder := func(a, b *grants.Receipt) int { return a.Compare(b.Boundary) }
-	slices.SortFunc(fresh, inOrder)
-	slices.SortFunc(changed, inOrder)
 	return fresh, changed
 }
 

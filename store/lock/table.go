@@ -16,12 +16,14 @@ type table struct {
 type shard struct {
 	mu      sync.Mutex
 	entries map[string]entry
+	// waiters has a list of *waiter for each key that has been waited for. It is
+	// apart from entries so that freeing the others takes no look-up.
+	waiters map[string]*list.List
 }
 
 type entry struct {
-	owner   *hold
-	index   int        // where the owner's caller first named the key
-	waiters *list.List // of *waiter; nil until someone waits
+	owner *hold
+	index int // where the owner's caller first named the key
 }
 
 type waiter struct {
@@ -54,18 +56,20 @@ func (t *table) take(key string, h *hold, index int) entry {
 func (t *table) queue(ctx context.Context, key string, h *hold, b budget) bool {
 	s := t.shard(key)
 	s.mu.Lock()
-	e, taken := s.entries[key]
-	if !taken {
+	if _, taken := s.entries[key]; !taken {
 		s.put(key, entry{owner: h})
 		s.mu.Unlock()
 		return true
 	}
-	if e.waiters == nil {
-		e.waiters = list.New()
-		s.put(key, e)
+	if s.waiters == nil {
+		s.waiters = make(map[string]*list.List)
 	}
+	if s.waiters[key] == nil {
+		s.waiters[key] = list.New()
+	}
+	line := s.waiters[key]
 	w := &waiter{hold: h, ready: make(chan struct{})}
-	place := e.waiters.PushBack(w)
+	place := line.PushBack(w)
 	s.mu.Unlock()
 
 	if await(ctx, b, w.ready) {
@@ -73,7 +77,7 @@ func (t *table) queue(ctx context.Context, key string, h *hold, b budget) bool {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	e.waiters.Remove(place)
+	line.Remove(place)
 	return s.entries[key].owner == h // it may have been handed over as the wait ended
 }
 
@@ -82,13 +86,14 @@ func (t *table) free(key string) {
 	s := t.shard(key)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	waiters := s.entries[key].waiters
+	waiters := s.waiters[key]
 	if waiters == nil || waiters.Len() == 0 {
 		delete(s.entries, key)
+		delete(s.waiters, key)
 		return
 	}
 	next, _ := waiters.Remove(waiters.Front()).(*waiter)
-	s.put(key, entry{owner: next.hold, waiters: waiters})
+	s.put(key, entry{owner: next.hold})
 	close(next.ready)
 }
 
