@@ -43,6 +43,9 @@ type Event struct {
 	LikeCount int64
 	// Source names the source that a refund reaches. Empty means purchase.
 	Source string
+	// ByOperator marks the refund that a revocation settles. It has a digest of its
+	// own, so it never passes for a copy of an upstream's refund that was discarded.
+	ByOperator bool
 
 	// Payload is the event as it arrived, kept in case it has to be parked.
 	Payload []byte
@@ -100,6 +103,9 @@ func (e *Event) Digest() Digest {
 		}
 		buf = append(strconv.AppendInt(buf, e.LikeCount, 10), 0)
 		buf = strconv.AppendInt(buf, e.DeliverAt.UnixMicro(), 10)
+		if e.ByOperator {
+			buf = append(buf, "\x00operator"...)
+		}
 	}
 	sum := sha256.Sum256(buf)
 	return Digest(sum[:len(Digest{})])

@@ -19,6 +19,7 @@ var auditProblems = map[string]string{
 	"holding_count":     "A user's running count of a capped item differs from the backpack",
 	"badge_not_held":    "A user wears a badge that they do not hold",
 	"like_count":        "A message's count of likers differs from its likes",
+	"parked_count":      "The running count of parked events differs from the events",
 	"guard_missing":     "A unique index or a check that the guarantees rest on is missing or invalid",
 	"not_durable":       "A crash of the server can lose commits, and so grants that were acked",
 }
@@ -85,6 +86,11 @@ var auditQueries = []string{
 	`select 'like_count', format('message %s: counted as %s, with %s likes', message_id, coalesce(m.likers, 0), coalesce(l.likers, 0))
 	from grantworker.messages m full join (select message_id, count(*) likers from grantworker.likes group by 1) l using (message_id)
 	where coalesce(m.likers, 0) <> coalesce(l.likers, 0)`,
+
+	`select 'parked_count', format('%s: counted as %s, with %s events', reason, coalesce(c.events, 0), coalesce(p.events, 0))
+	from (select reason, sum(events) events from grantworker.parked_counts group by 1) c
+	full join (select reason, count(*) events from grantworker.parked_events group by 1) p using (reason)
+	where coalesce(c.events, 0) <> coalesce(p.events, 0)`,
 
 	// An index counts by its columns, so one that was rebuilt under another name will do.
 	`select 'guard_missing', format('%s: unique (%s)', name, array_to_string(columns, ', '))

@@ -15,7 +15,7 @@ import (
 const (
 	// MaxParkedPage is the most events that one page lists.
 	MaxParkedPage = 1000
-	// reportTimeout bounds an operator's read that may scan the parked events.
+	// reportTimeout bounds an operator's read that may select many parked events.
 	reportTimeout = time.Minute
 )
 
@@ -71,7 +71,9 @@ func (f ParkedFilter) where(args ...any) (string, []any) {
 		}
 	}
 	add(len(f.IDs) > 0, "id = any ($%d)", f.IDs)
-	add(len(f.Reasons) > 0, "reason = any ($%d)", column(f.Reasons, func(r grants.Reason) string { return string(r) }))
+	// Only equality lets the index give one reason's events in their order.
+	add(len(f.Reasons) == 1, "reason = ($%d::text[])[1]", words(f.Reasons))
+	add(len(f.Reasons) > 1, "reason = any ($%d)", words(f.Reasons))
 	add(f.Type != "", "type = $%d", f.Type)
 	add(f.Source != "", "source = $%d", f.Source)
 	add(f.BusinessID != "", "business_id = $%d", f.BusinessID)
@@ -81,12 +83,16 @@ func (f ParkedFilter) where(args ...any) (string, []any) {
 	return strings.Join(terms, " and "), args
 }
 
+func words(reasons []grants.Reason) []string {
+	return column(reasons, func(r grants.Reason) string { return string(r) })
+}
+
 // Validate refuses what could match nothing, which is likely a slip.
 func (f ParkedFilter) Validate() error {
 	for _, reason := range f.Reasons {
 		if !slices.Contains(grants.ParkReasons(), reason) {
 			return requestErrorf("%s is not a reason for parking; those are %s", grants.Quote(string(reason)),
-				strings.Join(column(grants.ParkReasons(), func(r grants.Reason) string { return string(r) }), ", "))
+				strings.Join(words(grants.ParkReasons()), ", "))
 		}
 	}
 	return checkText(f.Type, f.Source, f.BusinessID, f.UID, f.Campaign)
@@ -101,16 +107,12 @@ type ParkedPage struct {
 
 // ListParked returns up to limit of the events whose id is above after.
 func (s *Store) ListParked(ctx context.Context, filter ParkedFilter, after int64, limit int) (page ParkedPage, err error) {
-	if err := filter.Validate(); err != nil {
-		return page, err
-	}
 	limit = min(max(limit, 1), MaxParkedPage)
-	err = s.pipeline(ctx, txOptions{snapshot, reportTimeout}, func(_ context.Context, t *tx) error {
+	err = s.searchParked(ctx, filter, func(t *tx) {
 		var p ParkedEvent
 		where, args := filter.where(after, limit+1)
 		t.queueRows(`select `+parkedColumns+` from grantworker.parked_events where id > $1 and `+where+` order by id limit $2`,
 			args, p.fields(), func() error { page.Events = append(page.Events, p); return nil })
-		return nil
 	})
 	if len(page.Events) > limit {
 		page.Events, page.Next = page.Events[:limit], page.Events[limit-1].ID
@@ -118,52 +120,28 @@ func (s *Store) ListParked(ctx context.Context, filter ParkedFilter, after int64
 	return page, err
 }
 
-// ParkedSummary counts the events parked for one reason.
-type ParkedSummary struct {
-	Reason grants.Reason `json:"reason"`
-	Events int64         `json:"events"`
-	Oldest time.Time     `json:"oldest"`
-	// NextDue is the earliest time at which one is to be delivered.
-	NextDue time.Time `json:"next_due,omitzero"`
-	// LastID is for [ParkedFilter.Through], to act on no more than was counted.
-	LastID int64 `json:"last_id"`
-}
-
-// CountParked counts the events that a filter selects, by reason.
-func (s *Store) CountParked(ctx context.Context, filter ParkedFilter) (counts []ParkedSummary, err error) {
+// searchParked runs queries that have a filter. The best index depends on how
+// common its values are, so each is planned for the values it is given.
+func (s *Store) searchParked(ctx context.Context, filter ParkedFilter, queue func(*tx)) error {
 	if err := filter.Validate(); err != nil {
-		return nil, err
+		return err
 	}
-	err = s.pipeline(ctx, txOptions{snapshot, reportTimeout}, func(_ context.Context, t *tx) error {
-		t.queueParkedSummary(filter, &counts)
+	return s.pipeline(ctx, txOptions{snapshot, reportTimeout}, func(_ context.Context, t *tx) error {
+		t.queued.Queue(`set local plan_cache_mode = force_custom_plan`)
+		queue(t)
 		return nil
 	})
-	return counts, err
-}
-
-func (t *tx) queueParkedSummary(filter ParkedFilter, counts *[]ParkedSummary) {
-	var c ParkedSummary
-	where, args := filter.where()
-	t.queueRows(`select reason, count(*), min(parked_at), min(due_at), max(id) from grantworker.parked_events where `+where+` group by 1 order by 1`,
-		args, []any{&c.Reason, &c.Events, &c.Oldest, orZero(&c.NextDue), &c.LastID},
-		func() error { *counts = append(*counts, c); return nil })
 }
 
 // ParkedByID returns one event with its payload, or a [NotFoundError].
 func (s *Store) ParkedByID(ctx context.Context, id int64) (p ParkedEvent, err error) {
-	err = s.transact(ctx, txOptions{access: snapshot}, func(ctx context.Context, t *tx) error {
-		p, err = t.parkedByID(ctx, id)
-		return err
+	err = s.pipeline(ctx, txOptions{access: snapshot}, func(_ context.Context, t *tx) error {
+		t.queueRows(`select `+parkedColumns+`, payload from grantworker.parked_events where id = $1`,
+			[]any{id}, append(p.fields(), &p.Payload), func() error { return nil })
+		return nil
 	})
-	return p, err
-}
-
-func (t *tx) parkedByID(ctx context.Context, id int64) (p ParkedEvent, err error) {
-	err = notParked(id)
-	t.queueRows(`select `+parkedColumns+`, payload from grantworker.parked_events where id = $1`,
-		[]any{id}, append(p.fields(), &p.Payload), func() error { err = nil; return nil })
-	if err := t.flush(ctx); err != nil {
-		return p, err
+	if err == nil && p.Reason == "" {
+		err = notParked(id)
 	}
 	return p, err
 }

@@ -91,10 +91,8 @@ type revoker struct {
 // selfReleasing are the reasons of the parked events that would still be granted.
 var selfReleasing = []grants.Reason{grants.Scheduled, grants.Paused, grants.UnknownItem, grants.UnknownType}
 
-// refundOf builds an operator's refund. Refunds from upstreams have no campaign,
-// so that field keeps it from passing for a copy of one that was discarded.
 func refundOf(source, id, uid string) grants.Event {
-	return grants.Event{Type: grants.TypeRefund, Source: source, ID: id, UID: uid, Campaign: "revoke"}
+	return grants.Event{Type: grants.TypeRefund, Source: source, ID: id, UID: uid, ByOperator: true}
 }
 
 func (r *revoker) order(ctx context.Context) error {

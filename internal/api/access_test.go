@@ -42,6 +42,8 @@ func TestScopes(t *testing.T) {
 		require.Equal(t, "Bearer", r.want(c, 401, "").header.Get("WWW-Authenticate"))
 	}
 	require.EqualValues(t, 1, r.streamed())
+	_, metrics := r.replicas[0].Get("/metrics")
+	require.Contains(t, metrics, `grantworker_api_request_seconds_count{code="403",operation="get-backpack"} 3`)
 }
 
 func TestBadRequestsAreProblems(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/go-json-experiment/json"
+	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/time/rate"
 
 	"github.com/grantworker/grantworker/client"
@@ -28,6 +29,7 @@ type Options struct {
 	Client   *client.Client
 	Gate     *access.Gate
 	Log      *slog.Logger
+	Metrics  prometheus.Registerer
 }
 
 type server struct {
@@ -39,7 +41,7 @@ type server struct {
 
 // New returns the handler for everything under /v1/.
 func New(opts Options) http.Handler {
-	routes := newRouter(opts.Gate)
+	routes := newRouter(opts.Gate, newMeter(opts.Metrics))
 	s := &server{Options: opts, api: huma.NewAPI(describe(), routes), failures: rate.Sometimes{Interval: time.Second}}
 	const user, receipt = "/v1/users/{uid}", "/v1/receipts/{source}/{business_id}"
 	denied := []int{http.StatusNotFound, http.StatusConflict}

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"net/url"
@@ -27,11 +28,12 @@ const (
 type router struct {
 	mux     *http.ServeMux
 	gate    *access.Gate
+	meter   meter
 	methods map[string][]string // by path
 }
 
-func newRouter(gate *access.Gate) *router {
-	r := &router{http.NewServeMux(), gate, map[string][]string{}}
+func newRouter(gate *access.Gate, meter meter) *router {
+	r := &router{http.NewServeMux(), gate, meter, map[string][]string{}}
 	r.mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		problemf(http.StatusNotFound, "unknown_path", "no such path; percent-encode ids, and see /v1/openapi.json").write(w)
 	})
@@ -53,7 +55,7 @@ func (r *router) Handle(op *huma.Operation, handle func(huma.Context)) {
 		})
 	}
 	r.methods[op.Path] = append(r.methods[op.Path], op.Method)
-	r.mux.HandleFunc(op.Method+" "+op.Path, func(w http.ResponseWriter, req *http.Request) {
+	r.mux.Handle(op.Method+" "+op.Path, r.meter.timed(cmp.Or(op.OperationID, "get-openapi"), func(w http.ResponseWriter, req *http.Request) {
 		if len(op.Security) > 0 { // the OpenAPI document has none
 			caller, problem := r.admit(w, req, op.Security[0][bearer][0])
 			if problem != nil {
@@ -66,7 +68,7 @@ func (r *router) Handle(op *huma.Operation, handle func(huma.Context)) {
 			req.Header.Set("Content-Type", jsonType) // curl -d calls any body a form
 		}
 		handle(humago.NewContext(op, req, w))
-	})
+	}))
 }
 
 func (r *router) admit(w http.ResponseWriter, req *http.Request, scope string) (*access.Caller, *Problem) {

@@ -106,6 +106,39 @@ func TestRetryAndDiscardReachEveryChunk(t *testing.T) {
 		f.Rows(`select action || ' ' || count(*) from grantworker.actions group by action order by 1`))
 }
 
+func TestParkedCountsFollowEveryChange(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, "")
+	agree := func(reasons int) {
+		t.Helper()
+		kept, err := f.Store.CountParked(t.Context(), store.ParkedFilter{})
+		require.NoError(t, err)
+		counted, err := f.Store.CountParked(t.Context(), store.ParkedFilter{Reasons: grants.ParkReasons()})
+		require.NoError(t, err)
+		require.Len(t, kept, reasons)
+		for i := range kept {
+			kept[i].Oldest = counted[i].Oldest // ids and times of concurrent batches may cross
+		}
+		require.Equal(t, counted, kept)
+	}
+	keepSettling(t, f, func(round int) []grants.Event {
+		return slices.Concat(many(3, fmt.Sprintf(`{"type":"purchase","order_id":"%d-%%d","uid":1,"item_id":77}`, round/2)),
+			many(2, fmt.Sprintf(`{"type":"purchase","order_id":"bad%d-%%d"}`, round)))
+	})()
+	settle(t, f.Store, many(2, `{"type":"purchase","order_id":%d,"uid":1,"item_id":10,"deliver_at":"209%[1]d-01-01T00:00:00Z"}`))
+	agree(3)
+
+	storetest.Apply(t, f.Store, "items: [{id: 77, name: Key, kind: consumable}]")
+	_, err := f.Store.Pause(t.Context(), store.PauseTarget{ItemID: 77}, ada)
+	require.NoError(t, err)
+	_, _, err = f.Store.Release(t.Context(), 2) // which are paused now
+	require.NoError(t, err)
+	agree(4)
+	_, err = f.Store.DiscardParked(t.Context(), store.ParkedFilter{Reasons: []grants.Reason{grants.Malformed}}, ada)
+	require.NoError(t, err)
+	agree(3)
+}
+
 func TestCorrectingBackLosesNothing(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, "")

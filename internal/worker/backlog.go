@@ -5,7 +5,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/grantworker/grantworker/consumer"
@@ -33,10 +32,7 @@ var (
 
 // backlog reports the whole fleet's state, as `grantworker status` does. It asks
 // the servers at each scrape, and leaves out the gauges of one that is away.
-type backlog struct {
-	*Worker
-	js jetstream.JetStream
-}
+type backlog struct{ *Worker }
 
 func (backlog) Describe(out chan<- *prometheus.Desc) {
 	for _, d := range []*prometheus.Desc{

@@ -8,7 +8,6 @@ import (
 	"net/http/pprof"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/grantworker/grantworker/client"
@@ -35,12 +34,8 @@ func (w *Worker) routes() (http.Handler, error) {
 		return nil, err
 	}
 	gate := access.NewGate(w.config.APITokens, w.limiter(true), w.config.APIRate)
-	mux.Handle("/v1/", api.New(api.Options{Store: w.store, Consumer: w.consumer, Client: events, Gate: gate, Log: w.log}))
-	js, err := jetstream.New(w.conn)
-	if err != nil {
-		return nil, err
-	}
-	pages := console.New(console.Options{Store: w.store, JetStream: js, Namespace: w.config.Namespace, Gate: gate, Log: w.log})
+	mux.Handle("/v1/", api.New(api.Options{Store: w.store, Consumer: w.consumer, Client: events, Gate: gate, Log: w.log, Metrics: w.registry}))
+	pages := console.New(console.Options{Store: w.store, JetStream: w.js, Namespace: w.config.Namespace, Gate: gate, Log: w.log})
 	mux.Handle("/console", pages)
 	mux.Handle("/console/", pages)
 	return mux, nil

@@ -1,7 +1,6 @@
 package worker
 
 import (
-	"github.com/nats-io/nats.go/jetstream"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -10,12 +9,8 @@ import (
 	"github.com/grantworker/grantworker/internal/version"
 )
 
-func (w *Worker) registerMetrics() error {
-	js, err := jetstream.New(w.conn)
-	if err != nil {
-		return err
-	}
-	w.registry.MustRegister(backlog{w, js}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+func (w *Worker) registerMetrics() {
+	w.registry.MustRegister(backlog{w}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	flag := func(name, help string, labels prometheus.Labels, value func() bool) {
 		promauto.With(w.registry).NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help, ConstLabels: labels}, func() float64 {
 			if value() {
@@ -30,5 +25,4 @@ func (w *Worker) registerMetrics() error {
 		flag("grantworker_server_up", "0 while this server keeps the replica from settling events.",
 			prometheus.Labels{"server": string(server)}, func() bool { return w.consumer.Problems()[server] == nil })
 	}
-	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"net"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/redis/go-redis/v9"
 	"go.opentelemetry.io/otel/trace"
@@ -33,6 +34,7 @@ type Worker struct {
 	locker   *lock.Locker          // likewise
 	store    *store.Store
 	conn     *nats.Conn
+	js       jetstream.JetStream
 	consumer *consumer.Consumer
 }
 
@@ -70,12 +72,13 @@ func (w *Worker) Run(ctx context.Context) error {
 		return err
 	}
 	defer w.conn.Close()
+	if w.js, err = jetstream.New(w.conn); err != nil {
+		return err
+	}
 	if w.consumer, err = consumer.New(w.conn, w.store, w.consumerOptions(tracer)); err != nil {
 		return err
 	}
-	if err := w.registerMetrics(); err != nil {
-		return err
-	}
+	w.registerMetrics()
 	handler, err := w.routes()
 	if err != nil {
 		return err
