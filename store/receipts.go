@@ -120,14 +120,27 @@ func (t *tx) claimReceipts(ctx context.Context, receipts []*grants.Receipt) (map
 
 // queueReceiptChanges records refunds, and the orders that came after theirs.
 func (t *tx) queueReceiptChanges(receipts []*grants.Receipt) {
-	for _, r := range receipts {
-		t.queued.Queue(`
-			with changed as (
-				update grantworker.receipts
-				set uid = $4, asked = $5, outcome = $6, reason = nullif($7, ''),
-					refunded_at = coalesce(refunded_at, now()), revision = revision + 1
-				where source = $1 and business_id = $2 and revision = $3 returning 1)
-			select grantworker.expect_rows(count(*), 1) from changed`,
-			r.Source, r.BusinessID, r.Revision, r.UID, r.Asked, string(r.Outcome), string(r.Reason))
+	if len(receipts) == 0 {
+		return
 	}
+	// The subquery finds and locks the rows one by one, in the order given. A row
+	// that changed meanwhile has another revision, and drops out.
+	t.queued.Queue(`
+		with changed as (
+			update grantworker.receipts r
+			set uid = c.uid, asked = c.asked, outcome = c.outcome, reason = nullif(c.reason, ''),
+				refunded_at = coalesce(refunded_at, now()), revision = r.revision + 1
+			from unnest($1::integer[], $2::text[], $3::integer[], $4::text[], $5::text[], $6::text[], $7::text[])
+					c (source, id, revision, uid, asked, outcome, reason),
+				lateral (select ctid from grantworker.receipts
+					where source = c.source and business_id = c.id and revision = c.revision for no key update) locked
+			where r.ctid = locked.ctid returning 1)
+		select grantworker.expect_rows(count(*), cardinality($1)) from changed`,
+		column(receipts, func(r *grants.Receipt) int32 { return r.Source }),
+		column(receipts, func(r *grants.Receipt) string { return r.BusinessID }),
+		column(receipts, func(r *grants.Receipt) int32 { return int32(r.Revision) }),
+		column(receipts, func(r *grants.Receipt) string { return r.UID }),
+		column(receipts, func(r *grants.Receipt) string { return r.Asked }),
+		column(receipts, func(r *grants.Receipt) string { return string(r.Outcome) }),
+		column(receipts, func(r *grants.Receipt) string { return string(r.Reason) }))
 }

@@ -26,11 +26,20 @@ func (t *tx) queueBackpack(fresh []*grants.Receipt, plan *grants.Plan) {
 			from (select unnest($1::text[]) key, unnest($2::text[]) uid, unnest($3::bigint[]) item, unnest($4::bigint[]) quantity) r`,
 			keys, uids, items, quantities)
 	}
-	for _, key := range slices.Sorted(maps.Keys(plan.Revoked)) {
-		t.queued.Queue(`
-			update grantworker.user_backpack set remaining = remaining - $2, revoked_quantity = revoked_quantity + $2
-			where idempotent = $1`, key, plan.Revoked[key])
+	if len(plan.Revoked) == 0 {
+		return
 	}
+	// The subquery locks the rows in the order given. One that a spend changed
+	// while this waited for it is missed, and the batch is decided again.
+	keys = slices.Sorted(maps.Keys(plan.Revoked))
+	t.queued.Queue(`
+		with revoked as (
+			update grantworker.user_backpack b set remaining = remaining - r.units, revoked_quantity = revoked_quantity + r.units
+			from unnest($1::text[], $2::bigint[]) r (key, units),
+				lateral (select ctid from grantworker.user_backpack where idempotent = r.key for no key update) locked
+			where b.ctid = locked.ctid returning 1)
+		select grantworker.expect_rows(count(*), cardinality($1)) from revoked`,
+		keys, column(keys, func(key string) int64 { return plan.Revoked[key] }))
 }
 
 // queueNames sets each registration's name if it is free and the user has none.
