@@ -3,12 +3,15 @@ package store
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/grantworker/grantworker/grants"
 )
+
+// catalogLock is the advisory lock that has applies take turns ("grantcat").
+// It comes before the rules lock.
+const catalogLock = "7454127460278559092"
 
 // CatalogChange is what applying a catalog did, or would do.
 type CatalogChange struct {
@@ -21,27 +24,32 @@ type CatalogChange struct {
 // ApplyCatalog makes the catalog the current one. Once it returns, no replica
 // settles under the old one. A catalog that is unsound, or that earlier grants
 // contradict, gives [grants.CatalogMistakes] and changes nothing.
+//
+// Grants go on while it counts what is out, and wait only for the switch.
 func (s *Store) ApplyCatalog(ctx context.Context, catalog grants.Catalog, by string) (change CatalogChange, err error) {
-	operator := Operator{Name: by}
-	if err := operator.check(); err != nil {
+	if err := (Operator{Name: by}).check(); err != nil {
 		return change, err
 	}
-	err = s.changeRules(ctx, func(ctx context.Context, t *tx) (bool, error) {
-		var next grants.Catalog
-		if next, change, err = t.planCatalog(ctx, catalog, true); err != nil || len(change.Changes) == 0 {
-			return false, err
-		}
-		document, err := json.Marshal(next)
-		if err != nil {
-			return false, err
-		}
-		t.queued.Queue(`insert into grantworker.catalogs (version, document, applied_by) values ($1, $2, $3)`, change.Version, string(document), by)
-		t.queueItems(next.Items)
-		t.queueActions(operator, Action{Verb: "apply", Summary: fmt.Sprintf("applied catalog version %d", change.Version)})
-		return true, nil
-	})
+	if mistakes := catalog.Check(); mistakes != nil {
+		return change, mistakes
+	}
+	var capped []int64
+	// Announcing a recount takes a transaction of its own, and another apply may follow that.
+	for ready := false; !ready && err == nil; {
+		err = s.withCatalog(ctx, func(ctx context.Context, t *tx) (err error) {
+			counts, probes := recounts(t.rules, catalog)
+			capped = cappedItems(t.rules)
+			if ready, err = t.announce(ctx, counts); ready {
+				change, err = t.apply(ctx, catalog, counts, probes, by)
+			}
+			return err
+		})
+	}
 	if len(change.Changes) > 0 { // even after an error, since the commit may have happened
 		s.cache.InvalidateAll(context.WithoutCancel(ctx))
+	}
+	if capped != nil { // or else the database was not reached
+		s.tidyCounts(ctx, capped)
 	}
 	return change, err
 }
@@ -49,23 +57,87 @@ func (s *Store) ApplyCatalog(ctx context.Context, catalog grants.Catalog, by str
 // PreviewCatalog says what [Store.ApplyCatalog] would do. It writes nothing and
 // holds nobody up.
 func (s *Store) PreviewCatalog(ctx context.Context, catalog grants.Catalog) (change CatalogChange, err error) {
+	if mistakes := catalog.Check(); mistakes != nil {
+		return change, mistakes
+	}
 	err = s.transact(ctx, txOptions{snapshot, longTimeout}, func(ctx context.Context, t *tx) error {
-		_, change, err = t.planCatalog(ctx, catalog, false)
+		counts, probes := recounts(t.rules, catalog)
+		t.queued.Queue(planEachCount)
+		for _, r := range counts {
+			t.queueCount(r, false)
+		}
+		_, change, err = t.planCatalog(ctx, catalog, counts, probes)
 		return err
 	})
 	return change, err
 }
 
-// planCatalog works out the catalog to store. With startCounts, it also writes
-// the running counts of new stocks and caps, so that one scan serves both ends.
-func (t *tx) planCatalog(ctx context.Context, catalog grants.Catalog, startCounts bool) (grants.Catalog, CatalogChange, error) {
-	if mistakes := catalog.Check(); mistakes != nil {
-		return catalog, CatalogChange{}, mistakes
+// Whether a count should use the index depends on how common its item is.
+const planEachCount = `set local plan_cache_mode = force_custom_plan`
+
+// withCatalog runs fn beside the grants, while the catalog stays as it is.
+func (s *Store) withCatalog(ctx context.Context, fn func(context.Context, *tx) error) error {
+	return s.transact(ctx, txOptions{unruled, longTimeout}, func(ctx context.Context, t *tx) error {
+		t.queued.Queue(`select pg_advisory_xact_lock(` + catalogLock + `)`)
+		t.queued.Queue(planEachCount)
+		if err := t.send(ctx); err != nil {
+			return err
+		}
+		if err := t.loadRules(ctx); err != nil {
+			return err
+		}
+		return fn(ctx, t)
+	})
+}
+
+// announce reports whether changes to the counted items are being noted, for
+// longer than this transaction can last. If not, they are once it has committed.
+func (t *tx) announce(ctx context.Context, counts []*recount) (noted bool, err error) {
+	if len(counts) == 0 {
+		return true, nil
 	}
-	out := map[int64]grants.Circulation{}
-	t.queueRunningCounts(catalog, out)
-	t.queueCount(catalog, startCounts, out)
-	if err := t.flush(ctx); err != nil {
+	items := column(counts, func(r *recount) int64 { return r.old.ID })
+	err = t.QueryRow(ctx, `select coalesce(recounted @> $1 and recount_until > now() + $2::interval, false) from grantworker.rules`,
+		items, longTimeout).Scan(&noted)
+	if err == nil && !noted {
+		t.queueExclusive()
+		t.queued.Queue(`update grantworker.rules set recounted = $1, recount_until = clock_timestamp() + $2::interval`, items, 2*longTimeout)
+	}
+	return noted, err
+}
+
+func (t *tx) apply(ctx context.Context, catalog grants.Catalog, counts []*recount, probes []int64, by string) (change CatalogChange, err error) {
+	if err := t.catchUp(ctx, counts); err != nil {
+		return change, err
+	}
+	t.queueExclusive()
+	if _, err := t.addChanges(ctx, counts); err != nil {
+		return change, err
+	}
+	next, change, err := t.planCatalog(ctx, catalog, counts, probes)
+	if err != nil || len(change.Changes) == 0 {
+		return change, err
+	}
+	document, err := json.Marshal(next)
+	if err != nil {
+		return change, err
+	}
+	t.queued.Queue(`insert into grantworker.catalogs (version, document, applied_by) values ($1, $2, $3)`, change.Version, string(document), by)
+	for _, r := range counts {
+		if r.newStock {
+			t.queued.Queue(`update grantworker.item_config set granted = $2 where id = $1`, r.old.ID, r.found.Out)
+		}
+	}
+	t.queueItems(next.Items)
+	t.queueActions(Operator{Name: by}, Action{Verb: "apply", Summary: fmt.Sprintf("applied catalog version %d", change.Version)})
+	t.queueNewVersion()
+	return change, nil
+}
+
+// planCatalog works out the catalog to store.
+func (t *tx) planCatalog(ctx context.Context, catalog grants.Catalog, counts []*recount, probes []int64) (grants.Catalog, CatalogChange, error) {
+	out, err := t.circulation(ctx, counts, probes)
+	if err != nil {
 		return catalog, CatalogChange{}, err
 	}
 	next, mistakes := t.rules.Successor(catalog, out)
@@ -79,76 +151,7 @@ func (t *tx) planCatalog(ctx context.Context, catalog grants.Catalog, startCount
 	return next, change, nil
 }
 
-// queueRunningCounts reads what is out of the stocks, and of the caps that fall.
-func (t *tx) queueRunningCounts(next grants.Catalog, out map[int64]grants.Circulation) {
-	var id, n int64
-	t.queueRows(`select id, granted from grantworker.item_config where stock is not null`, nil, []any{&id, &n},
-		func() error { out[id] = grants.Circulation{Out: n}; return nil })
-	var lowered []int64
-	for _, item := range next.Items {
-		if old := t.rules.Item(item.ID); old != nil && item.Cap() > 0 && item.Cap() < old.Cap() {
-			lowered = append(lowered, item.ID)
-		}
-	}
-	if len(lowered) > 0 {
-		t.queueRows(`select item_id, max(held) from grantworker.holdings where item_id = any ($1) group by 1`, []any{lowered}, []any{&id, &n},
-			func() error { out[id] = grants.Circulation{Out: out[id].Out, MostHeld: n}; return nil })
-	}
-}
-
-// queueCount counts the items that have no running count, in one scan of the backpack.
-func (t *tx) queueCount(next grants.Catalog, startCounts bool, out map[int64]grants.Circulation) {
-	after := grants.NewRules(next)
-	var items, newCaps, bundles []int64
-	for _, id := range t.rules.Uncounted(next) {
-		old, item := t.rules.Item(id), after.Item(id)
-		switch {
-		case old.Kind == grants.Bundle:
-			bundles = append(bundles, id)
-		case item != nil && old.Cap() == 0:
-			items, newCaps = append(items, id), append(newCaps, item.Cap())
-		default:
-			items, newCaps = append(items, id), append(newCaps, 0)
-		}
-	}
-	var id int64
-	c := grants.Circulation{Ever: true}
-	if len(bundles) > 0 { // which have no rows, so only the receipts know
-		t.queueRows(`
-			select id from unnest($1::bigint[]) id where exists (
-				select from grantworker.receipts where given <> '' and strpos(',' || asked, ',' || id || ':') > 0)`,
-			[]any{bundles}, []any{&id}, func() error { out[id] = grants.Circulation{Ever: true}; return nil })
-	}
-	if len(items) == 0 {
-		return
-	}
-	// Grouping by user is the costly part, and only caps and badges need it.
-	perUser := slices.DeleteFunc(slices.Clone(items), func(id int64) bool { return after.Item(id) == nil || after.Item(id).Cap() == 0 })
-	sql, args := `
-		with shares as (
-			select item_id, case when item_id = any ($2) then uid end uid, sum(quantity - revoked_quantity)::bigint held,
-				sum(quantity - revoked_quantity - remaining)::bigint spent
-			from grantworker.user_backpack where item_id = any ($1) group by 1, 2),
-		totals as (
-			select item_id, sum(held)::bigint granted, coalesce(max(held) filter (where uid is not null), 0) most, sum(spent)::bigint spent
-			from shares group by 1)`, []any{items, perUser}
-	if startCounts {
-		// Shares above the cap are left out, to be reported from the totals.
-		sql, args = sql+`,
-		caps as (
-			insert into grantworker.holdings (uid, item_id, held, cap)
-			select uid, item_id, held, cap from shares join unnest($1::bigint[], $3::bigint[]) c (item_id, cap) using (item_id)
-			where cap > 0 and held <= cap),
-		stocks as (
-			update grantworker.item_config i set granted = t.granted from totals t
-			where i.id = t.item_id and i.stock is null and i.id = any ($4))`,
-			append(args, newCaps, slices.DeleteFunc(slices.Clone(items), func(id int64) bool { return after.Item(id) == nil || after.Item(id).Stock == nil }))
-	}
-	t.queueRows(sql+` select * from totals`, args, []any{&id, &c.Out, &c.MostHeld, &c.Spent}, func() error { out[id] = c; return nil })
-}
-
-// queueItems brings item_config, and what hangs on an item's cap and kind, in
-// line with the catalog.
+// queueItems brings item_config, and the badges that are worn, in line with the catalog.
 func (t *tx) queueItems(items []grants.Item) {
 	ids := column(items, func(i grants.Item) int64 { return i.ID })
 	t.queued.Queue(`
@@ -165,17 +168,34 @@ func (t *tx) queueItems(items []grants.Item) {
 		column(items, func(i grants.Item) *int64 { return i.Stock }))
 	t.queued.Queue(`delete from grantworker.item_config where id not in (select unnest($1::bigint[]))`, ids)
 	for _, item := range items {
-		old := t.rules.Item(item.ID)
-		switch {
-		case old == nil || old.Cap() == 0:
-			continue
-		case item.Cap() == 0:
-			t.queued.Queue(`delete from grantworker.holdings where item_id = $1`, item.ID)
-		case item.Cap() != old.Cap():
-			t.queued.Queue(`update grantworker.holdings set cap = $2 where item_id = $1`, item.ID, item.Cap())
-		}
-		if old.Kind == grants.Badge && item.Kind != grants.Badge {
+		if old := t.rules.Item(item.ID); old != nil && old.Kind == grants.Badge && item.Kind != grants.Badge {
 			t.queued.Queue(`delete from grantworker.worn_badges where item_id = $1`, item.ID)
 		}
 	}
+}
+
+func cappedItems(rules *grants.Rules) []int64 {
+	ids := []int64{}
+	for i := range rules.Catalog.Items {
+		if item := &rules.Catalog.Items[i]; item.Cap() > 0 {
+			ids = append(ids, item.ID)
+		}
+	}
+	return ids
+}
+
+// tidyCounts ends the noting of changes, and deletes the holdings of items that
+// have lost their cap. It only saves work and space, so it may fail.
+func (s *Store) tidyCounts(ctx context.Context, onceCapped []int64) {
+	_ = s.withCatalog(ctx, func(_ context.Context, t *tx) error {
+		for _, id := range onceCapped {
+			if item := t.rules.Item(id); item == nil || item.Cap() == 0 {
+				t.queued.Queue(`delete from grantworker.holdings where item_id = $1`, id)
+			}
+		}
+		t.queued.Queue(`delete from grantworker.recount_changes`)
+		// Last, since a pause waits for this row while it holds up every grant.
+		t.queued.Queue(`update grantworker.rules set recounted = null, recount_until = null where recounted is not null`)
+		return nil
+	})
 }

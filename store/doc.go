@@ -18,5 +18,5 @@
 // this order, each table in key order: new receipts, new parked events, changed
 // receipts, backpack rows, messages, likes, users, holdings, worn badges, stock.
 // A spend or a rename takes the rules lock, the user's advisory lock, backpack
-// rows, users and requests.
+// rows, users and requests. An apply takes the catalog lock before the rules lock.
 package store

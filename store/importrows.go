@@ -47,6 +47,7 @@ func (t *tx) queueImport(plan *grants.ImportPlan, charges *grants.Plan) {
 		column(spends, func(s grants.ImportedSpend) string { return s.UID }),
 		column(spends, func(s grants.ImportedSpend) int64 { return s.ItemID }),
 		column(spends, func(s grants.ImportedSpend) int64 { return s.Units }))
+	t.queueImportedChanges(plan)
 	t.queueHoldings(charges)
 	t.queueStock(charges)
 }

@@ -68,6 +68,7 @@ var auditQueries = []string{
 		lateral (select coalesce(net, 0) taken, i.id is null or i.kind = 'bundle' and net is not null "unknown") t
 	where unknown or stock is not null and (taken > stock or taken <> granted)`,
 
+	// The holdings of an item that has lost its cap mean nothing, and are deleted a moment later.
 	`with caps as (
 		select id item_id, case when kind = 'badge' then 1 else max_per_user end cap, kind = 'badge' badge
 		from grantworker.item_config where kind = 'badge' or max_per_user is not null),
@@ -76,7 +77,7 @@ var auditQueries = []string{
 		from grantworker.user_backpack join caps using (item_id) group by 1, 2, 3, 4)
 	select case when s.held > s.cap then 'over_cap' else 'holding_count' end,
 		format('user %s, item %s: holds %s, and is counted as %s; the cap is %s', uid, item_id, coalesce(s.held, 0), coalesce(h.held, 0), coalesce(s.cap, h.cap))
-	from shares s full join grantworker.holdings h using (uid, item_id)
+	from shares s full join (select h.* from grantworker.holdings h join caps using (item_id)) h using (uid, item_id)
 	where s.held > s.cap or coalesce(s.held, 0) <> coalesce(h.held, 0)
 	union all
 	select 'badge_not_held', format('user %s, item %s', uid, item_id)

@@ -41,13 +41,16 @@ func (s *Store) changeRules(ctx context.Context, fn func(context.Context, *tx) (
 	return s.transact(ctx, txOptions{exclusive, longTimeout}, func(ctx context.Context, t *tx) error {
 		changed, err := fn(ctx, t)
 		if changed {
-			// Taken from the clock, so that a version is not used again, for
-			// other rules, after a restore from backup.
-			t.queued.Queue(`update grantworker.rules
-				set version = greatest(version + 1, extract(epoch from clock_timestamp()) * 1e6)`)
+			t.queueNewVersion()
 		}
 		return err
 	})
+}
+
+// queueNewVersion takes the version from the clock, so that it is not used again,
+// for other rules, after a restore from backup.
+func (t *tx) queueNewVersion() {
+	t.queued.Queue(`update grantworker.rules set version = greatest(version + 1, extract(epoch from clock_timestamp()) * 1e6)`)
 }
 
 // loadRules reads in one statement, so that the parts belong together.

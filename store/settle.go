@@ -145,6 +145,7 @@ func (t *tx) settle(ctx context.Context, b batch) ([]grants.Verdict, error) {
 	t.queueReceiptChanges(changed)
 	t.queueWakeRefunded(plan)
 	t.queueBackpack(fresh, plan)
+	t.queueSettledChanges(plan)
 	t.queueLikes(plan)
 	t.queueNames(plan)
 	t.queueHoldings(plan)

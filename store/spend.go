@@ -83,5 +83,6 @@ func (t *tx) draw(ctx context.Context, r Request, purpose string, want grants.Li
 		insert into grantworker.spends (idempotent, quantity, spent_at, uid, item_id, purpose, caller, request_key)
 		select unnest($1::text[]), unnest($2::bigint[]), statement_timestamp(), $3, $4, $5, $6, $7`,
 		keys, takes, r.UID, want.ItemID, purpose, r.Caller, r.Key)
+	t.queueChanges(itemChange{uid: r.UID, item: want.ItemID, spent: want.Quantity})
 	return a, nil
 }

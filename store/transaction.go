@@ -49,6 +49,8 @@ type tx struct {
 	replicated bool
 	// anyDismissed is whether a well-formed event was ever dismissed.
 	anyDismissed bool
+	// recounted are the items whose changes have to be noted for a [recount].
+	recounted []int64
 
 	// changedUsers have their cached backpacks dropped after the commit.
 	changedUsers []string
@@ -144,10 +146,16 @@ func (t *tx) queueBegin(opts txOptions, short bool) {
 	}
 	// A statement of its own, so that it sees what the lock's last holder wrote.
 	t.queued.Queue(`select version, now(), current_setting('synchronous_standby_names') <> '',
-		exists (select from grantworker.dismissed_events where reason <> 'malformed')
+		exists (select from grantworker.dismissed_events where reason <> 'malformed'), case when recount_until > now() then recounted end
 		from grantworker.rules where only_row`).QueryRow(func(row pgx.Row) error {
-		return row.Scan(&t.rulesVersion, &t.now, &t.replicated, &t.anyDismissed)
+		return row.Scan(&t.rulesVersion, &t.now, &t.replicated, &t.anyDismissed, &t.recounted)
 	})
+}
+
+// queueExclusive makes an unruled transaction exclusive from here on.
+func (t *tx) queueExclusive() {
+	t.queued.Queue(`select set_config('idle_in_transaction_session_timeout', $1, true),
+		set_config('application_name', '`+batchApplicationName+`', true), pg_advisory_xact_lock(`+rulesLock+`)`, milliseconds(t.store.timeout))
 }
 
 func milliseconds(d time.Duration) string { return strconv.FormatInt(d.Milliseconds(), 10) }

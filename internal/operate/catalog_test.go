@@ -18,9 +18,9 @@ import (
 const miscounts = `
 	with shares as (select item_id, uid, sum(quantity - revoked_quantity) held from grantworker.user_backpack group by 1, 2),
 	wanted as (
-		select uid, item_id, held, coalesce(max_per_user, 1) from shares join grantworker.item_config on id = item_id
+		select uid, item_id, held from shares join grantworker.item_config on id = item_id
 		where held > 0 and (kind = 'badge' or max_per_user is not null)),
-	kept as (select uid, item_id, held, cap from grantworker.holdings where held <> 0)
+	kept as (select uid, item_id, held from grantworker.holdings where held <> 0)
 	select 'stock of ' || id from grantworker.item_config
 	where granted <> coalesce((select sum(held) from shares where item_id = id and stock is not null), 0)
 	union all select 'holding ' || d::text from ((table wanted except table kept) union (table kept except table wanted)) d
@@ -92,7 +92,8 @@ func TestALimitAddedUnderLoadMissesNoGrant(t *testing.T) {
 	const free, limited = "items: [{id: 1, name: Gem, kind: consumable}]", "items: [{id: 1, name: Gem, kind: consumable, stock: 999999, max_per_user: 9999}]"
 	f := newFleet(t, free)
 	stop := keepSettling(t, f, func(round int) []grants.Event {
-		return many(20, fmt.Sprintf(`{"type":"purchase","order_id":"%d-%%[1]d","uid":%%[1]d,"item_id":1}`, round))
+		return append(many(20, fmt.Sprintf(`{"type":"purchase","order_id":"%d-%%[1]d","uid":%%[1]d,"item_id":1}`, round)),
+			many(5, fmt.Sprintf(`{"type":"refund","order_id":"%d-%%d"}`, round-round%3))...)
 	})
 	for range 10 {
 		storetest.Apply(t, f.Store, free)
