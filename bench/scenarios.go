@@ -86,6 +86,7 @@ var targets = []target{
 	{scenario: "read", of: &trial{"cached backpack", grantworker, readBackpacks}, against: &trial{"/healthz", grantworker, readHealth}, floor: 0.35, goal: 0.6},
 	largeAgainstSmall("spend", spend),
 	largeAgainstSmall("explain", explain),
+	{scenario: "breadth", of: &trial{"breadth", grantworker, breadth}},
 }
 
 func againstStandard(scenario string, t *trial, floor, goal float64) target {
