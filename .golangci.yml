@@ -130,4 +130,5 @@ issues:
   max-same-issues: 0
 
 run:
+  build-tags: [containers]
   relative-path-mode: cfg

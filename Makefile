@@ -6,6 +6,9 @@ LDFLAGS = -X github.com/grantworker/grantworker/internal/version.Version=$(VER
 GOLANGCI_VERSION = v2.15.0
 GOLANGCI ?= $(CURDIR)/bin/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
 
+# Under `make -j2 test lint`, linting takes only the time that the tests spend waiting.
+IDLE = nice -n 19
+
 # Debian puts pgbouncer in /usr/sbin, which is not on an ordinary user's PATH.
 export PATH := $(PATH):/usr/sbin
 
@@ -46,10 +49,9 @@ test-containers: build ## Run the same tests with the shared servers in containe
 # under that clone's paths, in the others.
 lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/lint-cache
 lint: $(GOLANGCI) ## Run go vet and golangci-lint on all the code
-	go vet ./...
-	'$(GOLANGCI)' run ./...
-	'$(GOLANGCI)' run --build-tags containers ./internal/servers/...
-	cd bench && '$(GOLANGCI)' run ./...
+	$(IDLE) go vet -tags containers ./...
+	$(IDLE) '$(GOLANGCI)' run ./...
+	cd bench && $(IDLE) '$(GOLANGCI)' run ./...
 
 bench: servers build ## Measure the worker beside its peers (ARGS=-h for more)
 	go build -C bench -o ../bin/ ./...
@@ -65,4 +67,4 @@ dist: ## Build release archives and their checksums into dist/
 	scripts/dist.sh '$(VERSION)' '$(LDFLAGS)'
 
 $(GOLANGCI):
-	GOBIN='$(@D)' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
+	GOBIN='$(@D)' $(IDLE) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)

@@ -19,7 +19,11 @@ const (
 	natsImage     = "nats:2.15-alpine"
 )
 
-func startPostgres(ctx context.Context) (string, func(), error) {
+type containers struct{}
+
+func init() { source = containers{} }
+
+func (containers) postgres(ctx context.Context) (string, func(), error) {
 	password := rand.Text()
 	command := []string{"postgres"}
 	for name, value := range postgresSettings {
@@ -33,7 +37,7 @@ func startPostgres(ctx context.Context) (string, func(), error) {
 	return "postgres://postgres:" + password + "@" + addr + "/postgres?sslmode=disable", stop, err
 }
 
-func startRedis(ctx context.Context) (string, func(), error) {
+func (containers) redis(ctx context.Context) (string, func(), error) {
 	password := rand.Text()
 	addr, stop, err := startContainer(ctx, redisImage, "6379/tcp",
 		wait.ForLog("Ready to accept connections"),
@@ -41,7 +45,7 @@ func startRedis(ctx context.Context) (string, func(), error) {
 	return "redis://default:" + password + "@" + addr, stop, err
 }
 
-func startNATS(ctx context.Context) (string, func(), error) {
+func (containers) nats(ctx context.Context) (string, func(), error) {
 	const path = "/etc/nats/test.conf"
 	config := strings.NewReader("jetstream { max_file_store: 1TB }\n")
 	addr, stop, err := startContainer(ctx, natsImage, "4222/tcp",

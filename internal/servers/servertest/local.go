@@ -1,5 +1,3 @@
-//go:build !containers
-
 package servertest
 
 import (
@@ -17,24 +15,27 @@ import (
 
 const folderPrefix = "grantworker-servers-"
 
+// local runs the installed Postgres and Redis, and NATS within the test.
+type local struct{}
+
 type server interface {
 	URL() string
 	Stop()
 }
 
-func startPostgres(ctx context.Context) (string, func(), error) {
+func (local) postgres(ctx context.Context) (string, func(), error) {
 	return inTempDir(func(dir string) (server, error) {
 		return servers.StartPostgres(ctx, servers.PostgresOptions{Dir: dir, Settings: postgresSettings})
 	})
 }
 
-func startRedis(ctx context.Context) (string, func(), error) {
+func (local) redis(ctx context.Context) (string, func(), error) {
 	return inTempDir(func(dir string) (server, error) {
 		return servers.StartRedis(ctx, servers.RedisOptions{Dir: dir, Args: []string{"--save", ""}})
 	})
 }
 
-func startNATS(ctx context.Context) (string, func(), error) {
+func (local) nats(ctx context.Context) (string, func(), error) {
 	return inTempDir(func(dir string) (server, error) {
 		return servers.StartNATS(ctx, servers.NATSOptions{Dir: dir})
 	})

@@ -25,9 +25,19 @@ var postgresSettings = map[string]string{
 	"max_connections":  "1000",
 }
 
+// A starter starts servers, and returns the URL of each.
+type starter interface {
+	postgres(context.Context) (url string, stop func(), err error)
+	redis(context.Context) (url string, stop func(), err error)
+	nats(context.Context) (url string, stop func(), err error)
+}
+
 var (
-	postgres  = shared{start: startPostgres}
-	redis     = shared{start: startRedis}
+	// The containers tag only adds a file, so one pass of the linter sees all the code.
+	source starter = local{}
+
+	postgres  = shared{start: starter.postgres}
+	redis     = shared{start: starter.redis}
 	databases atomic.Int64
 )
 
@@ -72,7 +82,7 @@ func Redis(t testing.TB) string {
 // NATS returns the URL of a new JetStream server, which stops when the test ends.
 func NATS(t testing.TB) string {
 	t.Helper()
-	address, stop, err := startNATS(context.Background())
+	address, stop, err := source.nats(context.Background())
 	require.NoError(t, err)
 	t.Cleanup(stop)
 	return address
@@ -90,7 +100,7 @@ func execute(databaseURL, sql string) error {
 
 // shared is a server that starts when a test first asks for it.
 type shared struct {
-	start func(context.Context) (url string, stop func(), err error)
+	start func(starter, context.Context) (url string, stop func(), err error)
 
 	mu   sync.Mutex
 	url  string
@@ -103,7 +113,7 @@ func (s *shared) get(t testing.TB) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.stop == nil && s.err == nil {
-		s.url, s.stop, s.err = s.start(context.Background())
+		s.url, s.stop, s.err = s.start(source, context.Background())
 	}
 	require.NoError(t, s.err)
 	return s.url
