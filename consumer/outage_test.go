@@ -158,24 +158,21 @@ func TestAReadOnlyServerIsAnOutage(t *testing.T) {
 
 func TestGrantsGoOnDegradedWhileRedisIsAway(t *testing.T) {
 	t.Parallel()
-	for name, strike := range map[string]func(testing.TB, *servers.Redis) func(){"dead": redistest.Kill, "hung": redistest.Hang} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			f, redis := fleettest.New(t, ""), redistest.Start(t)
-			f.Settings["GRANT_REDIS_URL"] = redis.URL()
-			r, _ := f.Start(smallBatches), f.Start(smallBatches)
-			restore := strike(t, redis)
-			publish(f, thrice(purchases("o", 200, 1)))
-			f.AwaitAcked()
-			require.Equal(t, []string{"200"}, f.Rows(rowCount))
-			awaitProbe(t, r, 200, `"redis":"away`)
-			_, metrics := r.Get("/metrics")
-			require.Contains(t, metrics, "grantworker_degraded 1")
+	redistest.EachOutage(t, func(t *testing.T, doomed redistest.Doomed) {
+		f := fleettest.New(t, "")
+		f.Settings["GRANT_REDIS_URL"] = doomed.Server.URL()
+		r, _ := f.Start(smallBatches), f.Start(smallBatches)
+		restore := doomed.Strike()
+		publish(f, thrice(purchases("o", 200, 1)))
+		f.AwaitAcked()
+		require.Equal(t, []string{"200"}, f.Rows(rowCount))
+		awaitProbe(t, r, 200, `"redis":"away`)
+		_, metrics := r.Get("/metrics")
+		require.Contains(t, metrics, "grantworker_degraded 1")
 
-			restore()
-			awaitProbe(t, r, 200, `"redis":"ok"`)
-		})
-	}
+		restore()
+		awaitProbe(t, r, 200, `"redis":"ok"`)
+	})
 }
 
 func TestSendingTheWindowAgainRepairsARestoredDatabase(t *testing.T) {

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"sync/atomic"
-	"syscall"
 	"testing"
 	"time"
 
@@ -77,24 +76,6 @@ func Start(t testing.TB, args ...string) *servers.Redis {
 	require.NoError(t, err)
 	t.Cleanup(server.Crash)
 	return server
-}
-
-// An Outage takes a server away, and returns the function that brings it back.
-type Outage func(testing.TB, *servers.Redis) (restore func())
-
-// Outages are the ways in which a server stops answering.
-var Outages = map[string]Outage{"dead": Kill, "hung": Hang}
-
-// Kill is the Outage that refuses connections.
-func Kill(t testing.TB, server *servers.Redis) (restore func()) {
-	server.Crash()
-	return func() { require.NoError(t, server.Start(t.Context())) }
-}
-
-// Hang is the Outage that takes connections and never replies.
-func Hang(t testing.TB, server *servers.Redis) (restore func()) {
-	require.NoError(t, syscall.Kill(server.PID(), syscall.SIGSTOP))
-	return func() { require.NoError(t, syscall.Kill(server.PID(), syscall.SIGCONT)) }
 }
 
 // Hook is a redis.Hook that stands around each command.

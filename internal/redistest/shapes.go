@@ -30,6 +30,20 @@ func EachShape(t *testing.T, suite func(*testing.T, redis.UniversalClient)) {
 	}
 }
 
+// Contract is what every backend promises, under each promise's name. A test's
+// two parties stand for two processes.
+type Contract[T any] map[string]func(t *testing.T, one, other T)
+
+// Run runs each test on a new pair.
+func (c Contract[T]) Run(t *testing.T, pair func() (one, other T)) {
+	for name, test := range c {
+		t.Run(name, func(t *testing.T) {
+			one, other := pair()
+			test(t, one, other)
+		})
+	}
+}
+
 // Sentinel starts replicas of primary and a Sentinel that watches them, and
 // returns a client that finds the current primary through it.
 func Sentinel(t testing.TB, primary *servers.Redis, replicas int) *redis.Client {

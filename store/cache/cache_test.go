@@ -18,7 +18,7 @@ import (
 func TestMain(m *testing.M) { os.Exit(redistest.Main(m)) }
 
 // In each test of the contract, c and peer stand for two processes.
-var contract = map[string]func(t *testing.T, c, peer *Cache){
+var contract = redistest.Contract[*Cache]{
 	"caches any bytes":                   testValues,
 	"does not cache errors":              testErrors,
 	"invalidates":                        testInvalidate,
@@ -32,12 +32,10 @@ var contract = map[string]func(t *testing.T, c, peer *Cache){
 func TestContract(t *testing.T) {
 	t.Parallel()
 	redistest.EachShape(t, func(t *testing.T, client redis.UniversalClient) {
-		for name, test := range contract {
-			t.Run(name, func(t *testing.T) {
-				opts := patient()
-				test(t, New(client, opts), New(client, opts))
-			})
-		}
+		contract.Run(t, func() (_, _ *Cache) {
+			opts := patient()
+			return New(client, opts), New(client, opts)
+		})
 	})
 }
 

@@ -14,34 +14,29 @@ import (
 
 func TestReadsGoAroundAnOutage(t *testing.T) {
 	t.Parallel()
-	for name, outage := range redistest.Outages {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			server := redistest.Start(t)
-			client := redistest.Dial(t, server.URL())
-			reads, deletes := redistest.Count(client, "mget"), redistest.Count(client, "del")
-			c := New(client, Options{})
-			caches := func(value string) func() bool {
-				return func() bool { return get(t, c, "a", value) == value && get(t, c, "a", "missed") == value }
-			}
-			redistest.Eventually(t, "it caches", caches("old"))
-			require.NoError(t, client.Save(t.Context()).Err()) // a restart brings "old" back
+	redistest.EachOutage(t, func(t *testing.T, doomed redistest.Doomed) {
+		reads, deletes := redistest.Count(doomed.Client, "mget"), redistest.Count(doomed.Client, "del")
+		c := New(doomed.Client, Options{})
+		caches := func(value string) func() bool {
+			return func() bool { return get(t, c, "a", value) == value && get(t, c, "a", "missed") == value }
+		}
+		redistest.Eventually(t, "it caches", caches("old"))
+		require.NoError(t, doomed.Client.Save(t.Context()).Err()) // a restart brings "old" back
 
-			restore := outage(t, server)
-			before := reads.Load() + deletes.Load()
-			for range 20 {
-				require.Equal(t, "new", get(t, c, "a", "new"))
-				c.Invalidate(t.Context(), "a")
-			}
-			require.LessOrEqual(t, reads.Load()+deletes.Load()-before, int64(1), "only the first call waits for Redis")
-			require.True(t, c.Degraded())
+		restore := doomed.Strike()
+		before := reads.Load() + deletes.Load()
+		for range 20 {
+			require.Equal(t, "new", get(t, c, "a", "new"))
+			c.Invalidate(t.Context(), "a")
+		}
+		require.LessOrEqual(t, reads.Load()+deletes.Load()-before, int64(1), "only the first call waits for Redis")
+		require.True(t, c.Degraded())
 
-			restore()
-			redistest.Eventually(t, "it recovers", func() bool { return !c.Degraded() })
-			require.NotEqual(t, "old", get(t, c, "a", "new"))
-			redistest.Eventually(t, "it caches again", caches("new"))
-		})
-	}
+		restore()
+		redistest.Eventually(t, "it recovers", func() bool { return !c.Degraded() })
+		require.NotEqual(t, "old", get(t, c, "a", "new"))
+		redistest.Eventually(t, "it caches again", caches("new"))
+	})
 }
 
 func TestLostInvalidationIsMadeGoodForEveryone(t *testing.T) {

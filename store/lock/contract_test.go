@@ -28,7 +28,7 @@ func TestMain(m *testing.M) {
 
 // contract is what every backend promises. l and rival contend for the same
 // keys: on Redis they stand for two processes, and locally they are one Locker.
-var contract = map[string]func(t *testing.T, l, rival *lock.Locker){
+var contract = redistest.Contract[*lock.Locker]{
 	"returns the value and the error": testResult,
 	"refuses bad keys":                testBadKeys,
 	"ways to wait":                    testWaits,
@@ -50,24 +50,16 @@ var contract = map[string]func(t *testing.T, l, rival *lock.Locker){
 
 func TestContract(t *testing.T) {
 	t.Parallel()
-	run := func(t *testing.T, pair func() (l, rival *lock.Locker)) {
-		for name, test := range contract {
-			t.Run(name, func(t *testing.T) {
-				l, rival := pair()
-				test(t, l, rival)
-			})
-		}
-	}
 	for name, shards := range map[string]int{"local": 0, "local with one shard": 1} {
 		t.Run(name, func(t *testing.T) {
-			run(t, func() (_, _ *lock.Locker) {
+			contract.Run(t, func() (_, _ *lock.Locker) {
 				l := lock.NewLocal(lock.LocalOptions{Shards: shards})
 				return l, l
 			})
 		})
 	}
 	redistest.EachShape(t, func(t *testing.T, client redis.UniversalClient) {
-		run(t, func() (_, _ *lock.Locker) {
+		contract.Run(t, func() (_, _ *lock.Locker) {
 			opts := patient()
 			return lock.NewRedis(client, opts), lock.NewRedis(client, opts)
 		})

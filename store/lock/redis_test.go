@@ -77,54 +77,45 @@ func TestLostLeaseCancelsTheWorkAndPreventsTheCommit(t *testing.T) {
 
 func TestOutageIsAnErrorAndEndsTheLease(t *testing.T) {
 	t.Parallel()
-	for name, outage := range redistest.Outages {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			server := redistest.Start(t)
-			// The time-out is longer than the lease, which must not delay the news.
-			l := lock.NewRedis(redistest.Dial(t, server.URL()), lock.RedisOptions{Lease: 600 * time.Millisecond, Timeout: time.Hour})
-			_, err := lock.Do(t.Context(), l, keys("a"), lock.NoWait, func(ctx context.Context) (int, error) {
-				outage(t, server)
-				defer server.Crash()
-				return 0, ended(t, ctx)
-			})
-			require.ErrorIs(t, err, lock.ErrLeaseLost)
-			require.ErrorIs(t, err, context.Canceled)
-
-			_, err = lock.Do(t.Context(), l, keys("a"), lock.Forever, mustNotRun)
-			require.ErrorIs(t, err, lock.ErrUnavailable)
-			require.ErrorIs(t, l.DoFree(t.Context(), keys("a"), nil), lock.ErrUnavailable)
-			require.True(t, l.Degraded())
-			require.NoError(t, server.Start(t.Context()))
-			redistest.Eventually(t, "the key is not left in the table", func() bool {
-				_, err := lock.Do(t.Context(), l, keys("a"), lock.NoWait, nothing)
-				return err == nil
-			})
+	redistest.EachOutage(t, func(t *testing.T, doomed redistest.Doomed) {
+		// The time-out is longer than the lease, which must not delay the news.
+		l := lock.NewRedis(doomed.Client, lock.RedisOptions{Lease: 600 * time.Millisecond, Timeout: time.Hour})
+		_, err := lock.Do(t.Context(), l, keys("a"), lock.NoWait, func(ctx context.Context) (int, error) {
+			doomed.Strike()
+			defer doomed.Server.Crash()
+			return 0, ended(t, ctx)
 		})
-	}
+		require.ErrorIs(t, err, lock.ErrLeaseLost)
+		require.ErrorIs(t, err, context.Canceled)
+
+		_, err = lock.Do(t.Context(), l, keys("a"), lock.Forever, mustNotRun)
+		require.ErrorIs(t, err, lock.ErrUnavailable)
+		require.ErrorIs(t, l.DoFree(t.Context(), keys("a"), nil), lock.ErrUnavailable)
+		require.True(t, l.Degraded())
+		require.NoError(t, doomed.Server.Start(t.Context()))
+		redistest.Eventually(t, "the key is not left in the table", func() bool {
+			_, err := lock.Do(t.Context(), l, keys("a"), lock.NoWait, nothing)
+			return err == nil
+		})
+	})
 }
 
 func TestBestEffortGoesOnThroughAnOutage(t *testing.T) {
 	t.Parallel()
-	for name, outage := range redistest.Outages {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			server := redistest.Start(t)
-			client := redistest.Dial(t, server.URL())
-			scripts := redistest.Count(client, "evalsha")
-			l := lock.NewRedis(client, lock.RedisOptions{BestEffort: true})
-			restore := outage(t, server)
-			for range 20 {
-				require.False(t, exclusive(t, l, "a"))
-				under(t, t.Context(), l, keys("a"), func(context.Context) { requireBusy(t, l, "a") })
-			}
-			require.EqualValues(t, 1, scripts.Load(), "only the first call waits for Redis")
-			require.True(t, l.Degraded())
+	redistest.EachOutage(t, func(t *testing.T, doomed redistest.Doomed) {
+		scripts := redistest.Count(doomed.Client, "evalsha")
+		l := lock.NewRedis(doomed.Client, lock.RedisOptions{BestEffort: true})
+		restore := doomed.Strike()
+		for range 20 {
+			require.False(t, exclusive(t, l, "a"))
+			under(t, t.Context(), l, keys("a"), func(context.Context) { requireBusy(t, l, "a") })
+		}
+		require.EqualValues(t, 1, scripts.Load(), "only the first call waits for Redis")
+		require.True(t, l.Degraded())
 
-			restore()
-			redistest.Eventually(t, "it recovers", func() bool { return !l.Degraded() && exclusive(t, l, "b") })
-		})
-	}
+		restore()
+		redistest.Eventually(t, "it recovers", func() bool { return !l.Degraded() && exclusive(t, l, "b") })
+	})
 }
 
 func TestBestEffortOutlivesItsLease(t *testing.T) {

@@ -23,7 +23,7 @@ func TestMain(m *testing.M) {
 
 // contract is what every backend promises. l and peer share their limits: on
 // Redis they stand for two processes, and locally they are one Limiter.
-var contract = map[string]func(t *testing.T, l, peer *ratelimit.Limiter){
+var contract = redistest.Contract[*ratelimit.Limiter]{
 	"takes all or none":          testAllOrNone,
 	"a new policy resets":        testPolicyChange,
 	"refuses bad requests":       testBadRequests,
@@ -37,23 +37,15 @@ var contract = map[string]func(t *testing.T, l, peer *ratelimit.Limiter){
 
 func TestContract(t *testing.T) {
 	t.Parallel()
-	run := func(t *testing.T, pair func() (l, peer *ratelimit.Limiter)) {
-		for name, test := range contract {
-			t.Run(name, func(t *testing.T) {
-				l, peer := pair()
-				test(t, l, peer)
-			})
-		}
-	}
 	onRedis := func(t *testing.T, client redis.UniversalClient, prefetch bool) {
-		run(t, func() (_, _ *ratelimit.Limiter) {
+		contract.Run(t, func() (_, _ *ratelimit.Limiter) {
 			opts := patient()
 			opts.Prefetch = prefetch
 			return ratelimit.NewRedis(client, opts), ratelimit.NewRedis(client, opts)
 		})
 	}
 	t.Run("local", func(t *testing.T) {
-		run(t, func() (_, _ *ratelimit.Limiter) {
+		contract.Run(t, func() (_, _ *ratelimit.Limiter) {
 			l := ratelimit.NewLocal()
 			return l, l
 		})

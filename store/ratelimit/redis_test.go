@@ -49,27 +49,22 @@ func TestProcessesShareALimit(t *testing.T) {
 
 func TestOutage(t *testing.T) {
 	t.Parallel()
-	for name, outage := range redistest.Outages {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			server := redistest.Start(t)
-			client := redistest.Dial(t, server.URL())
-			scripts := redistest.Count(client, "evalsha")
-			l := ratelimit.NewRedis(client, ratelimit.RedisOptions{Namespace: "lenient", BestEffort: true})
-			restore := outage(t, server)
+	redistest.EachOutage(t, func(t *testing.T, doomed redistest.Doomed) {
+		scripts := redistest.Count(doomed.Client, "evalsha")
+		l := ratelimit.NewRedis(doomed.Client, ratelimit.RedisOptions{Namespace: "lenient", BestEffort: true})
+		restore := doomed.Strike()
 
-			for i := range 20 {
-				require.Equal(t, i < 10, try(t, l, slow(10), 1).Allowed, "the process enforces the policy alone")
-			}
-			require.EqualValues(t, 1, scripts.Load(), "only the first call waits for Redis")
-			require.True(t, l.Degraded())
-			_, err := ratelimit.NewRedis(client, ratelimit.RedisOptions{}).Try(t.Context(), "key", slow(1), 1)
-			require.ErrorIs(t, err, ratelimit.ErrUnavailable)
+		for i := range 20 {
+			require.Equal(t, i < 10, try(t, l, slow(10), 1).Allowed, "the process enforces the policy alone")
+		}
+		require.EqualValues(t, 1, scripts.Load(), "only the first call waits for Redis")
+		require.True(t, l.Degraded())
+		_, err := ratelimit.NewRedis(doomed.Client, ratelimit.RedisOptions{}).Try(t.Context(), "key", slow(1), 1)
+		require.ErrorIs(t, err, ratelimit.ErrUnavailable)
 
-			restore()
-			redistest.Eventually(t, "Redis decides again", func() bool { return !l.Degraded() && try(t, l, slow(10), 1).Allowed })
-		})
-	}
+		restore()
+		redistest.Eventually(t, "Redis decides again", func() bool { return !l.Degraded() && try(t, l, slow(10), 1).Allowed })
+	})
 }
 
 func TestPrefetchSavesCallsAndGrantsNoMore(t *testing.T) {

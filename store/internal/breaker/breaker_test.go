@@ -20,18 +20,14 @@ func ping(b *breaker.Breaker) func(context.Context) error {
 }
 
 func TestOutageIsNoticedWithoutCalls(t *testing.T) {
-	for name, outage := range redistest.Outages {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			server := redistest.Start(t)
-			b := breaker.New(redistest.Dial(t, server.URL()), "", "test", 0)
-			restore := outage(t, server)
-			redistest.Eventually(t, "asking notices the outage", b.Check)
-			require.ErrorIs(t, b.Call(t.Context(), ping(b)), breaker.ErrAway)
-			restore()
-			redistest.Eventually(t, "the return is noticed unasked", func() bool { return !b.Away() })
-		})
-	}
+	redistest.EachOutage(t, func(t *testing.T, doomed redistest.Doomed) {
+		b := breaker.New(doomed.Client, "", "test", 0)
+		restore := doomed.Strike()
+		redistest.Eventually(t, "asking notices the outage", b.Check)
+		require.ErrorIs(t, b.Call(t.Context(), ping(b)), breaker.ErrAway)
+		restore()
+		redistest.Eventually(t, "the return is noticed unasked", func() bool { return !b.Away() })
+	})
 }
 
 func TestFullServerIsAway(t *testing.T) {
