@@ -134,9 +134,9 @@ func patient(t *testing.T) context.Context {
 
 func freeAddr(t *testing.T) string {
 	t.Helper()
-	port, err := servers.FreePort()
+	addr, err := servers.FreeAddr()
 	require.NoError(t, err)
-	return fmt.Sprintf("127.0.0.1:%d", port)
+	return addr
 }
 
 func readFile(t *testing.T, path string) string {

@@ -44,14 +44,12 @@ type cluster struct {
 	js   jetstream.JetStream
 }
 
-func freeAddrs(n int) ([]string, error) {
-	addrs := make([]string, n)
+func freeAddrs(n int) (addrs []string, err error) {
+	addrs = make([]string, n)
 	for i := range addrs {
-		port, err := servers.FreePort()
-		if err != nil {
+		if addrs[i], err = servers.FreeAddr(); err != nil {
 			return nil, err
 		}
-		addrs[i] = fmt.Sprintf("127.0.0.1:%d", port)
 	}
 	return addrs, nil
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -128,46 +127,4 @@ func (c *child) logTail() string {
 	}
 	lines := strings.Split(strings.TrimSpace(string(text)), "\n")
 	return path + " ends:\n" + strings.Join(lines[max(0, len(lines)-8):], "\n")
-}
-
-// Spawn starts cmd outside the terminal's process group, so that Ctrl-C leaves
-// the order of stopping to this process, and sees to it that cmd gets the
-// signal orphaned if this process dies first. Call wait in place of cmd.Wait.
-func Spawn(cmd *exec.Cmd, orphaned syscall.Signal) (wait func() error, err error) {
-	// macOS has no parent-death signal, so a shell waits on a pipe that only
-	// this process writes to: first for the pid, then for the pipe to close.
-	const watch = `read -r pid || exit; read -r _; kill -"$0" "$pid"; kill -CONT "$pid"`
-	watchdog := exec.Command("/bin/sh", "-c", watch, strconv.Itoa(int(orphaned)))
-	watchdog.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	pipe, err := watchdog.StdinPipe()
-	if err != nil {
-		return nil, err
-	}
-	if err := watchdog.Start(); err != nil {
-		return nil, err
-	}
-	dismiss := func() {
-		_ = watchdog.Process.Kill()
-		_ = watchdog.Wait()
-	}
-
-	if cmd.SysProcAttr == nil {
-		cmd.SysProcAttr = &syscall.SysProcAttr{}
-	}
-	cmd.SysProcAttr.Setpgid = true
-	if err := cmd.Start(); err != nil {
-		dismiss()
-		return nil, err
-	}
-	_, _ = fmt.Fprintln(pipe, cmd.Process.Pid)
-	return func() error {
-		defer dismiss()
-		return cmd.Wait()
-	}, nil
-}
-
-func closeExtraFiles(cmd *exec.Cmd) {
-	for _, file := range cmd.ExtraFiles {
-		_ = file.Close()
-	}
 }

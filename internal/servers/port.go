@@ -43,6 +43,12 @@ func FreePort() (int, error) {
 	return 0, fmt.Errorf("no free port from %d to %d: %w", firstPort, firstPort+portCount-1, err)
 }
 
+// FreeAddr is [FreePort] as a host:port.
+func FreeAddr() (string, error) {
+	port, err := FreePort()
+	return address(port), err
+}
+
 // checkPort dials rather than listens: a child that is being forked would hold
 // a copy of a trial listener, and with it the port, for a moment too long.
 func checkPort(port int) error {

@@ -1,7 +1,6 @@
 package servers
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"maps"
@@ -121,17 +120,10 @@ func (p *Postgres) initialize(ctx context.Context, bin string) error {
 	if err != nil {
 		return err
 	}
-	defer closeExtraFiles(cmd)
 	cmd.Args = append(cmd.Args, "--pgdata", home+"/data", "--pwfile", home+"/password",
 		"--username=postgres", "--auth=scram-sha-256", "--encoding=UTF8", "--no-locale", "--no-sync")
-	var output bytes.Buffer
-	cmd.Stdout, cmd.Stderr = &output, &output
-	wait, err := Spawn(cmd, syscall.SIGTERM)
-	if err == nil {
-		err = wait()
-	}
-	if err != nil {
-		return fmt.Errorf("%s: %w\n%s", cmd.Path, err, bytes.TrimSpace(output.Bytes()))
+	if err := runTool(cmd); err != nil {
+		return err
 	}
 	if err := os.Remove(filepath.Join(draft, "password")); err != nil {
 		return err

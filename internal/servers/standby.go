@@ -1,13 +1,11 @@
 package servers
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"syscall"
 )
 
 // StartStandby copies p into a folder that holds no database yet, and starts the
@@ -46,20 +44,8 @@ func (p *Postgres) copyTo(ctx context.Context, standby site, via string) error {
 	if err != nil {
 		return err
 	}
-	defer closeExtraFiles(cmd)
 	cmd.Env = append(cmd.Env, "PGPASSWORD="+p.secret)
 	cmd.Args = append(cmd.Args, "--pgdata", home+"/data", "--dbname", "postgres://postgres@"+via+"?sslmode=disable",
 		"--write-recovery-conf", "--checkpoint=fast", "--no-sync", "--no-manifest")
-	// The whole group, because it forks a second process for the log.
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	var output bytes.Buffer
-	cmd.Stdout, cmd.Stderr = &output, &output
-	wait, err := Spawn(cmd, syscall.SIGTERM)
-	if err == nil {
-		err = wait()
-	}
-	if err != nil {
-		return fmt.Errorf("%s: %w\n%s", cmd.Path, err, bytes.TrimSpace(output.Bytes()))
-	}
-	return nil
+	return runTool(cmd)
 }

@@ -2,8 +2,6 @@
 package link
 
 import (
-	"net"
-	"strconv"
 	"strings"
 	"sync/atomic"
 
@@ -42,11 +40,11 @@ func init() { toxics.Register("valve", new(valve)) }
 
 // Open starts a link to the server at upstream.
 func Open(upstream string) (*Link, error) {
-	port, err := servers.FreePort()
+	addr, err := servers.FreeAddr()
 	if err != nil {
 		return nil, err
 	}
-	l := &Link{addr: net.JoinHostPort("127.0.0.1", strconv.Itoa(port))}
+	l := &Link{addr: addr}
 	l.proxy = toxiproxy.NewProxy(toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop()), upstream, l.addr, upstream)
 	// The valves stay in place, since adding or removing a toxic waits on every
 	// connection, and that of a frozen client may never answer.
