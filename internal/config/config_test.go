@@ -42,6 +42,8 @@ func TestEveryMistakeIsNamedAtOnceAndNoSecretIs(t *testing.T) {
 	}
 	require.ErrorContains(t, err, "GRANT_NATS_URL: not set")
 	require.ErrorContains(t, err, `GRANT_DATABASE_POOL_SIZE: "many" must be a whole number`)
+	require.ErrorContains(t, err, `GRANT_DATABASE_TIMEOUT: "5" must be a time with a unit`)
+	require.ErrorContains(t, err, `GRANT_LOG_LEVEL: "loud" must be debug, info, warn or error`)
 	require.NotContains(t, err.Error(), "hunter2")
 }
 

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -79,7 +80,7 @@ func Load(ctx context.Context, getenv func(string) string, needs ...Need) (*Conf
 		if value == "" {
 			mistakes.require(name, !slices.Contains(needs, Need(name)), "not set, and this command needs it")
 		} else if _, err := process(ctx, map[string]string{name: value}); err != nil {
-			mistakes.add(name, reword(err))
+			mistakes.add(name, reword(name, value, err))
 		} else {
 			sound[name] = value
 		}
@@ -103,18 +104,22 @@ func process(ctx context.Context, values map[string]string) (*Config, error) {
 	return c, envconfig.ProcessWith(ctx, &envconfig.Config{Target: c, Lookuper: envconfig.MapLookuper(values)})
 }
 
-// reword drops the Go field's name that envconfig puts in front.
-func reword(err error) error {
-	if number, ok := errors.AsType[*strconv.NumError](err); ok {
-		if number.Func == "ParseBool" {
-			return fmt.Errorf("%q must be true or false", number.Num)
-		}
-		return fmt.Errorf("%q must be a whole number", number.Num)
+// reword says what a value must look like, where envconfig names a Go field and
+// repeats a parser's complaint. It quotes no value that could be a secret.
+func reword(name, value string, err error) error {
+	cause := cmp.Or(errors.Unwrap(err), err)
+	number, isNumber := errors.AsType[*strconv.NumError](err)
+	switch {
+	case name == "GRANT_LOG_LEVEL":
+		return fmt.Errorf("%q must be debug, info, warn or error", value)
+	case isNumber && number.Func == "ParseBool":
+		return fmt.Errorf("%q must be true or false", value)
+	case isNumber:
+		return fmt.Errorf("%q must be a whole number", value)
+	case strings.HasPrefix(cause.Error(), "time: "):
+		return fmt.Errorf("%q must be a time with a unit of ms, s, m or h, such as 10s or 168h", value)
 	}
-	if cause := errors.Unwrap(err); cause != nil {
-		return cause
-	}
-	return err
+	return cause
 }
 
 func (c *Config) checkRanges(m *Mistakes) {
