@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/bsm/redislock"
@@ -30,6 +31,9 @@ type remote struct {
 	locks      *redislock.Client
 	lease      time.Duration
 	bestEffort bool
+	// crowded is whether the last group had busy keys. The next is then likely to
+	// be refused too, and looking first costs less than a refusal.
+	crowded atomic.Bool
 }
 
 // skipped reports whether calls are going on without Redis.
@@ -88,7 +92,11 @@ func (m *remote) obtainFree(ctx context.Context, h *hold) ([]bool, error) {
 	var busy []bool
 	for start := 0; start < len(names); start += groupSize {
 		end := min(start+groupSize, len(names))
-		obtained, err := m.obtain(ctx, h, names[start:end])
+		var obtained bool
+		var err error
+		if !m.crowded.Load() {
+			obtained, err = m.obtain(ctx, h, names[start:end])
+		}
 		if err == nil && !obtained {
 			if busy == nil {
 				busy = make([]bool, len(names))
@@ -103,8 +111,8 @@ func (m *remote) obtainFree(ctx context.Context, h *hold) ([]bool, error) {
 	return busy, nil
 }
 
-// obtainAround marks the busy keys of a group that was refused, since the
-// refusal does not name them, and gets the rest.
+// obtainAround looks for a group's busy keys, since a refusal does not name
+// them. It marks those and gets the rest.
 func (m *remote) obtainAround(ctx context.Context, h *hold, group []string, busy []bool) error {
 	for range groupAttempts {
 		var tokens []any
@@ -121,6 +129,7 @@ func (m *remote) obtainAround(ctx context.Context, h *hold, group []string, busy
 				free = append(free, group[i])
 			}
 		}
+		m.crowded.Store(len(free) < len(group))
 		if len(free) == 0 {
 			return nil
 		}
