@@ -7,31 +7,42 @@ import (
 	"github.com/grantworker/grantworker/grants"
 )
 
+type newRow struct {
+	receipt *grants.Receipt
+	*grants.Line
+}
+
+// rowsByItem keeps each item's rows together, as their keys are in the index.
+func rowsByItem(receipts []*grants.Receipt) []newRow {
+	groups := map[int64][]newRow{}
+	for _, r := range receipts {
+		for i, line := range r.Given {
+			groups[line.ItemID] = append(groups[line.ItemID], newRow{r, &r.Given[i]})
+		}
+	}
+	return slices.Concat(slices.Collect(maps.Values(groups))...)
+}
+
 // queueBackpack inserts the rows of new receipts, and takes back what refunds
 // revoke. If a user spent any of that meanwhile, remaining would go negative
 // and its check fails the transaction.
 func (t *tx) queueBackpack(fresh []*grants.Receipt, plan *grants.Plan) {
-	keys, uids := make([]string, 0, len(fresh)), make([]string, 0, len(fresh))
-	items, quantities := make([]int64, 0, len(fresh)), make([]int64, 0, len(fresh))
-	for _, r := range fresh {
-		for _, line := range r.Given {
-			keys, uids = append(keys, r.Key(line.ItemID)), append(uids, r.UID)
-			items, quantities = append(items, line.ItemID), append(quantities, line.Quantity)
-		}
-	}
-	if len(keys) > 0 {
+	if rows := rowsByItem(fresh); len(rows) > 0 {
 		t.queued.Queue(`
 			insert into grantworker.user_backpack (idempotent, uid, item_id, quantity, remaining)
 			select key, uid, item, quantity, quantity
 			from (select unnest($1::text[]) key, unnest($2::text[]) uid, unnest($3::bigint[]) item, unnest($4::bigint[]) quantity) r`,
-			keys, uids, items, quantities)
+			column(rows, func(r newRow) string { return r.receipt.Key(r.ItemID) }),
+			column(rows, func(r newRow) string { return r.receipt.UID }),
+			column(rows, func(r newRow) int64 { return r.ItemID }),
+			column(rows, func(r newRow) int64 { return r.Quantity }))
 	}
 	if len(plan.Revoked) == 0 {
 		return
 	}
 	// The subquery locks the rows in the order given. One that a spend changed
 	// while this waited for it is missed, and the batch is decided again.
-	keys = slices.Sorted(maps.Keys(plan.Revoked))
+	keys := slices.Sorted(maps.Keys(plan.Revoked))
 	t.queued.Queue(`
 		with revoked as (
 			update grantworker.user_backpack b set remaining = remaining - r.units, revoked_quantity = revoked_quantity + r.units

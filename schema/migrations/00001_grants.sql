@@ -77,7 +77,8 @@ create table grantworker.user_backpack (
     uid              text collate "C" not null,
     constraint within_quantity check (remaining >= 0 and remaining + revoked_quantity <= quantity)
 );
-create index user_backpack_by_user on grantworker.user_backpack (uid, created_at);
+-- Few entries are equal, so looking for them before each page split is wasted.
+create index user_backpack_by_user on grantworker.user_backpack (uid, created_at) with (deduplicate_items = off);
 
 -- One row for each backpack row that a spend drew on, so that for every
 -- backpack row: quantity = remaining + revoked_quantity + what is here.
