@@ -1,16 +1,9 @@
 package store
 
 import (
-	"fmt"
 	"strings"
 	"time"
-	"unicode/utf8"
-
-	"github.com/grantworker/grantworker/grants"
 )
-
-// maxTextBytes bounds what an operator types: a name, a note, a filter.
-const maxTextBytes = 1000
 
 // Operator is who takes an action, and why.
 type Operator struct {
@@ -29,7 +22,7 @@ func (o Operator) check() error {
 type Action struct {
 	At time.Time
 	By Operator
-	// Verb is apply, pause, resume, retry, correct, discard, revoke or import.
+	// Verb is apply, pause, resume, retry, correct, discard, revoke, import or accept.
 	Verb string
 	// Summary reads on from the operator's name.
 	Summary string
@@ -54,29 +47,4 @@ func (t *tx) queueActions(by Operator, actions ...Action) {
 		column(actions, func(a Action) string { return a.UID }),
 		column(actions, func(a Action) string { return a.Campaign }),
 		column(actions, func(a Action) int64 { return a.ItemID }))
-}
-
-// RequestError is a request that cannot be met as it stands, as opposed to a
-// failure. Nothing was changed.
-type RequestError string
-
-func (e RequestError) Error() string { return string(e) }
-
-func requestErrorf(format string, args ...any) error {
-	return RequestError(fmt.Sprintf(format, args...))
-}
-
-// NotFoundError is a request about something that does not exist. Nothing was changed.
-type NotFoundError string
-
-func (e NotFoundError) Error() string { return string(e) }
-
-// checkText refuses what Postgres cannot take as text.
-func checkText(texts ...string) error {
-	for _, text := range texts {
-		if len(text) > maxTextBytes || !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
-			return requestErrorf("%s must be UTF-8 text of at most 1,000 bytes", grants.Quote(text))
-		}
-	}
-	return nil
 }

@@ -1,6 +1,10 @@
 package store
 
-import "github.com/grantworker/grantworker/grants"
+import (
+	"context"
+
+	"github.com/grantworker/grantworker/grants"
+)
 
 // maxRuleActions is how far back a history looks for what held an event up.
 const maxRuleActions = 1000
@@ -16,6 +20,23 @@ type historian struct {
 func (h historian) queueBackpackOf(uid string) {
 	h.Backpack = new(Backpack)
 	h.queueBackpackRead(uid, h.Backpack)
+}
+
+// readBoundary sends what is queued, with the reads of a boundary's receipt and
+// message. The source need not be declared.
+func (h historian) readBoundary(ctx context.Context, source, id string) error {
+	facts := grants.NewFacts()
+	if known := h.rules.Source(source); known != nil {
+		h.queueReceiptsOf([]grants.Boundary{{Source: known.Number, BusinessID: id}})
+	}
+	if source == grants.TypeLike {
+		h.queueLikesRead(grants.Needs{Messages: []string{id}}, facts)
+	}
+	err := h.flush(ctx)
+	if m, liked := facts.Messages[id]; liked {
+		h.Message = &m
+	}
+	return err
 }
 
 func (h historian) queueReceiptsOf(boundaries []grants.Boundary) {

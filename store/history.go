@@ -55,21 +55,14 @@ type SpendRecord struct {
 // boundary, with up to limit records of each kind. The source need not be declared.
 func (s *Store) BoundaryHistory(ctx context.Context, source, id string, limit int) (*History, error) {
 	return s.history(ctx, limit, []string{source, id}, func(ctx context.Context, h historian) error {
-		facts := grants.NewFacts()
-		if known := h.rules.Source(source); known != nil {
-			h.queueReceiptsOf([]grants.Boundary{{Source: known.Number, BusinessID: id}})
-		}
-		if source == grants.TypeLike {
-			h.queueLikesRead(grants.Needs{Messages: []string{id}}, facts)
-		}
 		h.queueEvents(`business_id = $2 and source = $3`, id, source)
-		if err := h.flush(ctx); err != nil {
+		if err := h.readBoundary(ctx, source, id); err != nil {
 			return err
 		}
 		var uid string
-		switch m, liked := facts.Messages[id]; {
-		case liked:
-			h.Message, uid = &m, m.AuthorUID
+		switch {
+		case h.Message != nil:
+			uid = h.Message.AuthorUID
 		case len(h.Parked) > 0:
 			uid = h.Parked[0].UID
 		}

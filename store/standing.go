@@ -36,23 +36,14 @@ func (s *Store) EventStanding(ctx context.Context, e *grants.Event) (Standing, e
 func (s *Store) standing(ctx context.Context, source, id, holdup string, args ...any) (st Standing, err error) {
 	err = s.transact(ctx, txOptions{access: snapshot}, func(ctx context.Context, t *tx) error {
 		st = Standing{Revoked: map[int64]int64{}}
-		h, facts := historian{tx: t, History: new(History)}, grants.NewFacts()
-		if known := t.rules.Source(source); known != nil {
-			h.queueReceiptsOf([]grants.Boundary{{Source: known.Number, BusinessID: id}})
-		}
-		if source == grants.TypeLike {
-			t.queueLikesRead(grants.Needs{Messages: []string{id}}, facts)
-		}
+		h := historian{tx: t, History: new(History)}
 		var found Holdup
 		t.queueRows(holdupsWhere+holdup, args, []any{&found.Reason, &found.Detail, &found.Dismissed},
 			func() error { st.Holdup = &found; return nil })
-		if err := t.flush(ctx); err != nil {
+		if err := h.readBoundary(ctx, source, id); err != nil {
 			return err
 		}
-		if m, liked := facts.Messages[id]; liked {
-			st.Message = &m
-		}
-		if len(h.Receipts) == 0 {
+		if st.Message = h.Message; len(h.Receipts) == 0 {
 			return nil
 		}
 		st.Receipt = &h.Receipts[0]

@@ -14,7 +14,7 @@ import (
 
 // How many records of each kind an explanation tells of.
 const (
-	DefaultLimit = 25
+	defaultLimit = 25
 	MaxLimit     = 1000
 )
 
@@ -23,7 +23,7 @@ const (
 type Question struct {
 	UID        string
 	Source, ID string
-	// Limit is 0 for [DefaultLimit].
+	// Limit is 0 for the default.
 	Limit int
 }
 
@@ -69,7 +69,7 @@ func Explain(ctx context.Context, s *store.Store, q Question) (Explanation, erro
 	var (
 		h     *store.History
 		err   error
-		limit = min(cmp.Or(max(q.Limit, 0), DefaultLimit), MaxLimit)
+		limit = min(cmp.Or(max(q.Limit, 0), defaultLimit), MaxLimit)
 		e     = Explanation{Subject: "user " + grants.Quote(q.UID)}
 	)
 	if q.UID != "" {
