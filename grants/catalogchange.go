@@ -69,7 +69,7 @@ func (r *Rules) Successor(next Catalog, out map[int64]Circulation) (Catalog, Cat
 }
 
 func (ms *CatalogMistakes) contradict(old, item *Item, c Circulation) {
-	switch name := item.Label(); {
+	switch name := item.label(); {
 	case item.Kind == Bundle && old.Kind != Bundle && c.Ever:
 		ms.addf("items", "%s is in backpacks, so it cannot become a bundle; give the bundle a new id", name)
 	case item.Kind == Badge && c.MostHeld > 1:
@@ -81,6 +81,6 @@ func (ms *CatalogMistakes) contradict(old, item *Item, c Circulation) {
 	}
 	if item.Stock != nil && c.Out > *item.Stock {
 		ms.addf("items", "%s cannot have stock %d, since %d have been granted and stock is the lifetime total; set %[3]d to give no more",
-			item.Label(), *item.Stock, c.Out)
+			item.label(), *item.Stock, c.Out)
 	}
 }

@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// Label names the item to a person.
-func (i *Item) Label() string { return fmt.Sprintf("item %d %s", i.ID, Quote(i.Name)) }
+// label names the item to a person.
+func (i *Item) label() string { return fmt.Sprintf("item %d %s", i.ID, Quote(i.Name)) }
 
 // Changes says how next differs from the rules' catalog, a line for each
 // difference. With none, the two mean the same.
@@ -18,10 +18,10 @@ func (r *Rules) Changes(next Catalog) []string {
 	for _, item := range next.Items {
 		old := r.Item(item.ID)
 		if old == nil {
-			changes.addf("add %s: %s", item.Label(), item.summary())
+			changes.addf("add %s: %s", item.label(), item.summary())
 			continue
 		}
-		name := item.Label()
+		name := item.label()
 		changes.retire(name, old.Retired, item.Retired)
 		changes.field(name, "name", strconv.Quote(old.Name), strconv.Quote(item.Name))
 		changes.field(name, "kind", string(old.Kind), string(item.Kind))
@@ -35,7 +35,7 @@ func (r *Rules) Changes(next Catalog) []string {
 	}
 	for _, old := range r.Catalog.Items {
 		if after.Item(old.ID) == nil {
-			changes.addf("remove %s, which was never granted", old.Label())
+			changes.addf("remove %s, which was never granted", old.label())
 		}
 	}
 	changes.field("rewards", "registration", r.Catalog.Rewards.Registration.words(false), next.Rewards.Registration.words(false))

@@ -36,12 +36,7 @@ func (b Boundary) append(dst []byte) []byte {
 
 // Key is the idempotency key of the boundary's backpack row for an item.
 func (b Boundary) Key(itemID int64) string {
-	return string(b.AppendKey(make([]byte, 0, 64), itemID))
-}
-
-// AppendKey appends what [Boundary.Key] returns.
-func (b Boundary) AppendKey(dst []byte, itemID int64) []byte {
-	return b.append(append(strconv.AppendInt(dst, itemID, 10), '_'))
+	return string(b.append(append(strconv.AppendInt(make([]byte, 0, 64), itemID, 10), '_')))
 }
 
 // Compare gives the order in which every transaction writes boundaries.

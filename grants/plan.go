@@ -99,3 +99,17 @@ func (p *Plan) SortedReceipts() []*Receipt {
 	slices.SortFunc(receipts, func(a, b *Receipt) int { return a.Compare(b.Boundary) })
 	return receipts
 }
+
+// Prune forgets the receipts of those verdicts whose boundary no later event will
+// name. The plan still decides correctly, but is no longer fit to be written.
+func (p *Plan) Prune(verdicts []Verdict, recurs func(i int) bool) {
+	p.history = nil
+	for i := range verdicts {
+		b := verdicts[i].Boundary
+		if !recurs(i) {
+			delete(p.Receipts, b)
+		} else if r := p.Receipts[b]; r != nil {
+			p.Receipts[b] = new(*r) // or it would keep its whole block alive
+		}
+	}
+}

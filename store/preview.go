@@ -43,12 +43,8 @@ func (p *Preview) Decide(ctx context.Context, events []grants.Event) (verdicts [
 	return verdicts, err
 }
 
-// Receipts returns the receipts that exist for up to a few thousand boundaries.
-func (s *Store) Receipts(ctx context.Context, boundaries []grants.Boundary) (map[grants.Boundary]*grants.Receipt, error) {
-	facts := grants.NewFacts()
-	err := s.pipeline(ctx, txOptions{access: snapshot}, func(_ context.Context, t *tx) error {
-		t.queueReceiptsRead(boundaries, facts)
-		return nil
-	})
-	return facts.Receipts, err
+// Prune keeps a long preview small. Given the verdicts of the last batch, it
+// forgets each receipt whose boundary no later event will name.
+func (p *Preview) Prune(verdicts []grants.Verdict, recurs func(i int) bool) {
+	p.plan.Prune(verdicts, recurs)
 }

@@ -9,6 +9,16 @@ import (
 	"github.com/grantworker/grantworker/grants"
 )
 
+// Receipts returns the receipts that exist for up to a few thousand boundaries.
+func (s *Store) Receipts(ctx context.Context, boundaries []grants.Boundary) (map[grants.Boundary]*grants.Receipt, error) {
+	facts := grants.NewFacts()
+	err := s.pipeline(ctx, txOptions{access: snapshot}, func(_ context.Context, t *tx) error {
+		t.queueReceiptsRead(boundaries, facts)
+		return nil
+	})
+	return facts.Receipts, err
+}
+
 func (t *tx) queueReceiptsRead(boundaries []grants.Boundary, facts *grants.Facts) {
 	bySource := map[int32][]grants.Boundary{}
 	for _, b := range boundaries {
