@@ -1,0 +1,48 @@
+package store_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/grantworker/grantworker/internal/catalogfile"
+)
+
+func TestTwoAppliesThatCountDifferentItemsBothFinish(t *testing.T) {
+	t.Parallel()
+	const before = `items:
+- {id: 1, name: Gem, kind: consumable}
+- {id: 2, name: Key, kind: consumable}`
+	r := newRig(t, before)
+	// The pause stands for a commit's time on a disk. The limit ends what would go on for ever.
+	r.exec(`create sequence announcements;
+		create function announced() returns trigger language plpgsql as $$ begin
+			if nextval('announcements') > 20 then raise 'the applies keep undoing each other''s announcement'; end if;
+			perform pg_sleep(0.01);
+			return null;
+		end $$;
+		create trigger announced after update of recounted on grantworker.rules
+			for each row when (new.recounted is not null) execute function announced()`)
+
+	// Both get under way behind a pause's lock.
+	holder, err := r.db.Begin(t.Context())
+	require.NoError(t, err)
+	defer holder.Rollback(t.Context())
+	_, err = holder.Exec(t.Context(), `select from grantworker.rules for update`)
+	require.NoError(t, err)
+	applied := make(chan error, 2)
+	for _, name := range []string{"Gem,", "Key,"} {
+		next, err := catalogfile.Parse([]byte(strings.Replace(before, name, name+" stock: 5,", 1)))
+		require.NoError(t, err)
+		s := r.withoutRedis()
+		go func() {
+			_, err := s.ApplyCatalog(t.Context(), next, "ada")
+			applied <- err
+		}()
+	}
+	r.awaitBlocked("2")
+	require.NoError(t, holder.Rollback(t.Context()))
+	require.NoError(t, <-applied)
+	require.NoError(t, <-applied)
+}
