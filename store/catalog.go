@@ -101,7 +101,11 @@ func (t *tx) announce(ctx context.Context, counts []*recount) (noted bool, err e
 		items, longTimeout).Scan(&noted)
 	if err == nil && !noted {
 		t.queueExclusive()
-		t.queued.Queue(`update grantworker.rules set recounted = $1, recount_until = clock_timestamp() + $2::interval`, items, 2*longTimeout)
+		// Another apply's items stay, or the two could undo each other's for ever.
+		t.queued.Queue(`
+			update grantworker.rules set recount_until = clock_timestamp() + $2::interval,
+				recounted = array(select unnest($1::bigint[]) union select unnest(recounted) where recount_until > now())`,
+			items, 2*longTimeout)
 	}
 	return noted, err
 }
