@@ -1,12 +1,14 @@
 package store_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/grantworker/grantworker/internal/catalogfile"
+	"github.com/grantworker/grantworker/internal/storetest"
 )
 
 func TestTwoAppliesThatCountDifferentItemsBothFinish(t *testing.T) {
@@ -45,4 +47,24 @@ func TestTwoAppliesThatCountDifferentItemsBothFinish(t *testing.T) {
 	require.NoError(t, holder.Rollback(t.Context()))
 	require.NoError(t, <-applied)
 	require.NoError(t, <-applied)
+}
+
+// Notes that the apply has deleted stay in the table until it commits, so a scan
+// for each item would hold grants up for items times notes.
+func TestAnApplyDoesNotScanAllNotesForEachItem(t *testing.T) {
+	t.Parallel()
+	before := "items:"
+	for id := 1; id <= 50; id++ {
+		before += fmt.Sprintf("\n- {id: %d, name: Gem %[1]d, kind: consumable}", id)
+	}
+	r := newRig(t, before)
+	r.exec(`insert into grantworker.recount_changes select 1 + n / 400, 1, 0, 'ada' from generate_series(0, 19999) n;
+		create table scans (n bigint);
+		create function scanned() returns trigger language plpgsql as $$ begin
+			insert into scans values (pg_stat_get_xact_numscans('grantworker.recount_changes'::regclass));
+			return null;
+		end $$;
+		create trigger scanned after insert on grantworker.catalogs execute function scanned()`)
+	storetest.Apply(t, r.Store, strings.ReplaceAll(before, "}", ", stock: 5}"))
+	require.Equal(t, []string{"few"}, r.rows(`select case when n < 10 then 'few' else n::text end from scans`))
 }
