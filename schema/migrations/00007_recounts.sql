@@ -12,3 +12,4 @@ create table grantworker.recount_changes (
     spent   bigint not null,
     uid     text collate "C" not null
 );
+create index recount_changes_by_item on grantworker.recount_changes (item_id);
