@@ -1,6 +1,7 @@
 package store_test
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"testing"
@@ -67,4 +68,31 @@ func TestAnApplyDoesNotScanAllNotesForEachItem(t *testing.T) {
 		create trigger scanned after insert on grantworker.catalogs execute function scanned()`)
 	storetest.Apply(t, r.Store, strings.ReplaceAll(before, "}", ", stock: 5}"))
 	require.Equal(t, []string{"few"}, r.rows(`select case when n < 10 then 'few' else n::text end from scans`))
+}
+
+func TestAnInterruptedApplyEndsTheNoting(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "items: [{id: 1, name: Gem, kind: consumable}]")
+	next, err := catalogfile.Parse([]byte("items: [{id: 1, name: Gem, kind: consumable, stock: 5}]"))
+	require.NoError(t, err)
+	holder, err := r.db.Begin(t.Context())
+	require.NoError(t, err)
+	defer holder.Rollback(t.Context())
+	_, err = holder.Exec(t.Context(), `lock grantworker.user_backpack`)
+	require.NoError(t, err)
+
+	ctx, interrupt := context.WithCancel(t.Context())
+	defer interrupt()
+	applied := make(chan error, 1)
+	go func() {
+		_, err := r.ApplyCatalog(ctx, next, "ada")
+		applied <- err
+	}()
+	r.awaitBlocked("1")
+	interrupt()
+	require.NoError(t, holder.Rollback(t.Context()))
+	require.ErrorIs(t, <-applied, context.Canceled)
+
+	settleOn(t, r.Store, `{"type":"purchase","order_id":"A","uid":"ada","item_id":1}`)
+	require.Empty(t, r.rows(`select uid from grantworker.recount_changes`))
 }
