@@ -191,6 +191,11 @@ func cappedItems(rules *grants.Rules) []int64 {
 // tidyCounts ends the noting of changes, and deletes the holdings of items that
 // have lost their cap. It only saves work and space, so it may fail.
 func (s *Store) tidyCounts(ctx context.Context, onceCapped []int64) {
+	if ctx.Err() != nil { // an interrupted apply still gets a moment for it
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), s.timeout)
+		defer cancel()
+	}
 	_ = s.withCatalog(ctx, func(_ context.Context, t *tx) error {
 		for _, id := range onceCapped {
 			if item := t.rules.Item(id); item == nil || item.Cap() == 0 {
