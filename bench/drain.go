@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"maps"
 	"syscall"
 	"time"
 )
@@ -10,6 +11,7 @@ import (
 // last ack, so that nobody's start-up counts.
 type drain struct {
 	work          recipe
+	beside        recipe // a second backlog, on the other lane
 	large         bool // on the large table
 	replay        bool // every event has been settled once already
 	extraReplicas int
@@ -24,6 +26,15 @@ func (d drain) measure(ctx context.Context, r *rig) (sample, error) {
 	w := d.work(r, n)
 	if err := d.fill(ctx, r, w); err != nil {
 		return sample{}, err
+	}
+	lanes := []string{w.lane}
+	if d.beside != nil {
+		other := d.beside(r, n)
+		if err := r.publish(ctx, other); err != nil {
+			return sample{}, err
+		}
+		lanes, n = append(lanes, other.lane), n+len(other.events)
+		maps.Copy(w.rows, other.rows)
 	}
 	idle, err := r.consumerInfo(ctx, w.lane)
 	if err != nil {
@@ -45,7 +56,12 @@ func (d drain) measure(ctx context.Context, r *rig) (sample, error) {
 				return 0, err
 			}
 		}
-		return n, r.awaitDrained(ctx, w.lane)
+		for _, lane := range lanes {
+			if err := r.awaitDrained(ctx, lane); err != nil {
+				return 0, err
+			}
+		}
+		return n, nil
 	})
 	if err != nil {
 		return sample{}, err

@@ -46,6 +46,7 @@ type target struct {
 var (
 	standardWork = drain{work: purchases}.measure
 	largeWork    = drain{work: uuidPurchases, large: true}.measure
+	bothLanes    = drain{work: registrations, beside: func(_ *rig, n int) *workload { return campaign(n) }}.measure
 
 	standard = &trial{"standard", grantworker, standardWork}
 	bulk     = &trial{"bulk", grantworker, drain{work: bulkPurchases}.measure}
@@ -76,6 +77,7 @@ var targets = []target{
 	{scenario: "campaign", of: &trial{"1,000/s in a campaign", grantworker, campaignLatency}, floor: 100, goal: 25},
 	{scenario: "memory", of: standard, memory: true, floor: 150, goal: 64},
 	{scenario: "memory", of: bulk, memory: true, floor: 150, goal: 64},
+	{scenario: "memory", of: &trial{"both lanes", grantworker, bothLanes}, memory: true, floor: 150, goal: 64},
 	againstStandard("send", sendCSV, 2, 4),
 	againstStandard("send", sendJSON, 2, 4),
 	{scenario: "send", of: sendCSV, memory: true, floor: 300, goal: 300},
