@@ -24,6 +24,7 @@ func (runCommand) Run(ctx context.Context, env *cli.Env) error {
 	if err != nil {
 		return err
 	}
+	tuneCollector(c)
 	w, err := listen(ctx, env, c)
 	if err != nil {
 		return err
@@ -41,11 +42,20 @@ func listen(ctx context.Context, env *cli.Env, c *config.Config) (*worker.Worker
 			log.Warn("an API token is short enough to guess; make one with `openssl rand -hex 24`", "name", token.Name)
 		}
 	}
+	return worker.Listen(ctx, c, log)
+}
+
+// tuneCollector fills in what the operator left unset. The live heap is a few
+// batches, so Go's default would collect all the time. The soft limit is well
+// above what those batches keep alive, and bounds the garbage between collections.
+func tuneCollector(c *config.Config) {
 	if os.Getenv("GOGC") == "" {
-		// The live heap is a few batches, so the default would collect all the time.
 		debug.SetGCPercent(300)
 	}
-	return worker.Listen(ctx, c, log)
+	if os.Getenv("GOMEMLIMIT") == "" {
+		inFlight := int64(c.BatchSize * (c.LiveBatches + c.BulkBatches))
+		debug.SetMemoryLimit(max(96<<20, inFlight*6<<10))
+	}
 }
 
 type migrateCommand struct{}

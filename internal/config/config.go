@@ -49,8 +49,8 @@ type Config struct {
 	AckWait        time.Duration    `env:"GRANT_ACK_WAIT, default=7s"`
 	MaxAckPending  int              `env:"GRANT_MAX_ACK_PENDING, default=250000"`
 
-	BatchSize    int           `env:"GRANT_BATCH_SIZE, default=2000"`
-	LiveBatches  int           `env:"GRANT_LIVE_BATCHES, default=4"`
+	BatchSize    int           `env:"GRANT_BATCH_SIZE, default=4000"`
+	LiveBatches  int           `env:"GRANT_LIVE_BATCHES, default=2"`
 	BulkBatches  int           `env:"GRANT_BULK_BATCHES, default=2"`
 	BulkRate     int           `env:"GRANT_BULK_RATE, default=0"`
 	RetryBackoff time.Duration `env:"GRANT_RETRY_BACKOFF, default=500ms"`
