@@ -35,6 +35,8 @@ func (s *Store) Ledger(ctx context.Context, uid string, before LedgerPlace, limi
 		at.InfinityModifier = pgtype.Infinity
 	}
 	err = s.pipeline(ctx, txOptions{access: snapshot}, func(ctx context.Context, t *tx) error {
+		// Expecting an average user's few rows, the planner would read them all and sort.
+		t.queued.Queue(`set local enable_sort = off`)
 		var e LedgerEntry
 		t.queueRows(`
 			(select created_at, 0::bigint, idempotent, item_id, quantity, remaining, revoked_quantity, ''
