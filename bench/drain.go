@@ -12,8 +12,8 @@ import (
 type drain struct {
 	work          recipe
 	beside        recipe // a second backlog, on the other lane
-	large         bool // on the large table
-	replay        bool // every event has been settled once already
+	large         bool   // on the large table
+	replay        bool   // every event has been settled once already
 	extraReplicas int
 	redisSignal   syscall.Signal // sent to Redis as the work begins
 }
