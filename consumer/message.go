@@ -40,8 +40,8 @@ func newMessage(msg *nats.Msg) (m *message, more bool) {
 	return m, more
 }
 
-// readAckSubject reads two of the things that [nats.Msg.Metadata] does, at a fifth
-// of its cost. The subject ends in <stored at>.<pending>, as tokens 8 and 9 in the
+// readAckSubject reads two of the things that [nats.Msg.Metadata] does, without
+// allocating. The subject ends in <stored at>.<pending>, as tokens 8 and 9 in the
 // first format and 10 and 11 in the second, where more may follow.
 func readAckSubject(subject string) (storedAt time.Time, more bool) {
 	cutLast := func() (token string) {

@@ -25,7 +25,7 @@ const (
 )
 
 // registerArrays speeds up the encoding of the columns that every batch has.
-// pgx allocates for each element, which would be a quarter of the worker's time.
+// pgx would allocate for each element.
 //
 //nolint:gosec // Signed values are sent as their bits.
 func registerArrays(types *pgtype.Map) {
