@@ -62,7 +62,7 @@ func (s *Store) PreviewCatalog(ctx context.Context, catalog grants.Catalog) (cha
 	}
 	err = s.transact(ctx, txOptions{snapshot, longTimeout}, func(ctx context.Context, t *tx) error {
 		counts, probes := recounts(t.rules, catalog)
-		t.queued.Queue(planEachCount)
+		t.queueCustomPlans()
 		for _, r := range counts {
 			t.queueCount(r, false)
 		}
@@ -72,14 +72,11 @@ func (s *Store) PreviewCatalog(ctx context.Context, catalog grants.Catalog) (cha
 	return change, err
 }
 
-// Whether a count should use the index depends on how common its item is.
-const planEachCount = `set local plan_cache_mode = force_custom_plan`
-
 // withCatalog runs fn beside the grants, while the catalog stays as it is.
 func (s *Store) withCatalog(ctx context.Context, fn func(context.Context, *tx) error) error {
 	return s.transact(ctx, txOptions{unruled, longTimeout}, func(ctx context.Context, t *tx) error {
 		t.queued.Queue(`select pg_advisory_xact_lock(` + catalogLock + `)`)
-		t.queued.Queue(planEachCount)
+		t.queueCustomPlans()
 		if err := t.send(ctx); err != nil {
 			return err
 		}

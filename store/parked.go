@@ -120,14 +120,13 @@ func (s *Store) ListParked(ctx context.Context, filter ParkedFilter, after int64
 	return page, err
 }
 
-// searchParked runs queries that have a filter. The best index depends on how
-// common its values are, so each is planned for the values it is given.
+// searchParked runs queries that have a filter.
 func (s *Store) searchParked(ctx context.Context, filter ParkedFilter, queue func(*tx)) error {
 	if err := filter.Validate(); err != nil {
 		return err
 	}
 	return s.pipeline(ctx, txOptions{snapshot, reportTimeout}, func(_ context.Context, t *tx) error {
-		t.queued.Queue(`set local plan_cache_mode = force_custom_plan`)
+		t.queueCustomPlans()
 		queue(t)
 		return nil
 	})

@@ -158,6 +158,10 @@ func (t *tx) queueExclusive() {
 		set_config('application_name', '`+batchApplicationName+`', true), pg_advisory_xact_lock(`+rulesLock+`)`, milliseconds(t.store.timeout))
 }
 
+// queueCustomPlans has each later query planned for its own values, for when the
+// best index depends on how common those are.
+func (t *tx) queueCustomPlans() { t.queued.Queue(`set local plan_cache_mode = force_custom_plan`) }
+
 func milliseconds(d time.Duration) string { return strconv.FormatInt(d.Milliseconds(), 10) }
 
 // flush sends what is queued, and brings t.rules up to date.
