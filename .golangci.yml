@@ -77,9 +77,9 @@ linters:
           deny:
             - { pkg: github.com/grantworker/grantworker/internal, desc: "internal imports consumer, never the reverse" }
         servers:
-          files: ["${base-path}/internal/servers/**"]
+          files: ["${base-path}/internal/rigs/servers/**"]
           list-mode: lax
-          allow: [github.com/grantworker/grantworker/internal/servers]
+          allow: [github.com/grantworker/grantworker/internal/rigs/servers]
           deny:
             - { pkg: github.com/grantworker/grantworker, desc: any package's tests must be able to import servers }
     errcheck:

@@ -58,7 +58,7 @@ bench: servers build ## Measure the worker beside its peers (ARGS=-h for more)
 	@bin/bench $(ARGS)
 
 drill: servers ## Check exactly-once under injected faults (ARGS=-h for more)
-	go run ./internal/drill/cmd/drill $(ARGS)
+	go run ./internal/rigs/drill/cmd/drill $(ARGS)
 
 check-deploy: ## Check the manifests, the Compose file and the alerts
 	deploy/check.sh

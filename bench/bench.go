@@ -14,7 +14,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/nats-io/nats-server/v2/server"
 
-	"github.com/grantworker/grantworker/internal/servers"
+	"github.com/grantworker/grantworker/internal/rigs/servers"
 )
 
 // A bench is what all runs share: the options, the binaries and one Postgres.

@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/grantworker/grantworker/internal/servers"
+	"github.com/grantworker/grantworker/internal/rigs/servers"
 )
 
 type process struct {

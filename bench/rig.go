@@ -15,7 +15,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/grantworker/grantworker/internal/servers"
+	"github.com/grantworker/grantworker/internal/rigs/servers"
 )
 
 const (

@@ -15,7 +15,7 @@ import (
 
 	"github.com/grantworker/grantworker/client"
 	"github.com/grantworker/grantworker/grants"
-	"github.com/grantworker/grantworker/internal/servers"
+	"github.com/grantworker/grantworker/internal/rigs/servers"
 )
 
 const (

@@ -13,9 +13,9 @@ import (
 
 	"github.com/grantworker/grantworker/client"
 	"github.com/grantworker/grantworker/grants"
-	"github.com/grantworker/grantworker/internal/catalogfile"
-	"github.com/grantworker/grantworker/internal/fleettest"
-	"github.com/grantworker/grantworker/internal/storetest"
+	"github.com/grantworker/grantworker/internal/files/catalogfile"
+	"github.com/grantworker/grantworker/internal/rigs/fleettest"
+	"github.com/grantworker/grantworker/internal/rigs/storetest"
 )
 
 const (

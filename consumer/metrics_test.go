@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/grantworker/grantworker/client"
-	"github.com/grantworker/grantworker/internal/fleettest"
+	"github.com/grantworker/grantworker/internal/rigs/fleettest"
 )
 
 func TestMetricsTellOutcomesAndBacklog(t *testing.T) {

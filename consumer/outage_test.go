@@ -10,12 +10,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/grantworker/grantworker/client"
-	"github.com/grantworker/grantworker/internal/drill/link"
-	"github.com/grantworker/grantworker/internal/fleettest"
-	"github.com/grantworker/grantworker/internal/redistest"
-	"github.com/grantworker/grantworker/internal/servers"
-	"github.com/grantworker/grantworker/internal/servers/servertest"
-	"github.com/grantworker/grantworker/internal/storetest"
+	"github.com/grantworker/grantworker/internal/rigs/drill/link"
+	"github.com/grantworker/grantworker/internal/rigs/fleettest"
+	"github.com/grantworker/grantworker/internal/rigs/redistest"
+	"github.com/grantworker/grantworker/internal/rigs/servers"
+	"github.com/grantworker/grantworker/internal/rigs/servers/servertest"
+	"github.com/grantworker/grantworker/internal/rigs/storetest"
 )
 
 // proxy puts a fault proxy between the fleet's replicas and one of their servers.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/grantworker/grantworker/client"
 	"github.com/grantworker/grantworker/consumer"
-	"github.com/grantworker/grantworker/internal/fleettest"
+	"github.com/grantworker/grantworker/internal/rigs/fleettest"
 )
 
 func operatorsStream(f *fleettest.Fleet) (jetstream.StreamConfig, jetstream.ConsumerConfig) {

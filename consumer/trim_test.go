@@ -8,7 +8,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/require"
 
-	"github.com/grantworker/grantworker/internal/servers/servertest"
+	"github.com/grantworker/grantworker/internal/rigs/servers/servertest"
 )
 
 func TestLastBeforeSparesEveryYoungerMessageAcrossGaps(t *testing.T) {

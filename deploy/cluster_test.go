@@ -17,8 +17,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/grantworker/grantworker/client"
-	"github.com/grantworker/grantworker/internal/fleettest"
-	"github.com/grantworker/grantworker/internal/servers"
+	"github.com/grantworker/grantworker/internal/rigs/fleettest"
+	"github.com/grantworker/grantworker/internal/rigs/servers"
 )
 
 // startCluster starts three servers from server.conf. No other test reads its variables.

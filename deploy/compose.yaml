@@ -34,7 +34,7 @@ services:
   catalog:
     <<: *grantworker
     command: [catalog, apply, /catalog.yaml, --by, compose]
-    volumes: ["${CATALOG:-../internal/catalogfile/example.yaml}:/catalog.yaml:ro"]
+    volumes: ["${CATALOG:-../internal/files/catalogfile/example.yaml}:/catalog.yaml:ro"]
     depends_on:
       postgres: {condition: service_healthy}
       redis: {condition: service_started}

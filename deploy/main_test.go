@@ -18,21 +18,21 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/grantworker/grantworker/internal/commands"
-	"github.com/grantworker/grantworker/internal/fleettest"
-	"github.com/grantworker/grantworker/internal/publisher"
-	"github.com/grantworker/grantworker/internal/servers"
-	"github.com/grantworker/grantworker/internal/servers/servertest"
+	"github.com/grantworker/grantworker/internal/commands/grantworker"
+	"github.com/grantworker/grantworker/internal/commands/publisher"
+	"github.com/grantworker/grantworker/internal/rigs/fleettest"
+	"github.com/grantworker/grantworker/internal/rigs/servers"
+	"github.com/grantworker/grantworker/internal/rigs/servers/servertest"
 )
 
-const exampleCatalog = "../internal/catalogfile/example.yaml"
+const exampleCatalog = "../internal/files/catalogfile/example.yaml"
 
 type settings = fleettest.Settings
 
 // TestMain puts the test binary on the PATH under both programs' names.
 func TestMain(m *testing.M) {
 	testscript.Main(suite{m}, map[string]func(){
-		"grantworker": func() { os.Exit(commands.Main()) },
+		"grantworker": func() { os.Exit(grantworker.Main()) },
 		"publisher":   func() { os.Exit(publisher.Main()) },
 	})
 }

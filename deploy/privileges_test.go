@@ -13,7 +13,7 @@ import (
 
 	"github.com/grantworker/grantworker/client"
 	"github.com/grantworker/grantworker/grants"
-	"github.com/grantworker/grantworker/internal/fleettest"
+	"github.com/grantworker/grantworker/internal/rigs/fleettest"
 )
 
 const oldBackpack = "idempotent,uid,item_id,status,create_time\n1_3_OLD1,7,1,0,2025-03-01T10:00:00Z\n"

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/grantworker/grantworker/client"
-	"github.com/grantworker/grantworker/internal/fleettest"
+	"github.com/grantworker/grantworker/internal/rigs/fleettest"
 )
 
 // BenchmarkSize gives the bytes in docs/deployment.md. Run it with -benchtime 100000x.

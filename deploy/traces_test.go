@@ -19,7 +19,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/grantworker/grantworker/client"
-	"github.com/grantworker/grantworker/internal/fleettest"
+	"github.com/grantworker/grantworker/internal/rigs/fleettest"
 )
 
 // collector keeps what it is sent, over either protocol.

@@ -13,7 +13,7 @@ any() {
 	return 1
 }
 
-# The places for Postgres and Redis are those that internal/servers looks in.
+# The places for Postgres and Redis are those that internal/rigs/servers looks in.
 present() {
 	case $1 in
 	postgres)

@@ -16,8 +16,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/grantworker/grantworker/internal/servers"
-	"github.com/grantworker/grantworker/internal/storetest"
+	"github.com/grantworker/grantworker/internal/rigs/servers"
+	"github.com/grantworker/grantworker/internal/rigs/storetest"
 	"github.com/grantworker/grantworker/store"
 )
 

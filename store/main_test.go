@@ -4,7 +4,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/grantworker/grantworker/internal/servers/servertest"
+	"github.com/grantworker/grantworker/internal/rigs/servers/servertest"
 )
 
 func TestMain(m *testing.M) { os.Exit(servertest.Main(m)) }

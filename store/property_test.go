@@ -16,7 +16,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/grantworker/grantworker/grants"
-	"github.com/grantworker/grantworker/internal/storetest"
+	"github.com/grantworker/grantworker/internal/rigs/storetest"
 	"github.com/grantworker/grantworker/store"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/grantworker/grantworker/grants"
-	"github.com/grantworker/grantworker/internal/catalogfile"
+	"github.com/grantworker/grantworker/internal/files/catalogfile"
 	"github.com/grantworker/grantworker/store"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/grantworker/grantworker/internal/catalogfile"
-	"github.com/grantworker/grantworker/internal/storetest"
+	"github.com/grantworker/grantworker/internal/files/catalogfile"
+	"github.com/grantworker/grantworker/internal/rigs/storetest"
 )
 
 func TestTwoAppliesThatCountDifferentItemsBothFinish(t *testing.T) {

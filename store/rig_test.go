@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/grantworker/grantworker/grants"
-	"github.com/grantworker/grantworker/internal/servers/servertest"
-	"github.com/grantworker/grantworker/internal/storetest"
+	"github.com/grantworker/grantworker/internal/rigs/servers/servertest"
+	"github.com/grantworker/grantworker/internal/rigs/storetest"
 	"github.com/grantworker/grantworker/store"
 	"github.com/grantworker/grantworker/store/lock"
 )

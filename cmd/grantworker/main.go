@@ -5,7 +5,7 @@ package main
 import (
 	"os"
 
-	"github.com/grantworker/grantworker/internal/commands"
+	"github.com/grantworker/grantworker/internal/commands/grantworker"
 )
 
-func main() { os.Exit(commands.Main()) }
+func main() { os.Exit(grantworker.Main()) }

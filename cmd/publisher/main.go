@@ -5,7 +5,7 @@ package main
 import (
 	"os"
 
-	"github.com/grantworker/grantworker/internal/publisher"
+	"github.com/grantworker/grantworker/internal/commands/publisher"
 )
 
 func main() { os.Exit(publisher.Main()) }

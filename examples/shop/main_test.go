@@ -8,8 +8,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/grantworker/grantworker/internal/fleettest"
-	"github.com/grantworker/grantworker/internal/servers/servertest"
+	"github.com/grantworker/grantworker/internal/rigs/fleettest"
+	"github.com/grantworker/grantworker/internal/rigs/servers/servertest"
 )
 
 func TestMain(m *testing.M) { os.Exit(servertest.Main(m)) }

@@ -16,9 +16,9 @@ import (
 
 	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/internal/audit"
-	"github.com/grantworker/grantworker/internal/servers"
-	"github.com/grantworker/grantworker/internal/servers/servertest"
-	"github.com/grantworker/grantworker/internal/storetest"
+	"github.com/grantworker/grantworker/internal/rigs/servers"
+	"github.com/grantworker/grantworker/internal/rigs/servers/servertest"
+	"github.com/grantworker/grantworker/internal/rigs/storetest"
 	"github.com/grantworker/grantworker/store"
 )
 

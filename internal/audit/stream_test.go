@@ -10,7 +10,7 @@ import (
 
 	"github.com/grantworker/grantworker/client"
 	"github.com/grantworker/grantworker/internal/audit"
-	"github.com/grantworker/grantworker/internal/fleettest"
+	"github.com/grantworker/grantworker/internal/rigs/fleettest"
 	"github.com/grantworker/grantworker/store"
 )
 

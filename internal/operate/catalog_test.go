@@ -9,9 +9,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/grantworker/grantworker/grants"
-	"github.com/grantworker/grantworker/internal/catalogfile"
-	"github.com/grantworker/grantworker/internal/fleettest"
-	"github.com/grantworker/grantworker/internal/storetest"
+	"github.com/grantworker/grantworker/internal/files/catalogfile"
+	"github.com/grantworker/grantworker/internal/rigs/fleettest"
+	"github.com/grantworker/grantworker/internal/rigs/storetest"
 )
 
 // miscounts lists where the running counts disagree with the backpack.

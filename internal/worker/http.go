@@ -11,9 +11,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/grantworker/grantworker/client"
-	"github.com/grantworker/grantworker/internal/access"
-	"github.com/grantworker/grantworker/internal/api"
-	"github.com/grantworker/grantworker/internal/console"
+	"github.com/grantworker/grantworker/internal/web/access"
+	"github.com/grantworker/grantworker/internal/web/api"
+	"github.com/grantworker/grantworker/internal/web/console"
 )
 
 func (w *Worker) routes() (http.Handler, error) {

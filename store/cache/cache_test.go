@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/grantworker/grantworker/internal/redistest"
+	"github.com/grantworker/grantworker/internal/rigs/redistest"
 )
 
 func TestMain(m *testing.M) { os.Exit(redistest.Main(m)) }

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/grantworker/grantworker/internal/redistest"
+	"github.com/grantworker/grantworker/internal/rigs/redistest"
 )
 
 // pending is a Get whose load has read its value and not yet returned it.

@@ -8,7 +8,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 
-	"github.com/grantworker/grantworker/internal/redistest"
+	"github.com/grantworker/grantworker/internal/rigs/redistest"
 	"github.com/grantworker/grantworker/store/lock"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/grantworker/grantworker/internal/servers/servertest"
+	"github.com/grantworker/grantworker/internal/rigs/servers/servertest"
 	"github.com/grantworker/grantworker/store/lock"
 )
 

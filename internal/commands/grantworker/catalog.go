@@ -1,0 +1,160 @@
+package grantworker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/internal/commands/cli"
+	"github.com/grantworker/grantworker/internal/files/catalogfile"
+	"github.com/grantworker/grantworker/internal/operate"
+	"github.com/grantworker/grantworker/store"
+)
+
+type catalogCommands struct {
+	Check catalogCheckCommand `cmd:"" help:"Find the mistakes in a catalog file. Needs no server."`
+	Apply catalogApplyCommand `cmd:"" help:"Make a file the current catalog, and show what changes."`
+	Show  catalogShowCommand  `cmd:"" help:"Print the current catalog as YAML."`
+}
+
+type catalogArgument struct {
+	File string `arg:"" help:"The catalog as YAML, or - for standard input."`
+}
+
+func (a catalogArgument) read(env *cli.Env) (grants.Catalog, error) {
+	in := env.Stdin
+	if a.File != "-" {
+		file, err := os.Open(a.File)
+		if err != nil {
+			return grants.Catalog{}, err
+		}
+		defer file.Close()
+		in = file
+	}
+	catalog, err := catalogfile.Read(in)
+	if mistakes, ok := errors.AsType[catalogfile.Mistakes](err); ok {
+		err = fileMistakes{a.File, mistakes}
+	}
+	return catalog, err
+}
+
+type fileMistakes struct {
+	file string
+	catalogfile.Mistakes
+}
+
+func (m fileMistakes) Error() string {
+	return fmt.Sprintf("%s is not a sound catalog:\n  %s", m.file, strings.ReplaceAll(m.Mistakes.Error(), "\n", "\n  "))
+}
+
+type catalogCheckCommand struct {
+	catalogArgument
+	reporting
+}
+
+func (c catalogCheckCommand) Run(env *cli.Env) error {
+	catalog, err := c.read(env)
+	found, unsound := errors.AsType[fileMistakes](err)
+	switch {
+	case c.JSON && unsound:
+		return cmp.Or(cli.PrintJSON(env, checkReport{found.Mistakes}), cli.ErrDiscrepancy)
+	case err != nil:
+		return err
+	case c.JSON:
+		return cli.PrintJSON(env, checkReport{})
+	}
+	env.Linef("%s is sound. Items: %d. Declared sources: %d.", c.File, len(catalog.Items), len(catalog.Sources))
+	return nil
+}
+
+type checkReport struct {
+	Mistakes []catalogfile.Mistake `json:"mistakes"`
+}
+
+type catalogApplyCommand struct {
+	catalogArgument
+	DryRun bool `help:"Show what would change, and change nothing."`
+	acting
+	reporting
+}
+
+func (c catalogApplyCommand) Run(ctx context.Context, env *cli.Env) error {
+	catalog, err := c.read(env)
+	if err != nil {
+		return err
+	}
+	s, err := database(ctx, env, !c.DryRun)
+	if err != nil {
+		return err
+	}
+	var change store.CatalogChange
+	if c.DryRun {
+		change, err = s.PreviewCatalog(ctx, catalog)
+	} else {
+		change, err = s.ApplyCatalog(ctx, catalog, c.operator("").Name)
+	}
+	if err != nil {
+		return err
+	}
+	if c.JSON {
+		return cli.PrintJSON(env, change)
+	}
+	for _, line := range change.Changes {
+		env.Linef("%s", line)
+	}
+	switch {
+	case len(change.Changes) == 0:
+		env.Linef("No changes: the catalog stays at version %d.", change.Version)
+	case c.DryRun:
+		env.Linef("Dry run: this would become version %d.", change.Version)
+	default:
+		env.Linef("Applied as version %d.", change.Version)
+	}
+	return nil
+}
+
+type catalogShowCommand struct {
+	Example  bool  `xor:"which" help:"Print the example catalog instead, to start from. Needs no server."`
+	Revision int32 `xor:"which" name:"at" placeholder:"VERSION" help:"Print an earlier version instead."`
+	reporting
+}
+
+func (c catalogShowCommand) Run(ctx context.Context, env *cli.Env) error {
+	if c.Example && !c.JSON {
+		_, err := env.Stdout.Write(catalogfile.Example())
+		return err
+	}
+	stored, err := c.find(ctx, env)
+	if err != nil {
+		return err
+	}
+	if c.JSON {
+		return cli.PrintJSON(env, stored)
+	}
+	text, err := catalogfile.Format(stored.Catalog)
+	if err != nil {
+		return err
+	}
+	env.Linef("# Version %d, applied by %s at %s.", stored.Version, grants.Quote(stored.AppliedBy), operate.Clock(stored.AppliedAt))
+	// What Linef escapes stands in double quotes, where YAML reads those escapes back.
+	for line := range strings.Lines(string(text)) {
+		env.Linef("%s", strings.TrimSuffix(line, "\n"))
+	}
+	return nil
+}
+
+func (c catalogShowCommand) find(ctx context.Context, env *cli.Env) (store.StoredCatalog, error) {
+	if c.Example {
+		catalog, err := catalogfile.Parse(catalogfile.Example())
+		return store.StoredCatalog{Catalog: catalog}, err
+	}
+	s, err := database(ctx, env, false)
+	if err != nil {
+		return store.StoredCatalog{}, err
+	}
+	return s.CatalogVersion(ctx, c.Revision)
+}

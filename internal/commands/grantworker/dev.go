@@ -1,0 +1,157 @@
+package grantworker
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/internal/commands/cli"
+	"github.com/grantworker/grantworker/internal/config"
+	"github.com/grantworker/grantworker/internal/files/catalogfile"
+	"github.com/grantworker/grantworker/internal/rigs/servers"
+	"github.com/grantworker/grantworker/store"
+)
+
+type devCommand struct {
+	Dir     string `default:".grantworker" type:"path" help:"Where the servers keep their data between runs."`
+	AnyPort bool   `help:"Take any free ports, rather than 8080, 14222, 15432 and 16379 where those are free."`
+}
+
+func (d devCommand) Run(ctx context.Context, env *cli.Env) error {
+	env.Notef("Starting Postgres, NATS and Redis in %s", d.Dir)
+	postgres, err := servers.StartPostgres(ctx, servers.PostgresOptions{Dir: d.Dir, Port: d.port(ctx, 15432)})
+	if err != nil {
+		return err
+	}
+	defer postgres.Stop()
+	nats, err := servers.StartNATS(ctx, servers.NATSOptions{Dir: d.Dir, Port: d.port(ctx, 14222)})
+	if err != nil {
+		return err
+	}
+	defer nats.Stop()
+	redis, err := servers.StartRedis(ctx, servers.RedisOptions{Dir: d.Dir, Port: d.port(ctx, 16379), Args: []string{"--save", ""}})
+	if err != nil {
+		return err
+	}
+	defer redis.Stop()
+
+	// Every address is set here, so that settings meant for other servers cannot apply.
+	settings := map[string]string{
+		"GRANT_DATABASE_URL": postgres.URL(), "GRANT_NATS_URL": nats.URL(), "GRANT_REDIS_URL": redis.URL(),
+		"GRANT_HTTP_ADDR": "127.0.0.1:" + strconv.Itoa(d.port(ctx, 8080)), "GRANT_LOG_FORMAT": "text",
+		"GRANT_LOG_LEVEL": os.Getenv("GRANT_LOG_LEVEL"),
+	}
+	c, err := config.Load(ctx, func(name string) string { return settings[name] })
+	if err != nil {
+		return err
+	}
+	rules, err := seedCatalog(ctx, c)
+	if err != nil {
+		return err
+	}
+	token, err := d.token(rules)
+	if err != nil {
+		return err
+	}
+	c.APITokens = config.Tokens{token}
+	w, err := listen(ctx, env, c)
+	if err != nil {
+		return err
+	}
+
+	exports := fmt.Sprintf("export GRANT_DATABASE_URL='%s'\nexport GRANT_NATS_URL='%s'\nexport GRANT_REDIS_URL='%s'\nexport API='http://%s' TOKEN='%s'\n",
+		postgres.URL(), nats.URL(), redis.URL(), w.Addr(), string(token.Token))
+	envFile := filepath.Join(d.Dir, "env")
+	if err := os.WriteFile(envFile, []byte(exports), 0o600); err != nil {
+		return err
+	}
+	defer os.Remove(envFile)
+	_, _ = fmt.Fprintf(env.Stdout, devGuide, exports, shellQuote(envFile), shellQuote(sibling("publisher")), shellQuote(sibling("grantworker")), w.Addr())
+	return w.Run(ctx)
+}
+
+const devGuide = `
+These are the settings:
+
+%s
+In another terminal, load them and send an event:
+
+  . %s
+  echo '{"type":"purchase","order_id":"A1001","uid":20001,"item_id":1}' | %s send - --wait
+  %s explain --order A1001
+
+The console is at http://%s/console; sign in with the TOKEN. Ctrl-C stops everything.
+
+`
+
+// port returns the usual port if it is free, and otherwise 0 for any.
+func (d devCommand) port(ctx context.Context, usual int) int {
+	if d.AnyPort {
+		return 0
+	}
+	probe, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:"+strconv.Itoa(usual))
+	if err != nil || probe.Close() != nil {
+		return 0
+	}
+	return usual
+}
+
+// seedCatalog applies the example catalog, unless an earlier run left one.
+func seedCatalog(ctx context.Context, c *config.Config) (*grants.Rules, error) {
+	s, err := c.OpenStore(c.StoreOptions(nil))
+	if err != nil {
+		return nil, err
+	}
+	defer s.Close()
+	if err := s.Migrate(ctx); err != nil {
+		return nil, err
+	}
+	if rules, err := s.Rules(ctx); !errors.Is(err, store.ErrNoCatalog) {
+		return rules, err
+	}
+	catalog, err := catalogfile.Parse(catalogfile.Example())
+	if err == nil {
+		_, err = s.ApplyCatalog(ctx, catalog, "grantworker dev")
+	}
+	return grants.NewRules(catalog), err
+}
+
+// token may do everything, and stays the same between runs.
+func (d devCommand) token(rules *grants.Rules) (config.Token, error) {
+	path := filepath.Join(d.Dir, "token")
+	secret, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && len(secret) == 0 {
+		secret = []byte(rand.Text())
+		err = os.WriteFile(path, secret, 0o600)
+	}
+	scopes := []string{config.ScopeRead, config.ScopeSpend, config.ScopeOperate, config.ScopeSend + grants.TypeRefund}
+	for _, source := range append(grants.BuiltInSources(), rules.Catalog.Sources...) {
+		scopes = append(scopes, config.ScopeSend+source.Name)
+	}
+	return config.Token{Name: "dev", Token: config.Secret(strings.TrimSpace(string(secret))), Scopes: scopes}, err
+}
+
+// sibling returns the path of a program installed beside this one, or its bare name.
+func sibling(name string) string {
+	self, _ := os.Executable() // without it, the look-up below fails
+	path := filepath.Join(filepath.Dir(self), name)
+	if _, err := os.Stat(path); err != nil {
+		return name
+	}
+	return path
+}
+
+func shellQuote(s string) string {
+	if !strings.ContainsAny(s, " \t\n'\"\\$`&|;<>()*?[]{}#~!") {
+		return s
+	}
+	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+}

@@ -1,0 +1,120 @@
+package grantworker
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/internal/commands/cli"
+	"github.com/grantworker/grantworker/internal/files/backpackfile"
+	"github.com/grantworker/grantworker/internal/files/table"
+	"github.com/grantworker/grantworker/store"
+)
+
+// findingsShown is how many rows are printed for each rule, without --json.
+const findingsShown = 20
+
+type importCommands struct {
+	Import importCommand `cmd:"" help:"Take over an existing backpack table, so that its old events grant nothing."`
+}
+
+type importCommand struct {
+	File   string `arg:"" help:"The table's export (uid, item_id, status, idempotent, create_time), or - for standard input."`
+	DryRun bool   `help:"Report what would be added and which rows break a rule, and change nothing."`
+	table.Options
+	acting
+	reporting
+}
+
+type importReport struct {
+	DryRun bool `json:"dry_run"`
+	Rows   int  `json:"rows"`
+	store.ImportReport
+}
+
+func (c importCommand) Run(ctx context.Context, env *cli.Env) error {
+	s, err := database(ctx, env, !c.DryRun)
+	if err != nil {
+		return err
+	}
+	if _, err := s.Rules(ctx); err != nil { // before a long read
+		return err
+	}
+	file, notes, err := backpackfile.Read(ctx, c.File, env.Stdin, c.Options)
+	if err != nil {
+		return err
+	}
+	for _, note := range notes {
+		env.Notef("%s", note)
+	}
+	report := importReport{DryRun: c.DryRun, Rows: len(file.Rows) + file.Problems.Total()}
+	if c.DryRun {
+		report.ImportReport, err = s.PreviewImport(ctx, file)
+	} else {
+		report.ImportReport, err = s.Import(ctx, file, c.operator(""))
+	}
+	if err != nil {
+		return err
+	}
+	if c.JSON {
+		err = cli.PrintJSON(env, report)
+	} else {
+		report.print(env, file.Name)
+	}
+	if err == nil && report.Problems.Total() > 0 {
+		return cli.ErrDiscrepancy
+	}
+	return err
+}
+
+func (r importReport) print(env *cli.Env, name string) {
+	printFindings(env, name, r.Problems)
+	printFindings(env, "Warning: "+name, r.Warnings)
+	// Rows that could not be read would make the figures wrong.
+	if r.Problems.Counts[grants.InvalidRow] == 0 {
+		for _, open := range r.OpenRewards {
+			env.Linef("The registration reward %s (item %d) has %d of %d left, which will go to newcomers. To end it, set its stock to %d.",
+				grants.Quote(open.Name), open.ItemID, open.Left, open.Stock, open.Stock-open.Left)
+		}
+	}
+	problems := r.Problems.Total()
+	switch {
+	case problems > 0 && r.Written:
+		env.Linef("Stopped after adding %d rows, because the workers or the catalog changed something meanwhile. Put the rows above right, and import again to add the rest.", r.NewRows)
+		return
+	case problems > 0:
+		env.Linef("Rows that break a rule: %d of %d. Nothing was imported.", problems, r.Rows)
+		return
+	}
+	env.Linef("Rows: %d. New: %d, with %d new receipts. Already here: %d, of which %d with new spending.",
+		r.Rows, r.NewRows, r.NewReceipts, r.Rows-r.Repeats-r.NewRows, r.SpentRows)
+	if r.Repeats > 0 {
+		env.Linef("Exact repeats of another row, counted once: %d.", r.Repeats)
+	}
+	if r.Revoked > 0 {
+		env.Linef("New rows that arrive revoked, since their order was refunded here: %d.", r.Revoked)
+	}
+	switch {
+	case r.DryRun:
+		env.Linef("Dry run: nothing was changed.")
+	case r.Written:
+		env.Linef("Imported.")
+	default:
+		env.Linef("Nothing to add.")
+	}
+}
+
+func printFindings(env *cli.Env, prefix string, findings grants.Findings) {
+	shown := map[grants.ImportRule]int{}
+	for _, f := range findings.Rows {
+		if shown[f.Rule]++; shown[f.Rule] <= findingsShown {
+			env.Linef("%s row %d: %s", prefix, f.Row, f.Detail)
+		}
+	}
+	for _, rule := range slices.Sorted(maps.Keys(findings.Counts)) {
+		if more := findings.Counts[rule] - findingsShown; more > 0 {
+			env.Linef("%s: and %d more of the kind %s; --json lists up to %d.", prefix, more, rule, grants.MaxFindings)
+		}
+	}
+}

@@ -1,0 +1,55 @@
+package grantworker
+
+import (
+	"context"
+	"os"
+	"os/user"
+	"strconv"
+
+	"github.com/grantworker/grantworker/internal/commands/cli"
+	"github.com/grantworker/grantworker/internal/config"
+	"github.com/grantworker/grantworker/store"
+)
+
+type operatorCommands struct {
+	Catalog catalogCommands `cmd:"" help:"Check, apply or show the catalog."`
+	Status  statusCommand   `cmd:"" help:"Show lag, parked events, pauses, stock and the outbox."`
+	Explain explainCommand  `cmd:"" help:"Tell the story of an order, a user or a message."`
+	Parked  parkedCommands  `cmd:"" help:"List, show, retry or discard parked events."`
+	Pause   pauseCommand    `cmd:"" help:"Park the events of a source or an item, on all replicas."`
+	Resume  resumeCommand   `cmd:"" help:"End a pause, so that its events go on."`
+	Revoke  revokeCommand   `cmd:"" help:"Take back an order or a whole campaign."`
+}
+
+// reporting is the flag of the commands that report.
+type reporting struct {
+	JSON bool `help:"Print the report as JSON."`
+}
+
+// acting is the flag of the commands whose use is recorded.
+type acting struct {
+	By string `placeholder:"NAME" help:"Who is doing this, for the record. The default is your user name."`
+}
+
+func (a acting) operator(note string) store.Operator {
+	if a.By != "" {
+		return store.Operator{Name: a.By, Note: note}
+	}
+	if u, err := user.Current(); err == nil && u.Username != "" {
+		return store.Operator{Name: u.Username, Note: note}
+	}
+	// A container's user often has no name.
+	return store.Operator{Name: "uid " + strconv.Itoa(os.Getuid()), Note: note}
+}
+
+// database opens the store, for writing if the command is going to.
+func database(ctx context.Context, env *cli.Env, writes bool) (*store.Store, error) {
+	c, err := env.Config(ctx, config.Postgres)
+	if err != nil {
+		return nil, err
+	}
+	if writes {
+		return env.Writer(ctx, c)
+	}
+	return env.Reader(ctx, c)
+}

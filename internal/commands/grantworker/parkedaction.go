@@ -1,0 +1,154 @@
+package grantworker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/internal/commands/cli"
+	"github.com/grantworker/grantworker/internal/files/table"
+	"github.com/grantworker/grantworker/internal/operate"
+	"github.com/grantworker/grantworker/store"
+)
+
+// parkedAction is what retry and discard share.
+type parkedAction struct {
+	parkedSelection
+	All  bool   `help:"Every parked event."`
+	Note string `placeholder:"TEXT" help:"Why, for the record."`
+	acting
+	reporting
+}
+
+// check keeps an unset shell variable from widening the selection.
+func (a parkedAction) check(k *kong.Context) error {
+	for _, step := range k.Path {
+		if flag := step.Flag; flag != nil && (flag.Target.String() == "" || flag.IsSlice() && flag.Target.Len() == 0) && flag.Name != "note" {
+			return fmt.Errorf("--%s is empty; give it a value, or leave it out", flag.Name)
+		}
+	}
+	if a.All == a.selects() {
+		return errors.New("give ids or filters such as --reason, or else --all")
+	}
+	return a.filter().Validate()
+}
+
+type parkedRetryCommand struct {
+	parkedAction
+	Payload string `placeholder:"FILE" help:"A corrected event of the same type, to settle in place of one parked event; - for standard input."`
+}
+
+func (c parkedRetryCommand) Validate(k *kong.Context) error {
+	others := c.parkedSelection
+	others.IDs = nil
+	if c.Payload != "" && (len(c.IDs) != 1 || others.selects()) {
+		return errors.New("--payload replaces one event; give its id and no filter")
+	}
+	return c.check(k)
+}
+
+type retryReport struct {
+	Outcomes grants.Tally `json:"outcomes"`
+}
+
+func (c parkedRetryCommand) Run(ctx context.Context, env *cli.Env) error {
+	s, err := database(ctx, env, true)
+	if err != nil {
+		return err
+	}
+	tally, err := c.retry(ctx, env, s)
+	switch {
+	case err != nil && tally.Total() > 0:
+		return fmt.Errorf("stopped after %s: %w; it is safe to run again", operate.Count(tally.Total(), "event"), err)
+	case err != nil:
+		return err
+	case c.JSON:
+		err = cli.PrintJSON(env, retryReport{tally})
+	case len(tally) == 0:
+		env.Linef("No parked events found.")
+	default:
+		printOutcomes(env, tally)
+	}
+	if err == nil && len(tally) > 0 && tally[len(tally)-1].Outcome == grants.Parked {
+		return cli.ErrDiscrepancy
+	}
+	return err
+}
+
+func (c parkedRetryCommand) retry(ctx context.Context, env *cli.Env, s *store.Store) (grants.Tally, error) {
+	if c.Payload == "" {
+		return s.RetryParked(ctx, c.filter(), c.operator(c.Note))
+	}
+	file, err := table.Open(c.Payload, env.Stdin, table.Options{})
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if file.Text == nil {
+		return nil, fmt.Errorf("%s is a workbook; a correction is JSON", c.Payload)
+	}
+	payload, err := io.ReadAll(io.LimitReader(file.Text, store.MaxCorrectionBytes+1))
+	if err != nil {
+		return nil, err
+	}
+	return s.CorrectParked(ctx, c.IDs[0], payload, c.operator(c.Note))
+}
+
+type parkedDiscardCommand struct {
+	parkedAction
+	Yes bool `help:"Discard what a filter or --all selects. Without this they are only counted; ids need no --yes."`
+}
+
+func (c parkedDiscardCommand) Validate(k *kong.Context) error { return c.check(k) }
+
+type discardReport struct {
+	Preview   bool  `json:"preview"`
+	Discarded int64 `json:"discarded"`
+}
+
+func (c parkedDiscardCommand) Run(ctx context.Context, env *cli.Env) error {
+	preview := len(c.IDs) == 0 && !c.Yes
+	s, err := database(ctx, env, !preview)
+	if err != nil {
+		return err
+	}
+	if preview {
+		return c.preview(ctx, env, s)
+	}
+	n, err := s.DiscardParked(ctx, c.filter(), c.operator(c.Note))
+	switch events := operate.Count(int64(n), "event"); {
+	case err != nil && n > 0:
+		return fmt.Errorf("stopped after discarding %s: %w", events, err)
+	case err != nil:
+		return err
+	case c.JSON:
+		return cli.PrintJSON(env, discardReport{Discarded: int64(n)})
+	default:
+		env.Linef("Discarded %s. Later copies count as duplicates.", events)
+	}
+	return nil
+}
+
+func (c parkedDiscardCommand) preview(ctx context.Context, env *cli.Env, s *store.Store) error {
+	counts, err := s.CountParked(ctx, c.filter())
+	if err != nil {
+		return err
+	}
+	report := discardReport{Preview: true}
+	var rows [][]string
+	for _, count := range counts {
+		report.Discarded += count.Events
+		rows = append(rows, []string{string(count.Reason), operate.Count(count.Events, "event"), operate.WayOut(count.Reason)})
+	}
+	if c.JSON {
+		return cli.PrintJSON(env, report)
+	}
+	env.Linef("Would discard %s for good.", operate.Count(report.Discarded, "event"))
+	printColumns(env, "  ", rows)
+	env.Linef("Nothing was changed. Add --yes to do it.")
+	return nil
+}

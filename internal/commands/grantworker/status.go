@@ -1,0 +1,114 @@
+package grantworker
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/grantworker/grantworker/internal/commands/cli"
+	"github.com/grantworker/grantworker/internal/config"
+	"github.com/grantworker/grantworker/internal/operate"
+)
+
+type statusCommand struct{ reporting }
+
+func (c statusCommand) Run(ctx context.Context, env *cli.Env) error {
+	settings, err := env.Config(ctx, config.Postgres)
+	if err != nil {
+		return err
+	}
+	s, err := env.Reader(ctx, settings)
+	if err != nil {
+		return err
+	}
+	js, natsErr := optionalJetStream(env, settings)
+	status, err := operate.ReadStatus(ctx, s, js, settings.Namespace)
+	if err != nil {
+		return err
+	}
+	if natsErr != nil {
+		status.StreamProblem, status.StreamFailed = natsErr.Error(), true
+	}
+	if c.JSON {
+		err = cli.PrintJSON(env, status)
+	} else {
+		printStream(env, status)
+		printOverview(env, status)
+	}
+	if err == nil && status.StreamFailed {
+		return cli.ErrDiscrepancy
+	}
+	return err
+}
+
+func optionalJetStream(env *cli.Env, settings *config.Config) (jetstream.JetStream, error) {
+	if settings.NATSURL == "" {
+		return nil, nil
+	}
+	conn, err := env.NATS(settings)
+	if err != nil {
+		return nil, err
+	}
+	return jetstream.New(conn)
+}
+
+func printStream(env *cli.Env, status operate.Status) {
+	stream := status.Stream
+	if stream == nil {
+		env.Linef("Lanes: unknown (%s)", status.StreamProblem)
+		return
+	}
+	var rows [][]string
+	for _, lane := range stream.Lanes {
+		row := []string{string(lane.Lane), operate.Count(int64(lane.Lag), "message") + " waiting", oldest(status.At, lane.Oldest)}
+		if lane.NoConsumer {
+			row = append(row, "no worker has created its consumer")
+		}
+		rows = append(rows, row)
+	}
+	printSection(env, "Lanes", rows)
+	size := fmt.Sprintf("%.1f MiB", float64(stream.Bytes)/(1<<20))
+	if stream.MaxBytes > 0 {
+		size += fmt.Sprintf(", %.0f%% full", 100*float64(stream.Bytes)/float64(stream.MaxBytes))
+	}
+	env.Linef("Stream %s: %s", stream.Name, size)
+}
+
+func printOverview(env *cli.Env, status operate.Status) {
+	if status.CatalogVersion == 0 {
+		env.Linef("Catalog: none, so nothing is settled; run `grantworker catalog apply FILE`")
+	} else {
+		env.Linef("Catalog: version %d", status.CatalogVersion)
+	}
+	var parked, pauses, stock [][]string
+	for _, p := range status.Parked {
+		row := []string{string(p.Reason), operate.Count(p.Events, "event"), oldest(status.At, p.Oldest)}
+		if !p.NextDue.IsZero() {
+			row = append(row, "next due "+operate.Clock(p.NextDue))
+		}
+		parked = append(parked, row)
+	}
+	for _, p := range status.Pauses {
+		pauses = append(pauses, []string{p.String(), "since " + operate.Clock(p.Since), "by " + p.By})
+	}
+	for _, s := range status.Stock {
+		stock = append(stock, []string{fmt.Sprintf("item %d", s.ItemID), operate.Number(s.Left) + " of " + operate.Number(s.Stock) + " left", s.Name})
+	}
+	printSection(env, "Parked", parked)
+	printSection(env, "Pauses", pauses)
+	printSection(env, "Stock", stock)
+	if outbox := status.Outbox; outbox.Results == 0 {
+		env.Linef("Outbox: empty")
+	} else {
+		env.Linef("Outbox: %s waiting, %s", operate.Count(outbox.Results, "result"), oldest(status.At, outbox.Oldest))
+	}
+}
+
+func oldest(now, since time.Time) string {
+	if since.IsZero() {
+		return ""
+	}
+	return "oldest " + max(now.Sub(since), 0).Round(time.Second).String()
+}

@@ -1,0 +1,182 @@
+package publisher
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/internal/commands/cli"
+	"github.com/grantworker/grantworker/internal/files/eventfile"
+	"github.com/grantworker/grantworker/store"
+)
+
+// kind is how an exported event stands to the receipts.
+type kind string
+
+const (
+	matching  kind = "matching"
+	missing   kind = "missing"
+	different kind = "different"
+	refused   kind = "refused"
+	refunded  kind = "refunded"
+	// These two have no receipt, and are as someone meant them to be.
+	scheduled kind = "scheduled"
+	dismissed kind = "dismissed"
+)
+
+var kinds = []kind{matching, missing, different, refused, refunded, scheduled, dismissed}
+
+type finding struct {
+	Kind       kind   `json:"kind"`
+	Row        int    `json:"row"`
+	Type       string `json:"type"`
+	BusinessID string `json:"business_id"`
+	UID        string `json:"uid,omitempty"`
+	// Reason is why the event was refused, or is parked.
+	Reason grants.Reason `json:"reason,omitempty"`
+	Parked bool          `json:"parked"`
+	Detail string        `json:"detail,omitempty"`
+}
+
+func (f finding) String() string {
+	text := f.Type + " " + grants.Quote(f.BusinessID)
+	if f.UID != "" && f.UID != f.BusinessID {
+		text += " for user " + grants.Quote(f.UID)
+	}
+	if f.Parked {
+		text += ": parked (" + string(f.Reason) + ")"
+	} else if f.Reason != "" {
+		text += ": " + string(f.Reason)
+	}
+	if f.Detail != "" {
+		text += ": " + f.Detail
+	}
+	return text
+}
+
+type comparison struct {
+	store *store.Store
+	rules *grants.Rules
+	// likes tells which were counted, since a like under the threshold has no receipt.
+	likes *store.Preview
+	// refunds are those that the export knows of.
+	refunds map[boundary]bool
+}
+
+// compare reports a finding for each of the set's events, in order.
+func compare(ctx context.Context, env *cli.Env, s *store.Store, set *eventfile.Set, report func(eventfile.Entry, finding)) error {
+	rules, err := s.Rules(ctx)
+	if err != nil {
+		return err
+	}
+	c := comparison{s, rules, s.NewPreview(0), map[boundary]bool{}}
+	for entry := range set.All() {
+		if entry.Type == grants.TypeRefund {
+			c.refunds[boundaryOf(new(entry.Event()))] = true
+		}
+	}
+	var compared atomic.Int64
+	defer showProgress(env, "Compared", set.Len(), compared.Load)()
+	return inBatches(ctx, feedOf(set), func(ctx context.Context, batch []grants.Event) error {
+		findings, err := c.batch(ctx, batch)
+		for i, f := range findings {
+			entry := set.At(int(compared.Load()) + i)
+			f.Row = entry.Row
+			report(entry, f)
+		}
+		compared.Add(int64(len(batch)))
+		return err
+	})
+}
+
+func (c *comparison) batch(ctx context.Context, events []grants.Event) ([]finding, error) {
+	boundaries := make([]grants.Boundary, len(events))
+	for i := range events {
+		boundaries[i] = c.rules.Boundary(&events[i])
+	}
+	receipts, err := c.store.Receipts(ctx, slices.SortedFunc(slices.Values(boundaries), grants.Boundary.Compare))
+	if err != nil {
+		return nil, err
+	}
+	findings := make([]finding, len(events))
+	for i := range events {
+		findings[i] = c.judge(&events[i], receipts[boundaries[i]])
+	}
+	if err := c.explainMissing(ctx, events, findings); err != nil {
+		return nil, err
+	}
+	return findings, c.findCounted(ctx, events, findings)
+}
+
+func (c *comparison) judge(e *grants.Event, r *grants.Receipt) finding {
+	f := finding{Kind: matching, Type: e.Type, BusinessID: e.BusinessID(), UID: e.UID}
+	switch {
+	case r == nil:
+		f.Kind = missing
+	case r.UID != e.UID && r.UID != "" && e.UID != "":
+		f.Kind, f.Detail = different, "the receipt is for user "+grants.Quote(r.UID)
+	case e.Type == grants.TypeRefund:
+		if !r.Refunded {
+			f.Kind = missing
+		}
+	case r.AwaitsOrder():
+		f.Kind, f.Detail = missing, "only its refund has come"
+	case !r.Matches(e):
+		settled, _ := grants.ParseLines(r.Asked) // only for the wording
+		f.Kind, f.Detail = different, fmt.Sprintf("the file has %s, and the receipt %s", grants.Sum(e.Items).Words(), settled.Words())
+	case r.Refunded:
+		if !c.refunds[boundaryOf(e)] {
+			f.Kind = refunded
+		}
+	case r.Outcome == grants.Refused:
+		f.Kind, f.Reason = refused, r.Reason
+	}
+	return f
+}
+
+// pick returns the events whose findings pass a test, and those findings.
+func pick(events []grants.Event, findings []finding, test func(*finding) bool) (picked []grants.Event, theirs []*finding) {
+	for i := range findings {
+		if test(&findings[i]) {
+			picked, theirs = append(picked, events[i]), append(theirs, &findings[i])
+		}
+	}
+	return picked, theirs
+}
+
+func (c *comparison) explainMissing(ctx context.Context, events []grants.Event, findings []finding) error {
+	absent, theirs := pick(events, findings, func(f *finding) bool { return f.Kind == missing })
+	if len(absent) == 0 {
+		return nil
+	}
+	holdups, err := c.store.Holdups(ctx, absent)
+	for i, h := range holdups {
+		f := theirs[i]
+		if h.Dismissed {
+			f.Kind, f.Detail = dismissed, "a person discarded or corrected it"
+			continue
+		}
+		if f.Parked, f.Reason, f.Detail = true, h.Reason, h.Detail; h.Reason == grants.Scheduled {
+			f.Kind = scheduled
+		}
+	}
+	return err
+}
+
+func (c *comparison) findCounted(ctx context.Context, events []grants.Event, findings []finding) error {
+	likes, theirs := pick(events, findings, func(f *finding) bool { return f.Kind == missing && !f.Parked && f.Type == grants.TypeLike })
+	if len(likes) == 0 {
+		return nil
+	}
+	verdicts, err := c.likes.Decide(ctx, likes)
+	for i, v := range verdicts {
+		if v.Outcome == grants.Duplicate {
+			theirs[i].Kind = matching
+		} else if v.Reason == grants.Conflict {
+			theirs[i].Kind, theirs[i].Detail = different, v.Detail
+		}
+	}
+	return err
+}

@@ -1,0 +1,368 @@
+package backpackfile_test
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/internal/rigs/servers/servertest"
+	"github.com/grantworker/grantworker/internal/rigs/storetest"
+	"github.com/grantworker/grantworker/store"
+	"github.com/grantworker/grantworker/store/cache"
+)
+
+func TestMain(m *testing.M) { os.Exit(servertest.Main(m)) }
+
+const catalog = `
+items:
+  - {id: 1, name: Card, kind: consumable}
+  - {id: 2, name: Favourite, kind: badge}
+  - {id: 3, name: First three, kind: badge, stock: 3}
+  - {id: 11, name: Lantern, kind: consumable, stock: 5, max_per_user: 2}
+  - {id: 12, name: Candle, kind: consumable, stock: 1000000, max_per_user: 1000}
+  - {id: 100, name: Pack, kind: bundle, contains: [{item_id: 1, quantity: 2}]}
+rewards:
+  registration: {items: [{item_id: 1}, {item_id: 3}]}
+  like: {more_than: 10, items: [{item_id: 2}]}
+`
+
+var operator = store.Operator{Name: "test"}
+
+type database struct {
+	testing.TB
+	*store.Store
+	url  string
+	pool *pgxpool.Pool
+}
+
+// open returns a database whose invariants are checked when the test ends.
+func open(t testing.TB) *database {
+	s, url := storetest.Open(t, catalog)
+	pool, err := pgxpool.New(context.Background(), url)
+	require.NoError(t, err)
+	d := &database{t, s, url, pool}
+	t.Cleanup(func() {
+		defer pool.Close()
+		d.requireInvariants()
+	})
+	return d
+}
+
+func (d *database) query(sql string) []string {
+	d.Helper()
+	rows, _ := d.pool.Query(context.Background(), sql)
+	values, err := pgx.CollectRows(rows, pgx.RowTo[string])
+	require.NoError(d, err)
+	return values
+}
+
+func (d *database) requireInvariants() {
+	require.Empty(d, d.query(`
+		select 'spends of ' || idempotent from grantworker.user_backpack
+			full join (select idempotent, sum(quantity) spent from grantworker.spends group by 1) s using (idempotent)
+			where quantity is distinct from remaining + revoked_quantity + coalesce(spent, 0)
+		union all
+		select 'receipt of ' || idempotent from grantworker.user_backpack b full join (
+			select split_part(line, ':', 1) || '_' || source || '_' || business_id idempotent, split_part(line, ':', 2)::bigint quantity, uid
+			from grantworker.receipts, unnest(string_to_array(given, ',')) line) r using (idempotent)
+			where (b.quantity, b.uid) is distinct from (r.quantity, r.uid)
+		union all
+		select 'stock of ' || id from grantworker.item_config i where stock is not null and granted <> (
+			select coalesce(sum(quantity - revoked_quantity), 0) from grantworker.user_backpack where item_id = i.id)
+		union all
+		select 'holdings of ' || uid from grantworker.holdings full join (
+			select uid, item_id, sum(quantity - revoked_quantity) n from grantworker.user_backpack where item_id <> 1 group by 1, 2) b using (uid, item_id)
+			where coalesce(held, 0) <> coalesce(n, 0)
+		limit 5`))
+}
+
+// backpack lists key, quantity, remaining and revoked.
+func (d *database) backpack() []string {
+	return d.query(`select concat_ws(' ', idempotent, quantity, remaining, revoked_quantity) from grantworker.user_backpack order by idempotent`)
+}
+
+// row writes a line of the file.
+func row(uid, key string, quantity, remaining int) string {
+	item, _, _ := strings.Cut(key, "_")
+	return fmt.Sprintf("%s,%s,0,%s,2024-05-19 08:00:00,%d,%d\n", uid, item, key, quantity, remaining)
+}
+
+func (d *database) file(rows ...string) *grants.Import {
+	file, err := read(header + strings.Join(rows, ""))
+	require.NoError(d, err)
+	return file
+}
+
+// load imports rows, and requires the dry run to have foretold the report.
+func (d *database) load(rows ...string) store.ImportReport {
+	d.Helper()
+	before := d.backpack()
+	preview, err := d.PreviewImport(d.Context(), d.file(rows...))
+	require.NoError(d, err)
+	require.Equal(d, before, d.backpack())
+	report, err := d.Import(d.Context(), d.file(rows...), operator)
+	require.NoError(d, err)
+	preview.Written = report.Written
+	require.Equal(d, preview, report)
+	return report
+}
+
+func (d *database) settle(event string) grants.Verdict {
+	d.Helper()
+	verdicts, err := d.Settle(d.Context(), []grants.Event{grants.Decode("", []byte(event))})
+	require.NoError(d, err)
+	return verdicts[0]
+}
+
+const spend = `
+	with spent as (update grantworker.user_backpack set remaining = remaining - $2 where idempotent = $1 returning *)
+	insert into grantworker.spends (item_id, quantity, uid, idempotent, purpose, caller, request_key)
+	select item_id, $2, uid, idempotent, 'use', 'game', 'key' from spent`
+
+func TestOldEventsGrantNothingAfterAnImport(t *testing.T) {
+	t.Parallel()
+	d := open(t)
+	report := d.load("7,1,1,1_1_7,2024-05-19 09:00:00.5,,\n", "7,3,0,3_1_7,2024-05-19 08:30:00,,\n",
+		row("7", "2_2_m", 1, 1), row("8", "11_3_订单 A_1", 2, 1), row("8", "1_4_spring:8", 1, 1), row("8", "1_4_spring:8", 1, 1))
+	require.Equal(t, store.ImportReport{
+		Repeats: 1, ImportCounts: store.ImportCounts{NewRows: 5, NewReceipts: 4}, Written: true,
+		OpenRewards: []grants.OpenReward{{ItemID: 3, Name: "First three", Stock: 3, Left: 2}},
+	}, report)
+	want := []string{"11_3_订单 A_1 2 1 0", "1_1_7 1 0 0", "1_4_spring:8 1 1 0", "2_2_m 1 1 0", "3_1_7 1 1 0"}
+	require.Equal(t, want, d.backpack())
+	require.Equal(t, []string{"granted t 1:1,3:1 2024-05-19 00:30:00", "2024-05-19 01:00:00.5", "0", "import test"}, d.query(`
+		select concat_ws(' ', outcome, imported, given, settled_at at time zone 'UTC') from grantworker.receipts where source = 1
+		union all select (created_at at time zone 'UTC')::text from grantworker.user_backpack where idempotent = '1_1_7'
+		union all select count(*)::text from grantworker.outbox
+		union all select action || ' ' || acted_by from grantworker.actions where action <> 'apply'`))
+
+	for _, event := range []string{
+		`{"type":"registration","uid":7}`,
+		`{"type":"like","message_id":"m","author_uid":7,"like_count":50}`,
+		`{"type":"purchase","order_id":"订单 A_1","uid":8,"item_id":100}`,
+		`{"type":"campaign","campaign":"spring","uid":8,"item_id":1}`,
+	} {
+		require.Equal(t, grants.Duplicate, d.settle(event).Outcome, event)
+	}
+	require.Equal(t, grants.Conflict, d.settle(`{"type":"purchase","order_id":"订单 A_1","uid":9,"item_id":11}`).Reason)
+	require.Equal(t, grants.LimitReached, d.settle(`{"type":"purchase","order_id":"B","uid":8,"item_id":11}`).Reason)
+	require.Equal(t, want, d.backpack())
+	require.Equal(t, []int64{1}, d.settle(`{"type":"refund","order_id":"订单 A_1","uid":8}`).Spent)
+}
+
+func TestImportingAgainAddsOnlyWhatIsNew(t *testing.T) {
+	t.Parallel()
+	d := open(t)
+	d.load(row("7", "1_3_A", 10, 8), row("7", "1_3_B", 2, 2))
+	d.settle(`{"type":"purchase","order_id":"C","uid":7,"item_id":11,"quantity":2}`)
+	d.settle(`{"type":"refund","order_id":"D"}`)
+	for key, n := range map[string]int{"1_3_A": 3, "1_3_B": 1} {
+		_, err := d.pool.Exec(t.Context(), spend, key, n)
+		require.NoError(t, err)
+	}
+	cutOver := []string{
+		row("7", "1_3_A", 10, 6), // two more spent there, and three here
+		row("7", "12_3_A", 1, 1), // a new row of a known order
+		row("7", "1_3_B", 2, 0),  // one unit spent in both systems
+		row("7", "11_3_C", 2, 1), // granted by both
+		row("7", "12_3_D", 5, 4), // refunded here before it came
+	}
+	want := []string{"11_3_C 2 1 0", "12_3_A 1 1 0", "12_3_D 5 0 4", "1_3_A 10 3 0", "1_3_B 2 0 0"}
+	report := d.load(cutOver...)
+	require.Equal(t, store.ImportCounts{NewRows: 2, Revoked: 1, SpentRows: 3}, report.ImportCounts)
+	require.Len(t, report.Warnings.Rows, 1)
+	require.Contains(t, report.Warnings.Rows[0].Detail, `1 of "1_3_B"`)
+	require.Equal(t, want, d.backpack())
+
+	require.False(t, d.load(cutOver...).Written)
+	require.False(t, d.load(row("7", "1_3_A", 10, 9)).Written, "an older export gives nothing back")
+	require.Equal(t, want, d.backpack())
+	require.Equal(t, grants.Duplicate, d.settle(`{"type":"purchase","order_id":"D","uid":7,"item_id":12,"quantity":5}`).Outcome)
+}
+
+func TestAnyBrokenRuleWithholdsTheWholeFile(t *testing.T) {
+	t.Parallel()
+	d := open(t)
+	d.settle(`{"type":"purchase","order_id":"granted","uid":1,"item_id":11,"quantity":2}`)
+	d.settle(`{"type":"purchase","order_id":"refused","uid":1,"item_id":11}`)
+	before := d.backpack()
+	sound := []string{row("2", "2_2_z", 1, 1), row("2", "11_3_A", 2, 2), row("2", "1_3_B", 1, 1)}
+	for bad, rule := range map[string]grants.ImportRule{
+		row("2", "2_2_a", 1, 1):        grants.BadgeTwice,
+		row("3", "2_2_b", 2, 2):        grants.BadgeTwice,
+		row("3", "2_2_b", 1, 0):        grants.SpentBadge,
+		row("1", "11_3_C", 1, 0):       grants.OverCap,
+		row("3", "11_3_C", 2, 2):       grants.OverStock,
+		row("3", "99_3_C", 1, 1):       grants.NotInCatalog,
+		row("3", "100_3_C", 1, 1):      grants.NotInCatalog,
+		row("3", "1_5_C", 1, 1):        grants.NotInCatalog,
+		row("3", "12_3_B", 1, 1):       grants.TwoUsers,
+		row("3", "1_3_granted", 1, 1):  grants.TwoUsers,
+		row("2", "1_3_B", 1, 0):        grants.RepeatedKey,
+		row("1", "11_3_granted", 1, 1): grants.SettledAlready,
+		row("1", "1_3_refused", 1, 1):  grants.SettledAlready,
+		row("3", "1_1_4", 1, 1):        grants.InvalidRow,
+	} {
+		report := d.load(append(sound, bad)...)
+		require.Equal(t, map[grants.ImportRule]int{rule: 1}, report.Problems.Counts, bad)
+		require.Equal(t, 5, report.Problems.Rows[0].Row, bad)
+		require.Equal(t, before, d.backpack(), bad)
+	}
+
+	// The two rows of one badge are in different transactions.
+	far := append(manyRows(5000), row("2", "2_2_a", 1, 1), row("2", "2_4_x:2", 1, 1))
+	require.Equal(t, map[grants.ImportRule]int{grants.BadgeTwice: 1}, d.load(far...).Problems.Counts)
+	require.Equal(t, before, d.backpack())
+	require.Equal(t, 3, d.load(sound...).NewRows)
+}
+
+// manyRows returns orders of two rows each, one of them limited.
+func manyRows(n int) []string {
+	rows := make([]string, n)
+	for i := range rows {
+		rows[i] = row(fmt.Sprint(i/2%1000), fmt.Sprintf("%d_3_%07d", 1+i%2*11, i/2), 1, min(1, i%5))
+	}
+	return rows
+}
+
+// holdAt starts an import of rows, and returns once it is waiting for what sql
+// has locked. Calling finish commits sql, and waits for the import's end.
+func (d *database) holdAt(ctx context.Context, rows []string, sql string, args ...any) (finish func() (store.ImportReport, error)) {
+	tx, err := d.pool.Begin(d.Context())
+	require.NoError(d, err)
+	d.Cleanup(func() { _ = tx.Rollback(context.Background()) })
+	_, err = tx.Exec(d.Context(), sql, args...)
+	require.NoError(d, err)
+	var g errgroup.Group
+	var report store.ImportReport
+	file, patient := d.file(rows...), storetest.Connect(d, d.url, store.Options{Timeout: time.Minute})
+	g.Go(func() (err error) { report, err = patient.Import(ctx, file, operator); return err })
+	require.Eventually(d, func() bool {
+		return len(d.query(`select query from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'`)) > 0
+	}, time.Minute, 5*time.Millisecond)
+	return func() (store.ImportReport, error) {
+		if ctx.Err() != nil {
+			_ = g.Wait()
+		}
+		require.NoError(d, tx.Commit(d.Context()))
+		err := g.Wait()
+		return report, err
+	}
+}
+
+func TestAnInterruptedImportIsSoundAndResumes(t *testing.T) {
+	t.Parallel()
+	d, rows := open(t), append(manyRows(5000), row("7", "11_3_Z", 1, 1))
+	ctx, interrupt := context.WithCancel(t.Context())
+	finish := d.holdAt(ctx, rows, `select from grantworker.item_config where id = 11 for update`)
+	interrupt()
+	_, err := finish()
+	require.ErrorContains(t, err, "stopped after adding 4000 rows; run it again")
+	d.requireInvariants()
+	_, err = d.Import(t.Context(), d.file(rows...), operator)
+	require.NoError(t, err)
+	require.Len(t, d.backpack(), 5001)
+}
+
+func TestASpendDuringTheImportIsNotUndone(t *testing.T) {
+	t.Parallel()
+	d := open(t)
+	d.load(row("7", "1_3_A", 5, 5))
+	_, err := d.holdAt(t.Context(), []string{row("7", "1_3_A", 5, 2)}, spend, "1_3_A", 4)()
+	require.NoError(t, err)
+	require.Equal(t, []string{"1_3_A 5 0 0"}, d.backpack())
+}
+
+func TestARuleBrokenAfterTheCheckStopsTheImport(t *testing.T) {
+	t.Parallel()
+	d := open(t)
+	finish := d.holdAt(t.Context(), append(manyRows(3000), row("7", "2_4_x:7", 1, 1)), `select from grantworker.item_config where id = 12 for update`)
+	var g errgroup.Group
+	worker := storetest.Connect(t, d.url, store.Options{Timeout: time.Minute})
+	g.Go(func() error {
+		_, err := worker.Settle(t.Context(), []grants.Event{{Type: grants.TypeLike, ID: "m", UID: "7", LikeCount: 50}})
+		return err
+	})
+	require.Eventually(t, func() bool {
+		return len(d.query(`select query from pg_stat_activity where datname = current_database() and wait_event = 'advisory'`)) > 0
+	}, time.Minute, 5*time.Millisecond)
+	report, err := finish()
+	require.NoError(t, err)
+	require.NoError(t, g.Wait())
+	require.True(t, report.Written)
+	require.Equal(t, 2000, report.NewRows, "the worker had its turn between two transactions")
+	require.Equal(t, map[grants.ImportRule]int{grants.BadgeTwice: 1}, report.Problems.Counts)
+}
+
+func TestImportsAndAWorkerRacingOverTheSameOrdersDoubleNothing(t *testing.T) {
+	t.Parallel()
+	const orders = 4000
+	d, rows := open(t), manyRows(2*orders)
+	var g errgroup.Group
+	for range 2 {
+		file, s := d.file(rows...), storetest.Connect(t, d.url, store.Options{Timeout: time.Minute})
+		g.Go(func() error { _, err := s.Import(t.Context(), file, operator); return err })
+	}
+	worker, random := storetest.Connect(t, d.url, store.Options{Timeout: time.Minute}), rand.New(rand.NewPCG(5, 6))
+	for range 100 {
+		n := random.IntN(orders)
+		_, err := worker.Settle(t.Context(), []grants.Event{{
+			Type: grants.TypePurchase, ID: fmt.Sprintf("%07d", n), UID: fmt.Sprint(n % 1000), Items: []grants.Line{{ItemID: 1, Quantity: 1}, {ItemID: 12, Quantity: 1}},
+		}})
+		require.NoError(t, err)
+	}
+	require.NoError(t, g.Wait())
+	require.Equal(t, []string{"8000 6400"}, d.query(`select sum(quantity) || ' ' || sum(remaining) from grantworker.user_backpack`))
+}
+
+func TestImportDropsCachedBackpacks(t *testing.T) {
+	t.Parallel()
+	d := open(t)
+	opts, err := redis.ParseURL(servertest.Redis(t))
+	require.NoError(t, err)
+	rdb := redis.NewClient(opts)
+	defer rdb.Close()
+	c := cache.New(rdb, cache.Options{Timeout: time.Minute})
+	d.Store = storetest.Connect(t, d.url, store.Options{Cache: c})
+	cached := func() string {
+		value, err := c.Get(t.Context(), "7", func(context.Context) ([]byte, error) { return fmt.Append(nil, d.backpack()), nil })
+		require.NoError(t, err)
+		return string(value)
+	}
+	require.Equal(t, "[]", cached())
+	d.load(row("7", "1_3_A", 2, 2))
+	require.Equal(t, "[1_3_A 2 2 0]", cached())
+	d.load(row("7", "1_3_A", 2, 1))
+	require.Equal(t, "[1_3_A 2 1 0]", cached())
+}
+
+// BenchmarkImport reads and imports b.N rows: run it with -benchtime 1000000x.
+func BenchmarkImport(b *testing.B) {
+	d, random := open(b), rand.New(rand.NewPCG(7, 8))
+	rows := make([]string, b.N)
+	for i := range rows {
+		rows[i] = row(fmt.Sprint(random.IntN(100_000)), fmt.Sprintf("1_3_A%d", i), 1, min(1, i%5))
+	}
+	timed := func(unit string, run func(*grants.Import) (store.ImportReport, error)) {
+		start := time.Now()
+		report, err := run(d.file(rows...))
+		require.NoError(b, err)
+		require.Empty(b, report.Problems.Rows)
+		b.ReportMetric(float64(b.N)/time.Since(start).Seconds(), unit)
+	}
+	write := func(f *grants.Import) (store.ImportReport, error) { return d.Import(b.Context(), f, operator) }
+	timed("dry-run-rows/s", func(f *grants.Import) (store.ImportReport, error) { return d.PreviewImport(b.Context(), f) })
+	timed("rows/s", write)
+	timed("again-rows/s", write)
+}

@@ -1,0 +1,176 @@
+package catalogfile_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/internal/files/catalogfile"
+)
+
+func example(t *testing.T) grants.Catalog {
+	t.Helper()
+	catalog, err := catalogfile.Parse(catalogfile.Example())
+	require.NoError(t, err)
+	return catalog
+}
+
+func TestExample(t *testing.T) {
+	c := example(t)
+	require.Equal(t, grants.Item{ID: 11, Name: "Festival lantern", Kind: grants.Consumable, Stock: new(int64(10000)), MaxPerUser: 2}, c.Items[5])
+	require.Equal(t, []grants.Line{{ItemID: 1, Quantity: 2}, {ItemID: 10, Quantity: 500}}, c.Items[6].Contains)
+	require.Equal(t, &grants.Reward{MoreThan: 10, Items: []grants.Line{{ItemID: 2, Quantity: 1}}}, c.Rewards.Like)
+	require.Equal(t, []grants.Source{{Name: "checkin", Number: 100, AllowedItems: []int64{10}}}, c.Sources)
+	require.EqualValues(t, 1, c.RenameCard)
+}
+
+func TestWaysOfSavingGiveTheSameCatalog(t *testing.T) {
+	clean := string(catalogfile.Example())
+	utf16 := func(order unicode.Endianness) string {
+		text, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(clean)
+		require.NoError(t, err)
+		return text
+	}
+	for name, text := range map[string]string{
+		"byte-order mark":  "\uFEFF" + clean,
+		"CRLF":             strings.ReplaceAll(clean, "\n", "\r\n"),
+		"CR":               strings.ReplaceAll(clean, "\n", "\r"),
+		"UTF-16LE":         utf16(unicode.LittleEndian),
+		"UTF-16BE":         utf16(unicode.BigEndian),
+		"trailing blanks":  strings.ReplaceAll(clean, "\n", " \t\n"),
+		"document markers": "---\n" + clean + "---\n",
+		"quoted number":    strings.ReplaceAll(clean, "10000", `"10000"`),
+		"underscores":      strings.ReplaceAll(clean, "10000", "10_000"),
+		"capital kind":     strings.ReplaceAll(clean, "badge", "Badge"),
+		"alias":            strings.NewReplacer("id: 10\n", "id: &gem 10\n", "[10]", "[*gem]").Replace(clean),
+	} {
+		got, err := catalogfile.Parse([]byte(text))
+		require.NoError(t, err, name)
+		require.Equal(t, example(t), got, name)
+	}
+}
+
+// Each case makes one slip in the example, which must give one mistake on that line.
+func TestOneSlipGivesOneMistake(t *testing.T) {
+	for _, c := range []struct{ old, new, problem string }{
+		{"stock: 10000", "stock: 10,000", "without separators"},
+		{"stock: 10000", "stock: 10.000", "without separators"},
+		{"stock: 10000", "stock: 1e4", "plain digits"},
+		{"stock: 10000", "stock: 010", "leading zero"},
+		{"stock: 10000", "stock:", "stock is empty"},
+		{"stock: 10000", "stock: -1", "0 or more"},
+		{"stock: 10000", "stock: 99999999999999999999", "too large"},
+		{"stock: 10000", "stock:10000", "colon and a space"},
+		{"stock: 10000", "stock：10000", "plain colon"},
+		{"stock: 10000", "Stock: 10000", "did you mean stock?"},
+		{"stock: 10000", "price: 5", "its keys are id, name"},
+		{"stock: 10000", "<<: {stock: 5}", "merge keys"},
+		{"stock: 10000", "retired: maybe", "true or false"},
+		{"stock: 10000", "contains: [{item_id: 1}]", "only a bundle"},
+		{"    stock: 10000", "\tstock: 10000", "tab"},
+		{"    stock: 10000", "\u00a0\u00a0\u00a0\u00a0stock: 10000", "non-breaking"},
+		{"max_per_user: 2", "maxPerUser: 2", "did you mean max_per_user?"},
+		{"max_per_user: 2", "max_per_user: 0", "1 or more"},
+		{"max_per_user: 2", "stock: 2", "given twice"},
+		{"stock: 100\n", "max_per_user: 1\n", "always held once"},
+		{"name: Gem", "naem: Gem", "did you mean name?"},
+		{"name: Gem", "name:", "has no name"},
+		{"name: Gem", "name: Gem #1", "takes for a comment"},
+		{"name: Gem", "name: Gem: red", "put it in quotes"},
+		{"name: Gem", "name: [Gem]", "put it in quotes"},
+		{"name: Gem", "name: !new Gem", "takes for a tag"},
+		{"name: Gem", `name: "Gem\0"`, "control character"},
+		{"name: Gem", "name: G\xe9m", "not UTF-8"},
+		{"kind: bundle", "kind: pack", "write consumable, badge or bundle"},
+		{"quantity: 500", "quantity: 1,500", "cuts a number in two"},
+		{"quantity: 500", "qty: 500", "did you mean quantity?"},
+		{"quantity: 500", "quantity: 0", "from 1 to 1,000,000"},
+		{"item_id: 10,", "item_id: 100,", "do not nest"},
+		{"item_id: 10,", "item_id: 12,", "not under items"},
+		{"item_id: 10,", "item_id: 1,", "twice"},
+		{"item_id: 10,", "item_id: 2,", "could never be granted"},
+		{"item_id: 10,", "item_id:10,", "colon and a space"},
+		{"more_than: 10", "threshold: 10", "did you mean more_than?"},
+		{"name: checkin", "name: refund", "built in"},
+		{"name: checkin", "name: check in", "letters"},
+		{"number: 100", "number: 5", "start at 100"},
+		{"number: 100", "number: 4294967396", "2147483647"},
+		{"[10]", "10", "must be a list"},
+		{"[10]", "[]", "could grant nothing"},
+		{"rename_card: 1", "rename_card: 2", "cannot be spent"},
+		{"items:", "```yaml\nitems:", "Markdown fence"},
+		{"rename_card: 1", "---\nrename_card: 1", "second document"},
+	} {
+		t.Run(c.new, func(t *testing.T) {
+			before, after, found := strings.Cut(string(catalogfile.Example()), c.old)
+			require.True(t, found)
+			_, err := catalogfile.Parse([]byte(before + c.new + after))
+			var mistakes catalogfile.Mistakes
+			require.ErrorAs(t, err, &mistakes)
+			require.Len(t, mistakes, 1)
+			require.Contains(t, mistakes[0].Problem, c.problem)
+			require.Equal(t, strings.Count(before, "\n")+1, mistakes[0].Line)
+		})
+	}
+}
+
+func TestOversizedFilesAreRefused(t *testing.T) {
+	_, err := catalogfile.Read(strings.NewReader(strings.Repeat("# comment\n", 2<<20)))
+	require.ErrorContains(t, err, "larger than 16 MiB")
+
+	items := "items:\n- &i {id: 1, kind: badge, name: " + strings.Repeat("x", 64_000) + "}\n" + strings.Repeat("- *i\n", 2000)
+	_, err = catalogfile.Parse([]byte(items))
+	require.ErrorContains(t, err, "aliases")
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add(catalogfile.Example())
+	f.Add([]byte("items: &a [*a]"))
+	f.Add([]byte(`{"items":[{"id":1,"name":"null","kind":"badge","description":"a\n\tb #1","stock":0,"retired":true}]}`))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		catalog, err := catalogfile.Parse(data)
+		if err != nil {
+			require.ErrorAs(t, err, new(catalogfile.Mistakes))
+			require.NotEmpty(t, err.Error())
+			return
+		}
+		require.Empty(t, catalog.Check())
+		requireRoundTrip(t, catalog)
+	})
+}
+
+func FuzzFormat(f *testing.F) {
+	for _, name := range []string{"宝石", "007", "yes", "~", "a: b", "Gem #1", "<<", "!x", "- a", "a\u2028b", "\uFEFFa", "'"} {
+		f.Add(name, "first\n  second\n\nthird")
+	}
+	f.Fuzz(func(t *testing.T, name, description string) {
+		catalog := grants.Catalog{Items: []grants.Item{{ID: 1, Kind: grants.Badge, Name: strings.TrimSpace(name), Description: strings.TrimSpace(description)}}}
+		if catalog.Check() == nil {
+			requireRoundTrip(t, catalog)
+		}
+	})
+}
+
+func requireRoundTrip(t *testing.T, catalog grants.Catalog) {
+	t.Helper()
+	text, err := catalogfile.Format(catalog)
+	require.NoError(t, err)
+	again, err := catalogfile.Parse(text)
+	require.NoError(t, err, "%s", text)
+	require.Equal(t, catalog, again)
+}
+
+func BenchmarkParse(b *testing.B) {
+	data := []byte("items:\n")
+	for id := 1; id <= 50_000; id++ {
+		data = fmt.Appendf(data, "  - id: %d\n    name: Item %[1]d\n    kind: consumable\n    stock: 100\n", id)
+	}
+	for b.Loop() {
+		_, err := catalogfile.Parse(data)
+		require.NoError(b, err)
+	}
+}

@@ -1,0 +1,226 @@
+package eventfile
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/internal/files/table"
+)
+
+// shape lists the columns that a type reads, of which the first few must exist.
+// What their values may be is for [grants.Parse] to say.
+type shape struct {
+	fields   []string
+	required int
+}
+
+var (
+	shapes = map[string]shape{
+		grants.TypePurchase:     {[]string{"order_id", "uid", "item_id", "quantity", "deliver_at", "type"}, 3},
+		grants.TypeCampaign:     {[]string{"campaign", "uid", "item_id", "quantity", "deliver_at", "type"}, 3},
+		grants.TypeRegistration: {[]string{"uid", "name", "deliver_at", "type"}, 1},
+		grants.TypeLike:         {[]string{"message_id", "author_uid", "liker_uid", "like_count", "deliver_at", "type"}, 2},
+		// Items and amounts are read so that a partial refund is refused.
+		grants.TypeRefund: {[]string{"order_id", "id", "uid", "source", "item_id", "quantity", "amount", "deliver_at", "type"}, 0},
+	}
+	declaredShape = shape{[]string{"id", "uid", "item_id", "quantity", "deliver_at", "type"}, 3}
+)
+
+// builtIn reports whether a type exists without the catalog declaring it.
+func builtIn(typ string) bool { return shapes[typ].fields != nil }
+
+// TypeName gives a built-in type its proper spelling: "Purchase" is "purchase".
+func TypeName(typ string) string {
+	if lower := strings.ToLower(typ); builtIn(lower) {
+		return lower
+	}
+	return typ
+}
+
+func shapeOf(typ string) shape {
+	if builtIn(typ) {
+		return shapes[typ]
+	}
+	return declaredShape
+}
+
+func layoutFor(typ string) table.Layout {
+	if typ == "" {
+		return table.Layout{Field: grants.FieldName}
+	}
+	shape := shapeOf(typ)
+	return table.Layout{Required: shape.fields[:shape.required], Field: func(name string) string {
+		if field := grants.FieldName(name); slices.Contains(shape.fields, field) {
+			return field
+		}
+		return ""
+	}}
+}
+
+// rowReader turns a row into a JSON object, so that tables and JSON are judged
+// by the same code.
+type rowReader struct {
+	*table.Reader
+	json []byte
+	// used gathers the fields of the types met so far.
+	used []string
+	// columns are those of the last row's type.
+	typ     string
+	columns []column
+}
+
+type column struct {
+	field string
+	index int
+}
+
+func (s *Set) readTable(f *table.File) error {
+	rows, err := f.Rows(layoutFor(s.opts.Type))
+	if err != nil {
+		return err
+	}
+	typeColumn := rows.Column("type")
+	if s.opts.Type == "" && typeColumn < 0 {
+		return fmt.Errorf("%s has no type column; say what its rows are, as in --type purchase", f.Name)
+	}
+	s.header = rows.Header
+	r := rowReader{Reader: rows, typ: "?"}
+	var above grants.Event
+	quantityColumn, unnumbered := rows.Column("quantity"), 0
+	for row, err := range rows.All() {
+		if err != nil {
+			return err
+		}
+		typ := cmp.Or(s.opts.Type, TypeName(row.Cell(typeColumn)))
+		e, problem := r.event(typ, row)
+		if problem != nil {
+			s.spoilNeighbours(&r, row, e, &above)
+		}
+		if e.BusinessID() != "" {
+			above = e
+		}
+		if len(e.Items) > 0 && table.IsNull(row.Cell(quantityColumn)) {
+			unnumbered++
+		}
+		s.spool.write(row.Number, row.Cells)
+		if err := s.add(row.Number, &e, cmp.Or(row.Err, problem)); err != nil {
+			return err
+		}
+	}
+	s.Notes = rows.Notes(r.used...)
+	if unnumbered > 0 && quantityColumn >= 0 {
+		s.Notes = append(s.Notes, fmt.Sprintf("Rows with an empty quantity count as 1, and the file has %d.", unnumbered))
+	} else if unnumbered > 0 {
+		s.Notes = append(s.Notes, "No column is read as quantity, so each row counts as 1. If there is one, give --map quantity=COLUMN.")
+	}
+	return nil
+}
+
+// spoilNeighbours withholds the orders that a faulty row may belong to, when its
+// own type or id does not say.
+func (s *Set) spoilNeighbours(r *rowReader, row table.Row, e grants.Event, above *grants.Event) {
+	spoil := func(e *grants.Event) {
+		if o, ok := orderOf(e); ok {
+			s.spoil(o, row.Number)
+		}
+	}
+	// Merged cells, and some shops' exports, name an order only in its first row.
+	if e.BusinessID() == "" && row.Cell(r.Column("item_id")) != "" && (e.UID == "" || e.UID == above.UID) {
+		spoil(above)
+	}
+	// A separator too many or too few, further left, has moved the id.
+	at, shift := r.Column("order_id"), len(row.Cells)-len(r.Header)
+	if at < 0 || row.Err == nil {
+		shift = 0
+	}
+	for i := at + min(shift, 0); i <= at+max(shift, 0); i++ {
+		spoil(&grants.Event{Type: grants.TypePurchase, ID: row.Cell(i)})
+	}
+}
+
+func (r *rowReader) use(typ string) {
+	r.typ, r.columns = typ, r.columns[:0]
+	for _, field := range shapeOf(typ).fields {
+		if index := r.Column(field); index >= 0 {
+			r.columns = append(r.columns, column{field, index})
+			if !slices.Contains(r.used, field) {
+				r.used = append(r.used, field)
+			}
+		}
+	}
+}
+
+// event reads a row. A faulty one still gives whichever of its ids are sound.
+func (r *rowReader) event(typ string, row table.Row) (grants.Event, error) {
+	if typ != r.typ {
+		r.use(typ)
+	}
+	var first error
+	r.json = append(r.json[:0], `{"v":1`...)
+	for _, c := range r.columns {
+		if cell := row.Cell(c.index); cell != "" && (c.field == "name" || !table.IsNull(cell)) {
+			sound := len(r.json)
+			r.json = append(append(append(r.json, `,"`...), c.field...), `":`...)
+			if err := r.appendValue(c.field, &row.Cells[c.index]); err != nil {
+				r.json, first = r.json[:sound], cmp.Or(first, err)
+			}
+		}
+	}
+	r.json = append(r.json, '}')
+	e, err := grants.Parse(typ, r.json)
+	if first != nil || err != nil {
+		return e, r.locate(&e, cmp.Or(first, advise(&e, err)))
+	}
+	return e, row.Err
+}
+
+func (r *rowReader) appendValue(field string, cell *string) (err error) {
+	text := *cell
+	switch field {
+	case "item_id", "quantity", "like_count":
+		n, err := table.Whole(field, text)
+		r.json = strconv.AppendInt(r.json, n, 10)
+		return err
+	case "deliver_at":
+		// A withheld row goes to CSV, where a workbook's number for a day means nothing.
+		*cell = r.TimeText(text)
+		at, err := r.Time(field, *cell)
+		if err != nil {
+			return err
+		}
+		text = at.UTC().Format(time.RFC3339Nano)
+	case "type":
+		text = TypeName(text)
+	case "name", "amount":
+	default:
+		text, err = table.ID(field, text)
+	}
+	r.json, _ = jsontext.AppendQuote(r.json, text) // the reader has checked that it is UTF-8
+	return err
+}
+
+// locate names the column of a field's fault, where the field's name does not.
+func (r *rowReader) locate(e *grants.Event, err error) error {
+	fault, ok := errors.AsType[*grants.FieldError](err)
+	if !ok {
+		return err
+	}
+	field, at := fault.Field, r.Column(fault.Field)
+	switch {
+	case at < 0:
+		return fmt.Errorf("%w (no column is read as %s; give --map %[2]s=COLUMN)", err, field)
+	case field == "type", e.Type == grants.TypeRefund && slices.Contains([]string{"item_id", "quantity", "amount", "source"}, field):
+		return fmt.Errorf("%w (to ignore the column %s, give --map %s=)", err, grants.Quote(r.Header[at]), field)
+	case r.Header[at] != field:
+		return fmt.Errorf("column %s: %w", grants.Quote(r.Header[at]), err)
+	}
+	return err
+}
