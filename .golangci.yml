@@ -19,6 +19,7 @@ linters:
     - wastedassign
   settings:
     # Imports run one way: cmd → internal → consumer → store, client → grants.
+    # internal/backoff imports nothing of the project, so any layer may use it.
     # Tests may reach further, for real servers and for the other end of a flow.
     depguard:
       rules:
@@ -38,9 +39,11 @@ linters:
           list-mode: strict
           allow:
             - $gostd
+            - github.com/go-json-experiment/json
             - github.com/nats-io/nats.go
             - github.com/grantworker/grantworker/client
             - github.com/grantworker/grantworker/grants
+            - github.com/grantworker/grantworker/internal/backoff
             - go.opentelemetry.io/otel$
             - go.opentelemetry.io/otel/attribute
             - go.opentelemetry.io/otel/codes
@@ -51,6 +54,7 @@ linters:
           list-mode: lax
           allow:
             - github.com/grantworker/grantworker/grants
+            - github.com/grantworker/grantworker/internal/backoff
             - github.com/grantworker/grantworker/schema
             - github.com/grantworker/grantworker/store
           deny:
@@ -74,6 +78,7 @@ linters:
         consumer:
           files: ["${base-path}/consumer/**", "!$test"]
           list-mode: lax
+          allow: [github.com/grantworker/grantworker/internal/backoff]
           deny:
             - { pkg: github.com/grantworker/grantworker/internal, desc: "internal imports consumer, never the reverse" }
         servers:

@@ -2,16 +2,17 @@ package client
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"runtime/debug"
 	"sync"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/internal/backoff"
 )
 
 // deliver gives each result of a message to the handler, whatever became of the
@@ -80,7 +81,7 @@ func (r *route) handle(ctx context.Context, result grants.Result) (err error) {
 func keepInProgress(msg jetstream.Msg, ackWait time.Duration) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	go func() {
-		for sleep(ctx, max(ackWait/4, time.Millisecond)) {
+		for backoff.Sleep(ctx, max(ackWait/4, time.Millisecond)) {
 			_ = msg.InProgress() // if it is lost, the results come twice, which is allowed
 		}
 	}()

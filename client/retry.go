@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/grantworker/grantworker/internal/backoff"
 )
 
 const (
@@ -22,7 +24,8 @@ const (
 // out of time. The connection's last error before the request began is stale.
 func (c *Client) retry(ctx context.Context, subject string, stale error, request func(context.Context) error) error {
 	start := time.Now()
-	for pause := 25 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+	for delays := backoff.New(25*time.Millisecond, time.Second); ; {
+		pause := delays.NextBackOff()
 		err := c.attempt(ctx, subject, stale, min(attemptTimeout, max(c.timeout-time.Since(start), pause)), request)
 		if err == nil {
 			c.streamSeen.Store(true)
@@ -33,7 +36,7 @@ func (c *Client) retry(ctx context.Context, subject string, stale error, request
 		}
 		elapsed := time.Since(start)
 		over := elapsed >= c.timeout || unanswered(err) && elapsed >= firstContact && !c.streamSeen.Load()
-		if !over && sleep(ctx, pause) {
+		if !over && backoff.Sleep(ctx, pause) {
 			continue
 		}
 		if unanswered(err) {
@@ -49,7 +52,7 @@ func (c *Client) attempt(ctx context.Context, subject string, stale error, timeo
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	watch := time.AfterFunc(denialCheck, func() {
-		for c.denial(subject, stale) == nil && sleep(ctx, denialCheck) {
+		for c.denial(subject, stale) == nil && backoff.Sleep(ctx, denialCheck) {
 		}
 		cancel()
 	})
@@ -74,14 +77,4 @@ func (c *Client) denial(subject string, stale error) error {
 		return fmt.Errorf("%w: this NATS user may not publish to %s; allow that, or use another user", ErrPermission, subject)
 	}
 	return nil
-}
-
-// sleep reports whether the time passed before the context ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
-	}
 }

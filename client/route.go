@@ -9,6 +9,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/grantworker/grantworker/internal/backoff"
 )
 
 const rebindPause = 500 * time.Millisecond
@@ -27,7 +29,7 @@ type route struct {
 // run binds to the consumer anew whenever a pull comes back empty, since a
 // stalled pull and a deleted consumer can both look like that.
 func (r *route) run(ctx context.Context) error {
-	for waiting := false; ; sleep(ctx, rebindPause) {
+	for waiting := false; ; backoff.Sleep(ctx, rebindPause) {
 		consumer, err := r.bind(ctx)
 		if err == nil {
 			waiting = false

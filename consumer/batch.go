@@ -112,7 +112,7 @@ func (c *Consumer) settleWaiting(ctx context.Context, events []grants.Event, ver
 // Settle settles one event outside the lanes, waiting for its key if it is busy.
 func (c *Consumer) Settle(ctx context.Context, e grants.Event) (grants.Verdict, error) {
 	events, verdicts := []grants.Event{e}, make([]grants.Verdict, 1)
-	for pause := shortestBusyPause; ; pause = min(2*pause, longestBusyPause) {
+	for delays := busyDelays(); ; {
 		if err := c.settleWaiting(ctx, events, verdicts); err != nil {
 			return grants.Verdict{}, err
 		}
@@ -120,7 +120,7 @@ func (c *Consumer) Settle(ctx context.Context, e grants.Event) (grants.Verdict, 
 			c.record(events, verdicts)
 			return verdicts[0], nil
 		}
-		if !sleep(ctx, jitter(pause)) {
+		if !delays.Wait(ctx) {
 			return grants.Verdict{}, ctx.Err()
 		}
 	}

@@ -21,6 +21,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/grantworker/grantworker/client"
+	"github.com/grantworker/grantworker/internal/backoff"
 	"github.com/grantworker/grantworker/store"
 	"github.com/grantworker/grantworker/store/ratelimit"
 )
@@ -121,9 +122,8 @@ func (c *Consumer) Run(ctx context.Context) error {
 
 // persist runs a task again after each failure, until ctx ends.
 func (c *Consumer) persist(ctx context.Context, t task, run func() error) error {
-	// The first pause also lets a consumer's deletion finish before it is made again.
-	shortest := min(100*time.Millisecond, c.opts.RetryBackoff)
-	for pause := shortest; ; pause = min(2*pause, c.opts.RetryBackoff) {
+	// The first delay also lets a consumer's deletion finish before it is made again.
+	for delays := backoff.New(100*time.Millisecond, c.opts.RetryBackoff); ; {
 		started := time.Now()
 		err := run()
 		if errors.Is(err, ErrUnsafe) {
@@ -135,9 +135,9 @@ func (c *Consumer) persist(ctx context.Context, t task, run func() error) error 
 		c.metrics.failures.WithLabelValues(string(t)).Inc()
 		c.health.failed(t, err)
 		if time.Since(started) > time.Minute {
-			pause = shortest
+			delays.Reset()
 		}
-		if !sleep(ctx, jitter(pause)) {
+		if !delays.Wait(ctx) {
 			return nil
 		}
 	}

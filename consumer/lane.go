@@ -71,7 +71,7 @@ func (l *lane) run(ctx, draining context.Context) error {
 	if !l.batchFailed {
 		l.health.working(l.task)
 	}
-	s := &session{lane: l, finished: make(chan *batch), busyPause: shortestBusyPause}
+	s := &session{lane: l, finished: make(chan *batch), busyDelays: busyDelays()}
 	for range l.opts.Batches[l.name] {
 		s.idle = append(s.idle, new(batch))
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/grantworker/grantworker/internal/backoff"
 	"github.com/grantworker/grantworker/store"
 )
 
@@ -31,7 +32,7 @@ func (c *Consumer) relay(ctx, draining context.Context) error {
 			return err
 		}
 		c.health.working(taskRelay)
-		if !more && sleep(ctx, relayRest) {
+		if !more && backoff.Sleep(ctx, relayRest) {
 			select {
 			case <-c.store.OutboxReady():
 			case <-time.After(relayPoll):

@@ -3,6 +3,8 @@ package consumer
 import (
 	"context"
 	"time"
+
+	"github.com/grantworker/grantworker/internal/backoff"
 )
 
 // releaseEvery is how late a scheduled event may be while nothing else is due.
@@ -23,7 +25,7 @@ func (c *Consumer) release(ctx, draining context.Context) error {
 		c.health.working(taskRelease)
 		c.record(events, verdicts)
 		if len(events) == 0 {
-			sleep(ctx, releaseEvery)
+			backoff.Sleep(ctx, releaseEvery)
 		}
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/grantworker/grantworker/client"
+	"github.com/grantworker/grantworker/internal/backoff"
 )
 
 const (
@@ -22,10 +23,9 @@ const (
 	gatherTime = 20 * time.Millisecond
 	// busyBatches bounds the events that wait for a key, in batches.
 	busyBatches = 8
-
-	shortestBusyPause = time.Millisecond
-	longestBusyPause  = 64 * time.Millisecond
 )
+
+func busyDelays() *backoff.Delays { return backoff.New(time.Millisecond, 64*time.Millisecond) }
 
 // session is a lane's state from one start to the next failure or stop. One
 // goroutine owns it; only batches run beside it.
@@ -40,8 +40,8 @@ type session struct {
 	// gathered fires when the queue has waited long enough for them.
 	gathered <-chan time.Time
 
-	busy      []heldEvent
-	busyPause time.Duration
+	busy       []heldEvent
+	busyDelays *backoff.Delays
 	// busyDue fires when the busy events are to be tried even with no others.
 	busyDue <-chan time.Time
 
@@ -181,12 +181,10 @@ func (s *session) finish(b *batch) {
 	s.recognize = len(b.events) >= smallestBatch && 5*b.duplicates >= 2*len(b.events)
 
 	if len(b.busy) < len(b.events) {
-		s.busyPause = shortestBusyPause
-	} else {
-		s.busyPause = min(2*s.busyPause, longestBusyPause)
+		s.busyDelays.Reset()
 	}
 	if s.busy = append(s.busy, b.busy...); len(b.busy) > 0 {
-		s.busyDue = time.After(jitter(s.busyPause))
+		s.busyDue = time.After(s.busyDelays.NextBackOff())
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/grantworker/grantworker/client"
+	"github.com/grantworker/grantworker/internal/backoff"
 )
 
 // runMemory is how long a publisher may take to ask for its run's tally.
@@ -17,7 +18,8 @@ const runMemory = 7 * 24 * time.Hour
 // keepHouse removes what is no longer needed. Every replica does, since doing it
 // twice is harmless, and a round that fails only leaves more for the next.
 func (c *Consumer) keepHouse(ctx context.Context) {
-	for sleep(ctx, jitter(min(c.opts.ReplayWindow, 5*time.Minute))) {
+	every := min(c.opts.ReplayWindow, 5*time.Minute)
+	for rounds := backoff.New(every, every); rounds.Wait(ctx); {
 		if len(c.Problems()) > 0 {
 			continue
 		}

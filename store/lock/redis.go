@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/bsm/redislock"
 
+	"github.com/grantworker/grantworker/internal/backoff"
 	"github.com/grantworker/grantworker/store/internal/breaker"
 )
 
@@ -51,7 +51,7 @@ func (m *remote) failed(err error) error {
 // processes cannot deadlock.
 func (m *remote) obtainAll(ctx context.Context, h *hold, b budget) error {
 	names := m.breaker.Keys(h.keys)
-	for backoff := minBackoff; !m.skipped(); backoff = min(2*backoff, maxBackoff) {
+	for delays := backoff.New(minBackoff, maxBackoff); !m.skipped(); {
 		obtained := true
 		for group := range slices.Chunk(names, groupSize) {
 			var err error
@@ -74,7 +74,7 @@ func (m *remote) obtainAll(ctx context.Context, h *hold, b budget) error {
 			return notObtained(ctx, h.keys...)
 		}
 		// A budget that ends during the pause still gets a last try.
-		await(ctx, b, time.After(backoff/2+rand.N(backoff/2)))
+		await(ctx, b, time.After(delays.NextBackOff()))
 		if ctx.Err() != nil {
 			return notObtained(ctx, h.keys...)
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/grantworker/grantworker/internal/backoff"
 	"github.com/grantworker/grantworker/store/internal/breaker"
 )
 
@@ -98,16 +99,11 @@ func (l *Limiter) Wait(ctx context.Context, key string, policy Policy, n int) er
 		return err
 	case !got.taken:
 		return fmt.Errorf("ratelimit: %d permits at %s are %s away: %w", n, policy, got.delay, context.DeadlineExceeded)
-	case got.delay == 0:
-		return nil
-	}
-	select {
-	case <-time.After(got.delay):
-		return nil
-	case <-ctx.Done():
+	case got.delay > 0 && !backoff.Sleep(ctx, got.delay):
 		got.giveBack()
 		return ctx.Err()
 	}
+	return nil
 }
 
 // A request asks for n permits that are due within patience.

@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/internal/backoff"
 )
 
 // How long the workers may stand still before that is mentioned, and again.
@@ -29,7 +30,7 @@ func (j *job) awaitSettled(ctx context.Context, stream jetstream.Stream) error {
 	w := watch{job: j, stream: stream, created: stream.CachedInfo().Created}
 	defer showProgress(j.env, "Messages left to settle:", 0, w.left.Load)()
 	notice, floor := time.Now().Add(firstNotice), uint64(0)
-	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
+	for delays := backoff.New(5*time.Millisecond, 200*time.Millisecond); ; {
 		settled, err := w.look(ctx)
 		if settled || errors.Is(err, errRecreated) {
 			return err
@@ -43,9 +44,7 @@ func (j *job) awaitSettled(ctx context.Context, stream jetstream.Stream) error {
 			notice = time.Now().Add(nextNotice)
 			j.env.Notef("Still waiting: %s. The events are safe in the stream, and Ctrl-C ends only the wait.", w.obstacle())
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !delays.Wait(ctx) {
 			if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 				return fmt.Errorf("after %s, %s. The events stay in the stream until they are settled", j.Timeout, w.obstacle())
 			}

@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/grantworker/grantworker/internal/backoff"
 	"github.com/grantworker/grantworker/internal/rigs/drill/link"
 	"github.com/grantworker/grantworker/internal/rigs/drill/workload"
 	"github.com/grantworker/grantworker/internal/rigs/servers"
@@ -113,7 +114,7 @@ func (c *cluster) restart(ctx context.Context, down time.Duration, nodes ...*pro
 			return err
 		}
 	}
-	sleep(ctx, down)
+	backoff.Sleep(ctx, down)
 	if err := c.start(ctx, nodes...); err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/redis/go-redis/v9"
 
+	"github.com/grantworker/grantworker/internal/backoff"
 	"github.com/grantworker/grantworker/internal/rigs/drill/link"
 	"github.com/grantworker/grantworker/internal/rigs/drill/workload"
 )
@@ -76,7 +77,7 @@ func (r *rig) killWorker(ctx context.Context, f fault) error {
 	if f.timed {
 		// Its open pulls fill up meanwhile, so it is sure to die holding events.
 		worker.signal(syscall.SIGSTOP)
-		sleep(ctx, 3*pulseEvery)
+		backoff.Sleep(ctx, 3*pulseEvery)
 	}
 	return worker.end(ctx, syscall.SIGKILL)
 }
@@ -105,21 +106,21 @@ func (r *rig) reviveWorkers(ctx context.Context) error {
 func (r *rig) freezeWorker(ctx context.Context, f fault) error {
 	worker := pick(f, r.workers)
 	worker.signal(syscall.SIGSTOP)
-	sleep(ctx, 11*time.Second+f.length)
+	backoff.Sleep(ctx, 11*time.Second+f.length)
 	worker.signal(syscall.SIGCONT)
 	return nil
 }
 
 func (r *rig) crashPostgres(ctx context.Context, f fault) error {
 	r.postgres.primary().crash()
-	sleep(ctx, f.length)
+	backoff.Sleep(ctx, f.length)
 	return inTurn(ctx, r.postgres.primary().Start, r.postgres.awaitStandby)
 }
 
 func (r *rig) cutPostgres(ctx context.Context, f fault) error {
 	clients := r.postgres.primary().clients
 	clients.Cut()
-	sleep(ctx, f.length/2)
+	backoff.Sleep(ctx, f.length/2)
 	return clients.Restore()
 }
 
@@ -154,7 +155,7 @@ func disturb(ctx context.Context, f link.Fault, length time.Duration, links ...*
 		}
 		return nil
 	})
-	sleep(ctx, length)
+	backoff.Sleep(ctx, length)
 	return err
 }
 
@@ -170,7 +171,7 @@ func (r *rig) partitionAndFailOver(ctx context.Context, f fault) error {
 	}
 	replication := r.postgres.primary().replication
 	replication.Cut()
-	sleep(ctx, 6*time.Second+f.length)
+	backoff.Sleep(ctx, 6*time.Second+f.length)
 	return errors.Join(r.postgres.failOver(ctx), replication.Restore())
 }
 
@@ -181,7 +182,7 @@ func (r *rig) rebuildStandby(ctx context.Context) error {
 
 func (r *rig) killRedis(ctx context.Context, f fault) error {
 	r.redis.Crash()
-	sleep(ctx, f.length)
+	backoff.Sleep(ctx, f.length)
 	return r.redis.Start(ctx)
 }
 
@@ -193,7 +194,7 @@ func (r *rig) flushRedis(ctx context.Context, f fault) error {
 	}
 	client := redis.NewClient(options)
 	defer client.Close()
-	for end := time.Now().Add(f.length); err == nil && time.Now().Before(end) && sleep(ctx, 10*time.Millisecond); {
+	for end := time.Now().Add(f.length); err == nil && time.Now().Before(end) && backoff.Sleep(ctx, 10*time.Millisecond); {
 		err = client.FlushAll(ctx).Err()
 	}
 	return err
@@ -203,7 +204,7 @@ func (r *rig) hangRedis(ctx context.Context, f fault) error {
 	if err := syscall.Kill(r.redis.PID(), syscall.SIGSTOP); err != nil {
 		return err
 	}
-	sleep(ctx, 2*f.length)
+	backoff.Sleep(ctx, 2*f.length)
 	return syscall.Kill(r.redis.PID(), syscall.SIGCONT)
 }
 

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/grantworker/grantworker/internal/backoff"
 )
 
 const (
@@ -22,7 +24,7 @@ func (d *drill) publish(ctx context.Context) error {
 	sending, ctx := errgroup.WithContext(ctx)
 	sending.SetLimit(maxUnconfirmed)
 	var credit float64
-	for last := time.Now(); d.events.Left() > 0 && sleep(ctx, publishEvery); {
+	for last := time.Now(); d.events.Left() > 0 && backoff.Sleep(ctx, publishEvery); {
 		now, share := time.Now(), 1.0
 		if finish := d.finish.Load(); finish != 0 {
 			passed := now.Sub(last)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/grantworker/grantworker/internal/backoff"
 	"github.com/grantworker/grantworker/internal/rigs/drill/workload"
 )
 
@@ -32,7 +33,7 @@ func (r *rig) sendPulses(ctx context.Context) {
 	p.sent = map[workload.Key]*workload.Boundary{}
 	var sending sync.WaitGroup
 	defer sending.Wait()
-	for n := 0; sleep(ctx, pulseEvery); n++ {
+	for n := 0; backoff.Sleep(ctx, pulseEvery); n++ {
 		for _, lane := range workload.Lanes {
 			message, key, boundary := workload.Pulse(lane, n)
 			p.sent[key] = boundary
@@ -51,7 +52,7 @@ func (r *rig) watchPulses(ctx context.Context) {
 	moved := slices.Repeat([]time.Time{time.Now()}, len(workload.Lanes))
 	watcher := pulseWatcher{database: &r.postgres}
 	defer watcher.close()
-	for sleep(ctx, pollEvery) {
+	for backoff.Sleep(ctx, pollEvery) {
 		began := time.Now()
 		counts := watcher.count(ctx)
 		p.mu.Lock()

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/grantworker/grantworker/internal/backoff"
 	"github.com/grantworker/grantworker/internal/rigs/drill/workload"
 )
 
@@ -22,7 +23,7 @@ const (
 // spend uses gems and changes names, one request at a time, until the faults are over.
 func (d *drill) spend(ctx context.Context, spender int) error {
 	random := rand.New(rand.NewPCG(d.report.Seed, uint64(3+spender)))
-	for n := 0; d.finish.Load() != 0 && sleep(ctx, spendEvery); n++ {
+	for n := 0; d.finish.Load() != 0 && backoff.Sleep(ctx, spendEvery); n++ {
 		r := workload.Request{Key: fmt.Sprintf("request-%d-%d", spender, n)}
 		user := random.IntN(workload.Regulars)
 		if random.IntN(4) == 0 {

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/grantworker/grantworker/internal/backoff"
 )
 
 // strikeAll carries out the plan, and keeps d.finish at the time when it expects to be done.
@@ -45,7 +47,7 @@ func (d *drill) strike(ctx context.Context, f fault) error {
 			return err
 		}
 	}
-	if !sleep(ctx, f.pause) {
+	if !backoff.Sleep(ctx, f.pause) {
 		return context.Cause(ctx)
 	}
 	d.logf("%s", f.name)

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"github.com/grantworker/grantworker/internal/backoff"
 )
 
 const (
@@ -23,21 +25,12 @@ func await(ctx context.Context, what string, try func(context.Context) error) er
 		switch {
 		case err == nil:
 			return nil
-		case !sleep(ctx, pollEvery):
+		case !backoff.Sleep(ctx, pollEvery):
 			return context.Cause(ctx)
 		case time.Since(began) > patience:
 			return fmt.Errorf("waited %s for %s: %w", patience, what, err)
 		}
 	}
-}
-
-// sleep reports false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
 }
 
 // inTurn runs the steps until one fails.

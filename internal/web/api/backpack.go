@@ -2,7 +2,8 @@ package api
 
 import (
 	"context"
-	"encoding/json"
+
+	"github.com/go-json-experiment/json"
 
 	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/store"

@@ -2,11 +2,12 @@ package checker
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/go-json-experiment/json"
 
 	"github.com/grantworker/grantworker/internal/rigs/drill/workload"
 )
@@ -60,7 +61,7 @@ func (s *State) addResults(subject string, body []byte) error {
 			Items      workload.Items
 		}
 	}
-	if err := json.Unmarshal(body, &message); err != nil {
+	if err := json.Unmarshal(body, &message, json.MatchCaseInsensitiveNames(true)); err != nil {
 		return err
 	}
 	for _, r := range message.Results {
