@@ -20,8 +20,8 @@ type batch struct {
 	// What goes in.
 	retried  []heldEvent
 	messages []*message
-	// recognize means that duplicates are expected to be common.
-	recognize bool
+	// expectDuplicates means that duplicates are expected to be common.
+	expectDuplicates bool
 	// slice, if not 0, is the most events to put in one transaction.
 	slice int
 
@@ -34,8 +34,7 @@ type batch struct {
 	err        error
 }
 
-// settle is the product's one sentence: decode, then lock, transact and unlock
-// in the store, and only then ack.
+// settle decodes the batch, has the store commit it, and only then acks it.
 func (l *lane) settle(ctx context.Context, b *batch) error {
 	b.decode(l.opts.Namespace)
 	ctx, endSpan := l.trace(ctx, b)
@@ -66,14 +65,26 @@ func (l *lane) decide(ctx context.Context, b *batch) ([]grants.Verdict, error) {
 	if b.slice > 0 {
 		return l.decideInSlices(ctx, b)
 	}
-	if !b.recognize {
+	if !b.expectDuplicates {
 		return l.store.Settle(ctx, b.events)
 	}
-	verdicts, err := l.store.Recognize(ctx, b.events)
-	if err != nil {
-		return nil, err
+	verdicts, err := l.store.FindDuplicates(ctx, b.events)
+	var rest []grants.Event
+	for i := range verdicts {
+		if verdicts[i].Outcome == grants.Waiting {
+			rest = append(rest, b.events[i])
+		}
 	}
-	return verdicts, l.settleWaiting(ctx, b.events, verdicts)
+	if err != nil || len(rest) == 0 {
+		return verdicts, err
+	}
+	settled, err := l.store.Settle(ctx, rest)
+	for i := 0; err == nil && i < len(verdicts); i++ {
+		if verdicts[i].Outcome == grants.Waiting {
+			verdicts[i], settled = settled[0], settled[1:]
+		}
+	}
+	return verdicts, err
 }
 
 // decideInSlices gets through a message that is too much for one transaction.
@@ -88,42 +99,13 @@ func (l *lane) decideInSlices(ctx context.Context, b *batch) (verdicts []grants.
 	return verdicts, nil
 }
 
-// settleWaiting offers the store the events that have no outcome yet, and fills
-// in their verdicts.
-func (c *Consumer) settleWaiting(ctx context.Context, events []grants.Event, verdicts []grants.Verdict) error {
-	var waiting []grants.Event
-	for i := range verdicts {
-		if verdicts[i].Outcome == grants.Waiting {
-			waiting = append(waiting, events[i])
-		}
-	}
-	if len(waiting) == 0 {
-		return nil
-	}
-	settled, err := c.store.Settle(ctx, waiting)
-	for i := 0; err == nil && i < len(verdicts); i++ {
-		if verdicts[i].Outcome == grants.Waiting {
-			verdicts[i], settled = settled[0], settled[1:]
-		}
-	}
-	return err
-}
-
 // Settle settles one event outside the lanes, waiting for its key if it is busy.
 func (c *Consumer) Settle(ctx context.Context, e grants.Event) (grants.Verdict, error) {
-	events, verdicts := []grants.Event{e}, make([]grants.Verdict, 1)
-	for delays := busyDelays(); ; {
-		if err := c.settleWaiting(ctx, events, verdicts); err != nil {
-			return grants.Verdict{}, err
-		}
-		if verdicts[0].Outcome != grants.Waiting {
-			c.record(events, verdicts)
-			return verdicts[0], nil
-		}
-		if !delays.Wait(ctx) {
-			return grants.Verdict{}, ctx.Err()
-		}
+	v, err := c.store.SettleOne(ctx, e)
+	if err == nil {
+		c.record([]grants.Event{e}, []grants.Verdict{v})
 	}
+	return v, err
 }
 
 // ack acks each message whose last event has now been committed.

@@ -145,15 +145,21 @@ func (c *Consumer) persist(ctx context.Context, t task, run func() error) error 
 
 // awaitStore checks that events can be settled, migrating first if need be.
 func (c *Consumer) awaitStore(ctx context.Context) error {
-	prepare := c.store.CheckSchema
-	if c.opts.Migrate {
-		prepare = c.store.Migrate
-	}
-	c.migrating.Lock()
-	err := prepare(ctx)
-	c.migrating.Unlock()
-	if err != nil {
+	if err := c.awaitSchema(ctx); err != nil {
 		return err
 	}
-	return c.store.Recover(ctx)
+	if err := c.store.EndStalledSessions(ctx); err != nil {
+		return err
+	}
+	_, err := c.store.Rules(ctx)
+	return err
+}
+
+func (c *Consumer) awaitSchema(ctx context.Context) error {
+	if !c.opts.Migrate {
+		return c.store.CheckSchema(ctx)
+	}
+	c.migrating.Lock()
+	defer c.migrating.Unlock()
+	return c.store.Migrate(ctx, func(step string) { c.opts.Logger.Info("upgrading the schema", "step", step) })
 }

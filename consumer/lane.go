@@ -6,6 +6,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/grantworker/grantworker/client"
+	"github.com/grantworker/grantworker/store"
 )
 
 // lane consumes one of the stream's two consumers.
@@ -23,8 +24,8 @@ type lane struct {
 	// limit is the batch size. It shrinks after a failure, so that a database too
 	// slow to finish a full batch in time still gets through smaller ones.
 	limit int
-	// recognize is whether the last batch was largely duplicates.
-	recognize bool
+	// expectDuplicates is whether the last batch was largely duplicates.
+	expectDuplicates bool
 	// batchFailed keeps the lane unready until it has shown that it works.
 	batchFailed bool
 }
@@ -71,7 +72,7 @@ func (l *lane) run(ctx, draining context.Context) error {
 	if !l.batchFailed {
 		l.health.working(l.task)
 	}
-	s := &session{lane: l, finished: make(chan *batch), busyDelays: busyDelays()}
+	s := &session{lane: l, finished: make(chan *batch), busyDelays: store.BusyDelays()}
 	for range l.opts.Batches[l.name] {
 		s.idle = append(s.idle, new(batch))
 	}

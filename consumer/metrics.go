@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/grants/catalog"
 )
 
 type metrics struct {
@@ -42,7 +43,7 @@ func newMetrics(registry prometheus.Registerer) *metrics {
 		}),
 	}
 	// Present from the start, so that a rate sees their first increase.
-	for _, source := range grants.BuiltInSources() {
+	for _, source := range catalog.BuiltInSources() {
 		m.events.WithLabelValues(source.Name, string(grants.Granted), "")
 	}
 	m.failures.WithLabelValues(string(taskRelay))

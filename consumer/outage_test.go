@@ -141,7 +141,7 @@ func TestAReadOnlyServerIsAnOutage(t *testing.T) {
 	postgres := must(servers.StartPostgres(t.Context(), servers.PostgresOptions{Dir: t.TempDir(), Settings: map[string]string{"fsync": "off"}}))
 	t.Cleanup(postgres.Stop)
 	f := fleettest.On(t, postgres.URL(), servertest.NATS(t))
-	require.NoError(t, f.Store.Migrate(t.Context()))
+	require.NoError(t, f.Store.Migrate(t.Context(), nil))
 	storetest.Apply(t, f.Store, "")
 	r := f.Start(impatient)
 	readOnly := func(on string) {

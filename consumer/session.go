@@ -25,8 +25,6 @@ const (
 	busyBatches = 8
 )
 
-func busyDelays() *backoff.Delays { return backoff.New(time.Millisecond, 64*time.Millisecond) }
-
 // session is a lane's state from one start to the next failure or stop. One
 // goroutine owns it; only batches run beside it.
 type session struct {
@@ -147,7 +145,7 @@ func (s *session) start(admitting, draining context.Context) {
 	}
 	b.messages, s.queue = append(b.messages, s.queue[:taken]...), slices.Delete(s.queue, 0, taken)
 	s.queuedLines, s.queuedBytes = s.queuedLines-lines, s.queuedBytes-bytes
-	if b.recognize = s.recognize; s.limit < s.opts.BatchSize {
+	if b.expectDuplicates = s.expectDuplicates; s.limit < s.opts.BatchSize {
 		b.slice = s.limit
 	}
 
@@ -178,7 +176,7 @@ func (s *session) finish(b *batch) {
 	}
 	s.limit = min(2*s.limit, s.opts.BatchSize)
 	s.held = slices.DeleteFunc(s.held, (*message).acked)
-	s.recognize = len(b.events) >= smallestBatch && 5*b.duplicates >= 2*len(b.events)
+	s.expectDuplicates = len(b.events) >= smallestBatch && 5*b.duplicates >= 2*len(b.events)
 
 	if len(b.busy) < len(b.events) {
 		s.busyDelays.Reset()

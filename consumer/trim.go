@@ -10,6 +10,7 @@ import (
 
 	"github.com/grantworker/grantworker/client"
 	"github.com/grantworker/grantworker/internal/backoff"
+	"github.com/grantworker/grantworker/store/admin"
 )
 
 // runMemory is how long a publisher may take to ask for its run's tally.
@@ -23,7 +24,7 @@ func (c *Consumer) keepHouse(ctx context.Context) {
 		if len(c.Problems()) > 0 {
 			continue
 		}
-		if err := errors.Join(c.trim(ctx), c.store.ForgetRuns(ctx, runMemory)); err != nil && ctx.Err() == nil {
+		if err := errors.Join(c.trim(ctx), admin.ForgetRuns(ctx, c.store, runMemory)); err != nil && ctx.Err() == nil {
 			c.opts.Logger.Warn("housekeeping failed; it will be tried again", "error", err)
 		}
 	}
@@ -54,7 +55,7 @@ func (c *Consumer) trim(ctx context.Context) error {
 			continue
 		}
 		// Recorded first, so that an audit never takes the gap for a loss.
-		if err := c.store.RecordTrim(ctx, info.Created, string(lane), upTo); err != nil {
+		if err := admin.RecordTrim(ctx, c.store, info.Created, string(lane), upTo); err != nil {
 			return err
 		}
 		if err := stream.Purge(ctx, jetstream.WithPurgeSubject(ns.Subject(lane, "*")), jetstream.WithPurgeSequence(upTo+1)); err != nil {

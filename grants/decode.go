@@ -54,7 +54,7 @@ func Parse(typ string, data []byte) (Event, error) {
 	e := Event{Type: typ, Payload: trim(data)}
 	var o object
 	if err := o.scan(e.Payload); err != nil {
-		e.notObject, e.hopeless = true, true
+		e.notObject, e.FlawedForAnyType = true, true
 		e.spoil(syntaxFlaw(err))
 		return e, e.Validate()
 	}
@@ -73,7 +73,7 @@ func Parse(typ string, data []byte) (Event, error) {
 func (e *Event) spoil(flaw string) {
 	e.Flaw = flaw
 	if CheckName("type", e.Type) != nil {
-		e.Type, e.hopeless = Quote(e.Type), true
+		e.Type, e.FlawedForAnyType = Quote(e.Type), true
 	}
 	for _, id := range []*string{&e.ID, &e.UID} {
 		if CheckID("", *id) != nil {
@@ -92,7 +92,7 @@ func (e *Event) read(o *object) {
 		o.fail(fieldVersion, "is "+describe(o.values[fieldVersion])+"; the only format version is 1")
 	}
 	e.readType(o)
-	e.hopeless = o.err != nil
+	e.FlawedForAnyType = o.err != nil
 	switch e.Type {
 	case TypeRegistration:
 		e.UID = o.text(fieldUID)

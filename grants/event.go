@@ -51,15 +51,15 @@ type Event struct {
 	Payload []byte
 	// Flaw says why the event is malformed, and is empty when it is not.
 	Flaw string
+	// FlawedForAnyType is false for a flaw that may only show that the event's type
+	// is yet to be declared, such as a missing field.
+	FlawedForAnyType bool
 	// Run names the publisher run that sent the event, if that wants a tally.
 	Run string
 	// ReceivedAt is when the stream took the event, if it came from there.
 	ReceivedAt time.Time
 
 	notObject bool
-	// hopeless tells a flaw that holds for any type from one that may only show
-	// that the type is yet to be declared.
-	hopeless bool
 }
 
 // BusinessID is the id of what happens once, within the event's source.

@@ -64,3 +64,9 @@ type Verdict struct {
 	// Spent goes with a refund's Items: how much of each was already spent.
 	Spent []int64
 }
+
+// AlreadyParked turns the verdict of an event that is a copy of a parked one
+// into a duplicate.
+func (v *Verdict) AlreadyParked() {
+	*v = Verdict{Outcome: Duplicate, Boundary: v.Boundary, UID: v.UID}
+}

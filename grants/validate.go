@@ -9,8 +9,8 @@ import (
 	"unicode/utf8"
 )
 
-// MaxNameBytes bounds the name of a campaign, a source or a run.
-const MaxNameBytes = 64
+// maxNameBytes bounds the name of a campaign, a source or a run.
+const maxNameBytes = 64
 
 // FieldError is a mistake in one field of an event.
 type FieldError struct {
@@ -68,7 +68,7 @@ func CheckName(field, name string) error {
 	foreign := func(r rune) bool {
 		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '-' && r != '_'
 	}
-	if len(name) > MaxNameBytes || strings.ContainsFunc(name, foreign) {
+	if len(name) > maxNameBytes || strings.ContainsFunc(name, foreign) {
 		return fieldErrorf(field, "%s must be at most 64 of the letters a to z and A to Z, digits, - and _", Quote(name))
 	}
 	return nil
@@ -94,7 +94,7 @@ func (e *Event) Validate() error {
 			return err
 		}
 	}
-	if !e.namesItems() && !e.DeliverAt.IsZero() {
+	if !e.NamesItems() && !e.DeliverAt.IsZero() {
 		return fieldErrorf("deliver_at", "is for events that name items, and a %s names none", e.Type)
 	}
 	switch e.Type {
@@ -112,7 +112,8 @@ func (e *Event) Validate() error {
 	return e.validateItems()
 }
 
-func (e *Event) namesItems() bool {
+// NamesItems reports whether events of this type say themselves what they give.
+func (e *Event) NamesItems() bool {
 	return e.Type != TypeRegistration && e.Type != TypeLike && e.Type != TypeRefund
 }
 

@@ -1,96 +1,49 @@
 package store
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"net"
 	"strings"
+	"unicode/utf8"
 
-	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/store/internal/pg"
 )
 
 var (
 	// ErrNotMigrated means that the schema is missing or too old.
-	ErrNotMigrated = errors.New("the database has no up-to-date grantworker schema; run `grantworker migrate`")
+	ErrNotMigrated = pg.ErrNotMigrated
 	// ErrNoCatalog means that no catalog was ever applied.
-	ErrNoCatalog = errors.New("the database has no catalog yet; run `grantworker catalog apply FILE`")
-
-	errRaced = errors.New("another transaction settled some of the same events")
+	ErrNoCatalog = pg.ErrNoCatalog
+	// ErrBusy means that a request waited too long for its turn. It may be sent again.
+	ErrBusy = errors.New("other transactions kept the request waiting")
 )
 
-// The SQLSTATE codes that the store acts on.
-const (
-	uniqueViolation      = "23505"
-	checkViolation       = "23514"
-	readOnlyTransaction  = "25006"
-	unknownStatement     = "26000"
-	undefinedSchema      = "3F000"
-	serializationFailure = "40001"
-	deadlockDetected     = "40P01"
-	undefinedTable       = "42P01"
-	duplicateStatement   = "42P05"
-)
+// maxTextBytes bounds what an operator types: a name, a note, a filter.
+const maxTextBytes = 1000
 
-func sqlState(err error) string {
-	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return pgErr.Code
-	}
-	return ""
+// RequestError is a request that cannot be met as it stands, as opposed to a
+// failure. Nothing was changed.
+type RequestError string
+
+func (e RequestError) Error() string { return string(e) }
+
+// RequestErrorf formats a [RequestError].
+func RequestErrorf(format string, args ...any) error {
+	return RequestError(fmt.Sprintf(format, args...))
 }
 
-// raced reports whether a guard failed, so that deciding again may succeed.
-func raced(err error) bool {
-	pgErr, ok := errors.AsType[*pgconn.PgError](err)
-	if !ok {
-		return errors.Is(err, errRaced)
-	}
-	switch pgErr.Code {
-	case uniqueViolation, serializationFailure, deadlockDetected:
-		return true
-	case checkViolation:
-		return strings.HasPrefix(pgErr.ConstraintName, "within_")
-	}
-	return false
-}
+// NotFoundError is a request about something that does not exist. Nothing was changed.
+type NotFoundError string
 
-// rejectedData reports whether Postgres refused the values themselves: a data
-// exception, a broken constraint, or an index key that is too long.
-func rejectedData(err error) bool {
-	code := sqlState(err)
-	return strings.HasPrefix(code, "22") || strings.HasPrefix(code, "23") || code == "54000"
-}
+func (e NotFoundError) Error() string { return string(e) }
 
-// diagnose words an error for an operator, and drops the pool's connections if
-// it shows that they lead nowhere.
-func (s *Store) diagnose(err error) error {
-	_, network := errors.AsType[net.Error](err)
-	switch code := sqlState(err); {
-	case code == undefinedTable || code == undefinedSchema:
-		return ErrNotMigrated
-	case code == duplicateStatement || code == unknownStatement:
-		return fmt.Errorf("%w; behind PgBouncer before 1.21, add default_query_exec_mode=cache_describe to the database URL", err)
-	case code == readOnlyTransaction, code == "" && network && !errors.Is(err, context.Canceled):
-		s.pool.Reset()
+// CheckText refuses what Postgres cannot take as text.
+func CheckText(texts ...string) error {
+	for _, text := range texts {
+		if len(text) > maxTextBytes || !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
+			return RequestErrorf("%s must be UTF-8 text of at most 1,000 bytes", grants.Quote(text))
+		}
 	}
-	return err
-}
-
-// Recover checks, after a failure, whether events can be settled again. It also
-// ends batch transactions whose replica froze or was cut off halfway through
-// sending. Their locks block everyone, and before Postgres 17 no server
-// time-out covers that state.
-func (s *Store) Recover(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, s.timeout/2)
-	defer cancel()
-	_, err := s.pool.Exec(ctx, `
-		select pg_terminate_backend(pid) from pg_stat_activity
-		where datname = current_database() and usename = current_user and application_name = $1
-		  and wait_event in ('ClientRead', 'ClientWrite') and state_change < now() - $2::interval`,
-		batchApplicationName, s.timeout)
-	if err != nil && sqlState(err) == "" {
-		return s.diagnose(err)
-	}
-	_, err = s.Rules(ctx)
-	return err
+	return nil
 }

@@ -19,6 +19,8 @@ import (
 	"github.com/grantworker/grantworker/internal/rigs/servers"
 	"github.com/grantworker/grantworker/internal/rigs/storetest"
 	"github.com/grantworker/grantworker/store"
+	"github.com/grantworker/grantworker/store/action"
+	"github.com/grantworker/grantworker/store/admin"
 )
 
 const parkedDetails = `select business_id || ' ' || reason || ': ' || detail collate "C" from grantworker.parked_events order by 1`
@@ -110,7 +112,7 @@ func TestNothingIsVouchedForBeforeTheStandbyHasIt(t *testing.T) {
 	require.NoError(t, err)
 	t.Cleanup(db.Close)
 	r := &rig{storetest.Connect(t, postgres.URL(), store.Options{Timeout: patient}), t, postgres.URL(), db}
-	require.NoError(t, r.Migrate(t.Context()))
+	require.NoError(t, r.Migrate(t.Context(), nil))
 	storetest.Apply(t, r.Store, raceCatalog)
 	settleOn(t, r.Store, buy("A", 1, 1, 1))
 
@@ -173,7 +175,7 @@ func TestAnOperatorsLockDoesNotOutliveItsClient(t *testing.T) {
 	r := newRig(t, raceCatalog)
 	r.exec(`alter table grantworker.pauses add column was text
 		default current_setting('idle_in_transaction_session_timeout') || ' ' || current_setting('application_name')`)
-	_, err := r.Pause(t.Context(), store.PauseTarget{ItemID: 1}, store.Operator{Name: "test"})
+	_, err := admin.Pause(t.Context(), r.Store, action.PauseTarget{ItemID: 1}, action.Operator{Name: "test"})
 	require.NoError(t, err)
 	require.Equal(t, []string{"1min grantworker batch"}, r.rows(`select was from grantworker.pauses`))
 }

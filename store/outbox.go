@@ -1,18 +1,17 @@
 package store
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/minio/minlz"
 
 	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/store/internal/pg"
 )
 
 // relayMessages bounds one relay. A message is at most about 256 kB.
@@ -27,48 +26,24 @@ type OutboxMessage struct {
 	ID string
 }
 
-// queueResults writes the batch's results to the outbox, a row for each subject.
-func (t *tx) queueResults(events []grants.Event, verdicts []grants.Verdict) error {
-	var id int64
-	scratch := encodeBuffers.Get().(*[]byte)
-	defer encodeBuffers.Put(scratch)
-	for _, m := range grants.Results(events, verdicts, t.now) {
-		body, err := minlz.Encode((*scratch)[:cap(*scratch)], m.Body, minlz.LevelFastest)
-		if err != nil {
-			return err
-		}
-		*scratch = body
-		t.changedUsers = append(t.changedUsers, m.ChangedUsers...)
-		t.queueRows(`insert into grantworker.outbox (results, outcome, source, uids, body) values ($1, $2, $3, $4, $5) returning id`,
-			[]any{m.Count, string(m.Outcome), m.Source, strings.Join(m.ChangedUsers, "\n"), bytes.Clone(body)}, []any{&id},
-			func() error { t.outboxRows = append(t.outboxRows, id); return nil })
-	}
-	return nil
-}
-
-// Compressing needs room for the whole input, though it fills a tenth.
-var encodeBuffers = sync.Pool{New: func() any { return new([]byte) }}
-
 // recentIDs remembers the latest outbox rows whose users this process has dropped
 // from the cache, to spare the relay doing it again.
 type recentIDs [1024]atomic.Int64
 
-func (r *recentIDs) add(ids []int64) {
-	for _, id := range ids {
-		r[id%int64(len(r))].Store(id)
-	}
-}
+func (r *recentIDs) slot(id int64) *atomic.Int64 { return &r[id%int64(len(r))] }
 
-func (r *recentIDs) has(id int64) bool { return r[id%int64(len(r))].Load() == id }
-
-// OutboxReady is signalled when this store may have added to the outbox. Other
+// OutboxReady is signalled when this store has added to the outbox. Other
 // processes add to it too, so a relay also has to poll.
 func (s *Store) OutboxReady() <-chan struct{} { return s.outboxReady }
 
-func (s *Store) signalOutbox() {
-	select {
-	case s.outboxReady <- struct{}{}:
-	default:
+// committedOutbox is told of new rows once their users are dropped from the cache.
+func (s *Store) committedOutbox(ids []int64) {
+	for _, id := range ids {
+		s.invalidated.slot(id).Store(id)
+		select {
+		case s.outboxReady <- struct{}{}:
+		default:
+		}
 	}
 }
 
@@ -81,16 +56,16 @@ func (s *Store) Relay(ctx context.Context, publish func(context.Context, []Outbo
 		return false, err
 	}
 	var publishErr error // kept apart, so that it is not diagnosed as a fault of Postgres
-	err = s.pipeline(ctx, txOptions{access: unruled}, func(ctx context.Context, t *tx) error {
-		messages, users, err := t.takeOutbox(ctx, ids)
+	err = s.DB.Run(ctx, pg.Options{Access: pg.Unlocked}, func(t *pg.Tx) error {
+		messages, users, err := s.takeOutbox(t, ids)
 		if err != nil || len(messages) == 0 {
 			return err
 		}
 		// The settling replica does this too, but may have died first, and
 		// whoever hears of a grant must find it in the backpack.
-		s.cache.Invalidate(ctx, users...)
+		s.DB.Cache.Invalidate(ctx, users...)
 		// Half the transaction's time, so that a silent stream is not blamed on Postgres.
-		ctx, cancel := context.WithTimeout(ctx, s.timeout/2)
+		ctx, cancel := context.WithTimeout(ctx, s.DB.Timeout/2)
 		defer cancel()
 		if publishErr = publish(ctx, messages); publishErr != nil {
 			return errUnpublished
@@ -107,19 +82,19 @@ func (s *Store) Relay(ctx context.Context, publish func(context.Context, []Outbo
 // durableOutbox lists the oldest messages, enough for several relays to choose
 // from, and returns once no failover can undo them.
 func (s *Store) durableOutbox(ctx context.Context) (ids []int64, err error) {
-	err = s.pipeline(ctx, txOptions{access: unruled}, func(ctx context.Context, t *tx) error {
-		t.queueRows(`select array(select id from grantworker.outbox order by id limit $1)`,
-			[]any{16 * relayMessages}, []any{&ids}, func() error { return nil })
-		err := t.flush(ctx)
+	err = s.DB.Run(ctx, pg.Options{Access: pg.Unlocked}, func(t *pg.Tx) error {
+		t.QueueRows(`select array(select id from grantworker.outbox order by id limit $1)`,
+			[]any{16 * relayMessages}, []any{&ids}, nil)
+		err := t.Flush()
 		if len(ids) > 0 {
-			t.queueStandbyWait()
+			t.QueueStandbyWait()
 		}
 		return err
 	})
 	return ids, err
 }
 
-func (t *tx) takeOutbox(ctx context.Context, among []int64) (messages []OutboxMessage, users []string, err error) {
+func (s *Store) takeOutbox(t *pg.Tx, among []int64) (messages []OutboxMessage, users []string, err error) {
 	var (
 		id            int64
 		created       time.Time
@@ -127,7 +102,7 @@ func (t *tx) takeOutbox(ctx context.Context, among []int64) (messages []OutboxMe
 		outcome, uids string
 		body          []byte
 	)
-	t.queueRows(`
+	t.QueueRows(`
 		with taken as (
 			delete from grantworker.outbox
 			where id = any (array(select id from grantworker.outbox where id = any ($2) order by id limit $1 for update skip locked))
@@ -142,11 +117,22 @@ func (t *tx) takeOutbox(ctx context.Context, among []int64) (messages []OutboxMe
 				return fmt.Errorf("outbox row %d: %w", id, err)
 			}
 			messages = append(messages, m)
-			if uids != "" && !t.store.invalidated.has(id) {
+			if uids != "" && s.invalidated.slot(id).Load() != id {
 				users = append(users, strings.Split(uids, "\n")...)
 			}
 			return nil
 		})
-	err = t.flush(ctx)
+	err = t.Flush()
 	return messages, users, err
 }
+
+// countTaken adds the outbox rows that a statement has "taken" to the console's chart.
+// So every grant is counted once, and settling pays nothing for it.
+const countTaken = `counted as (
+	insert into grantworker.grant_counts as c (minute, backend, events)
+	select date_trunc('minute', created_at), pg_backend_pid(), sum(results) from taken
+	where outcome = 'granted' and created_at >= now() - interval '2 hours' group by 1
+	on conflict (minute, backend) do update set events = c.events + excluded.events),
+pruned as (
+	delete from grantworker.grant_counts where ctid = any (array(
+		select ctid from grantworker.grant_counts where minute < now() - interval '3 hours' for update skip locked)))`

@@ -1,12 +1,14 @@
 package store
 
 import (
-	"context"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/grants/catalog"
+	"github.com/grantworker/grantworker/store/internal/pg"
 )
 
 // parking is an event that is to be parked.
@@ -16,17 +18,8 @@ type parking struct {
 	digest  []byte
 }
 
-func parkings(events []grants.Event, verdicts []grants.Verdict) []parking {
-	var parked []parking
-	for i := range verdicts {
-		if isParked(verdicts[i]) {
-			parked = append(parked, parking{&events[i], &verdicts[i], digestOf(&events[i])})
-		}
-	}
-	return parked
-}
-
-func digestOf(e *grants.Event) []byte {
+// DigestOf is an event's digest as the tables of parked and dismissed events hold it.
+func DigestOf(e *grants.Event) []byte {
 	digest := e.Digest()
 	return digest[:]
 }
@@ -37,7 +30,7 @@ func (p parking) dueAt() pgtype.Timestamptz {
 }
 
 // rulesVersion is set for the events that a change of the rules may release.
-func (p parking) rulesVersion(rules *grants.Rules) pgtype.Int8 {
+func (p parking) rulesVersion(rules *catalog.Rules) pgtype.Int8 {
 	reason := p.verdict.Reason
 	return pgtype.Int8{Int64: rules.Version, Valid: reason == grants.UnknownType || reason == grants.UnknownItem || reason == grants.Paused}
 }
@@ -49,62 +42,67 @@ func (p parking) payload() []byte {
 	return append([]byte{}, p.Payload...) // never NULL
 }
 
-// park stores the batch's parked events, and turns those that are stored or
-// dismissed already into duplicates.
-func (t *tx) park(ctx context.Context, b batch, verdicts []grants.Verdict) error {
-	if b.released != nil {
-		t.queueUnpark(b, verdicts)
+// newlyParked returns the events that are to be parked, and turns those that are
+// parked or dismissed already into duplicates.
+func newlyParked(t *pg.Tx, events []grants.Event, verdicts []grants.Verdict) ([]parking, error) {
+	var parked []parking
+	for i := range verdicts {
+		if verdicts[i].Outcome == grants.Parked {
+			parked = append(parked, parking{&events[i], &verdicts[i], DigestOf(&events[i])})
+		}
+	}
+	digests, known := pg.Column(parked, func(p parking) []byte { return p.digest }), map[grants.Digest]bool{}
+	queueDigestsRead(t, "parked_events", digests, known)
+	queueDigestsRead(t, "dismissed_events", digests, known)
+	err := t.Flush()
+	for _, p := range parked {
+		if known[grants.Digest(p.digest)] {
+			p.verdict.AlreadyParked()
+		}
+	}
+	return slices.DeleteFunc(parked, func(p parking) bool { return p.verdict.Outcome != grants.Parked }), err
+}
+
+// queueParking stores the events that were parked. If another transaction stores a
+// copy first, the unique digest fails this one.
+func queueParking(t *pg.Tx, done Settled) error {
+	if done.Released != nil {
+		queueUnpark(t, done)
 		return nil
 	}
-	parked := parkings(b.events, verdicts)
-	if len(parked) == 0 {
-		return nil
+	parked, err := newlyParked(t, done.Events, done.Verdicts)
+	if err != nil || len(parked) == 0 {
+		return err
 	}
-	stored := make(map[grants.Digest]bool, len(parked))
-	var digest []byte
 	// Ids follow the events' order, for their release; rows go in by digest, for the lock order.
-	t.queueRows(`
+	t.Queue(`
 		insert into grantworker.parked_events
 			(id, digest, type, source, business_id, uid, reason, detail, payload, received_at, due_at, rules_version)
 		select id, digest, type, source, nullif(business_id, ''), nullif(uid, ''), reason, detail, payload, received, due, rules
 		from (select nextval('grantworker.parked_events_id_seq') id, * from unnest($1::bytea[], $2::text[], $3::text[], $4::text[],
 				$5::text[], $6::text[], $7::text[], $8::bytea[], $9::timestamptz[], $10::timestamptz[], $11::bigint[])
-				p (digest, type, source, business_id, uid, reason, detail, payload, received, due, rules)
-			where not exists (select from grantworker.dismissed_events d where d.digest = p.digest offset 0)) p
-		order by digest on conflict (digest) do nothing returning digest`,
-		[]any{
-			column(parked, func(p parking) []byte { return p.digest }),
-			column(parked, func(p parking) string { return p.Type }),
-			column(parked, parking.SourceName),
-			column(parked, parking.BusinessID),
-			column(parked, func(p parking) string { return p.UID }),
-			column(parked, func(p parking) string { return string(p.verdict.Reason) }),
-			column(parked, func(p parking) string { return p.verdict.Detail }),
-			column(parked, parking.payload),
-			column(parked, func(p parking) pgtype.Timestamptz { return nullTime(p.ReceivedAt) }),
-			column(parked, parking.dueAt),
-			column(parked, func(p parking) pgtype.Int8 { return p.rulesVersion(t.rules) }),
-		},
-		[]any{&digest}, func() error { stored[grants.Digest(digest)] = true; return nil })
-	if err := t.flush(ctx); err != nil {
-		return err
-	}
-	for _, p := range parked {
-		if !stored[grants.Digest(p.digest)] {
-			p.verdict.AlreadyParked()
-		}
-	}
+				p (digest, type, source, business_id, uid, reason, detail, payload, received, due, rules)) p
+		order by digest`,
+		pg.Column(parked, func(p parking) []byte { return p.digest }),
+		pg.Column(parked, func(p parking) string { return p.Type }),
+		pg.Column(parked, parking.SourceName),
+		pg.Column(parked, parking.BusinessID),
+		pg.Column(parked, func(p parking) string { return p.UID }),
+		pg.Column(parked, func(p parking) string { return string(p.verdict.Reason) }),
+		pg.Column(parked, func(p parking) string { return p.verdict.Detail }),
+		pg.Column(parked, parking.payload),
+		pg.Column(parked, func(p parking) pgtype.Timestamptz { return pg.Time(p.ReceivedAt) }),
+		pg.Column(parked, parking.dueAt),
+		pg.Column(parked, func(p parking) pgtype.Int8 { return p.rulesVersion(t.Rules) }))
 	return nil
 }
 
 // queueDigestsRead adds to found those of the digests that a table holds.
-func (t *tx) queueDigestsRead(table string, digests [][]byte, found map[grants.Digest]bool) {
+func queueDigestsRead(t *pg.Tx, table string, digests [][]byte, found map[grants.Digest]bool) {
 	if len(digests) == 0 {
 		return
 	}
 	var digest []byte
-	t.queueRows(`select digest from grantworker.`+table+` where digest = any ($1)`, []any{digests}, []any{&digest},
+	t.QueueRows(`select digest from grantworker.`+table+` where digest = any ($1)`, []any{digests}, []any{&digest},
 		func() error { found[grants.Digest(digest)] = true; return nil })
 }
-
-func nullTime(t time.Time) pgtype.Timestamptz { return pgtype.Timestamptz{Time: t, Valid: !t.IsZero()} }

@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/grants/decide"
+	"github.com/grantworker/grantworker/store/internal/pg"
 )
 
 // Preview makes the decisions that settling would, and writes nothing. Each
@@ -11,40 +13,31 @@ import (
 // role that can read, and is for one goroutine.
 type Preview struct {
 	store *Store
-	plan  *grants.Plan
+	plan  *decide.Plan
 }
 
 // NewPreview starts a preview of about that many events.
 func (s *Store) NewPreview(events int) *Preview {
-	return &Preview{s, grants.NewPlan(events)}
+	return &Preview{s, decide.NewPlan(events)}
 }
 
 // Decide returns what would become of the next batch, of up to a few thousand events.
 func (p *Preview) Decide(ctx context.Context, events []grants.Event) (verdicts []grants.Verdict, err error) {
-	err = p.store.pipeline(ctx, txOptions{access: snapshot}, func(ctx context.Context, t *tx) error {
-		facts := grants.NewFacts()
-		if err := t.readFacts(ctx, events, never, facts); err != nil {
+	err = p.store.DB.Read(ctx, func(t *pg.Tx) error {
+		b := decide.Batch{Events: events}
+		facts, err := readFacts(t, b)
+		if err != nil {
 			return err
 		}
-		verdicts = p.plan.Decide(t.rules, facts, events, never)
-
-		parked, known := parkings(events, verdicts), map[grants.Digest]bool{}
-		digests := column(parked, func(p parking) []byte { return p.digest })
-		t.queueDigestsRead("parked_events", digests, known)
-		t.queueDigestsRead("dismissed_events", digests, known)
-		err := t.flush(ctx)
-		for _, p := range parked {
-			if known[grants.Digest(p.digest)] {
-				p.verdict.AlreadyParked()
-			}
-		}
+		verdicts, _ = p.plan.Decide(t.Rules, facts, b)
+		_, err = newlyParked(t, events, verdicts)
 		return err
 	})
 	return verdicts, err
 }
 
 // Prune keeps a long preview small. Given the verdicts of the last batch, it
-// forgets each receipt whose boundary no later event will name.
+// forgets each entry whose boundary no later event will name.
 func (p *Preview) Prune(verdicts []grants.Verdict, recurs func(i int) bool) {
 	p.plan.Prune(verdicts, recurs)
 }

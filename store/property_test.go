@@ -18,6 +18,9 @@ import (
 	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/internal/rigs/storetest"
 	"github.com/grantworker/grantworker/store"
+	"github.com/grantworker/grantworker/store/action"
+	"github.com/grantworker/grantworker/store/admin"
+	"github.com/grantworker/grantworker/store/report"
 )
 
 // history drives the store and the model through the same steps.
@@ -139,14 +142,14 @@ func (h *history) changeCatalog(t *rapid.T) {
 }
 
 func (h *history) pause(t *rapid.T) {
-	target := rapid.SampledFrom([]store.PauseTarget{
+	target := rapid.SampledFrom([]action.PauseTarget{
 		{Source: "purchase"}, {Source: "like"}, {ItemID: 2}, {ItemID: 3}, {ItemID: 5}, {ItemID: 9},
 	}).Draw(t, "target")
 	name, act := strings.TrimPrefix(target.String(), "the "), h.store.Pause
 	if h.model.paused[name] {
 		act = h.store.Resume
 	}
-	_, err := act(h.ctx, target, store.Operator{Name: "test"})
+	_, err := act(h.ctx, target, action.Operator{Name: "test"})
 	require.NoError(t, err)
 	h.model.paused[name] = !h.model.paused[name]
 	h.model.rulesChanged()
@@ -177,7 +180,7 @@ func (h *history) timePasses(t *rapid.T) {
 
 func (h *history) discard(t *rapid.T) {
 	reason := rapid.SampledFrom([]grants.Reason{grants.Malformed, grants.Conflict, grants.UnknownItem}).Draw(t, "reason")
-	_, err := h.store.DiscardParked(h.ctx, store.ParkedFilter{Reasons: []grants.Reason{reason}}, store.Operator{Name: "test", Note: "test"})
+	_, err := admin.DiscardParked(h.ctx, h.store, report.ParkedFilter{Reasons: []grants.Reason{reason}}, action.Operator{Name: "test", Note: "test"})
 	require.NoError(t, err)
 	h.model.parked = slices.DeleteFunc(h.model.parked, func(p *modelParked) bool {
 		if p.reason == string(reason) {

@@ -9,6 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/grantworker/grantworker/store"
+	"github.com/grantworker/grantworker/store/action"
+	"github.com/grantworker/grantworker/store/admin"
 )
 
 const raceCatalog = `
@@ -179,7 +181,7 @@ func TestARuleChangeWaitsForTheBatchInFlightAndBindsTheNext(t *testing.T) {
 	r.awaitBlocked("1")
 	var rowsAtPause []string
 	both.Go(func() {
-		if _, err := r.Pause(t.Context(), store.PauseTarget{ItemID: 1}, store.Operator{Name: "test"}); err == nil {
+		if _, err := admin.Pause(t.Context(), r.Store, action.PauseTarget{ItemID: 1}, action.Operator{Name: "test"}); err == nil {
 			rowsAtPause = r.rows(`select idempotent from grantworker.user_backpack`)
 		}
 	})

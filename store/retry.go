@@ -5,86 +5,77 @@ import (
 	"slices"
 
 	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/grants/decide"
+	"github.com/grantworker/grantworker/store/internal/pg"
 )
 
-// chunkEvents is how many events an operator's transaction takes, so that live
-// events never wait long behind one.
-const chunkEvents = 500
-
-// RetryParked decides the selected events again, under today's rules. Those
-// whose cause is still there stay parked, and are tallied as such. After an
-// error the tally says what was done before it.
-func (s *Store) RetryParked(ctx context.Context, filter ParkedFilter, by Operator) (grants.Tally, error) {
-	if err := by.check(); err != nil {
-		return nil, err
-	}
-	return s.releaseSelected(ctx, filter, func(t *tx, chunk []ParkedEvent) {
-		t.queueActions(by, column(chunk, func(p ParkedEvent) Action { return p.action("retry", "retried") })...)
-	})
+// Settle decides the events and commits the outcome, in order, returning a
+// verdict for each. An event whose key is busy gets [grants.Waiting], and must
+// be offered again. Every other event may be acked.
+//
+// After an error nothing may be acked, though some events may have been
+// committed. Settling an event again is always safe.
+func (s *Store) Settle(ctx context.Context, events []grants.Event) ([]grants.Verdict, error) {
+	done, err := s.SettleBatch(ctx, Batch{Batch: decide.Batch{Events: events}})
+	return done.Verdicts, err
 }
 
-// releaseSelected calls also, unless it is nil, in each chunk's transaction.
-func (s *Store) releaseSelected(ctx context.Context, filter ParkedFilter, also func(*tx, []ParkedEvent)) (tally grants.Tally, err error) {
-	err = s.eachParkedChunk(ctx, filter, func(chunk []ParkedEvent) error {
-		events, verdicts, err := s.release(ctx, func(t *tx, b *batch) {
-			t.queuePick(b, `where id = any ($1)`, parkedIDs(chunk))
-			if also != nil {
-				also(t, chunk)
-			}
-		})
-		if err != nil {
-			return err
-		}
-		for i, v := range verdicts {
-			if v.Outcome == grants.Waiting {
-				v.Outcome = grants.Parked
-			}
-			tally.Add(&events[i], &v)
-		}
-		return nil
-	})
-	return tally, err
+// FindDuplicates finds the events that are duplicates, with one read and no lock,
+// and leaves the rest [grants.Waiting]. It saves work when most are.
+func (s *Store) FindDuplicates(ctx context.Context, events []grants.Event) ([]grants.Verdict, error) {
+	done, err := s.SettleBatch(ctx, Batch{Batch: decide.Batch{Events: events, Busy: slices.Repeat([]bool{true}, len(events))}})
+	return done.Verdicts, err
 }
 
-// eachParkedChunk goes once through the events that are parked when it starts,
-// in chunks that fit one release. It does nothing if one of filter.IDs is missing.
-func (s *Store) eachParkedChunk(ctx context.Context, filter ParkedFilter, fn func([]ParkedEvent) error) error {
-	if err := s.checkParked(ctx, filter.IDs); err != nil {
-		return err
+// SettleBatch is [Store.Settle] for any kind of batch.
+//
+// A batch that loses a race is decided again, and at last alone, where there is nobody
+// to lose to. Requests never run alone, since that would hold up the lanes. They are
+// split instead, as is any batch whose data Postgres rejects.
+func (s *Store) SettleBatch(ctx context.Context, b Batch) (Settled, error) {
+	done, err := s.settle(ctx, b)
+	for try := 0; pg.Raced(err) && try < s.retries; try++ {
+		done, err = s.settle(ctx, b)
 	}
-	counts, err := s.CountParked(ctx, filter)
-	if err != nil || len(counts) == 0 {
-		return err
+	if alone := b; pg.Raced(err) && len(b.Requests) == 0 {
+		alone.Alone = true
+		done, err = s.settle(ctx, alone)
 	}
-	filter.Through = slices.Max(column(counts, func(c ParkedSummary) int64 { return c.LastID }))
-	for after := int64(0); ; {
-		page, err := s.ListParked(ctx, filter, after, chunkEvents)
-		if err != nil || len(page.Events) == 0 {
-			return err
-		}
-		n := 0
-		for size := 0; n < len(page.Events) && size < releaseBytes; n++ {
-			size += page.Events[n].size
-		}
-		if err := fn(page.Events[:n]); err != nil {
-			return err
-		}
-		after = page.Events[n-1].ID
+	if pg.Rejection(err) == "" && (!pg.Raced(err) || len(b.Requests) == 0) || b.Before != nil || b.rejection != "" {
+		return done, err
 	}
+	if done.Released != nil {
+		b.due, b.ParkedIDs = 0, pg.Column(done.Released, func(r Released) int64 { return r.ID })
+	}
+	return s.isolate(ctx, b, err)
 }
 
-func (s *Store) checkParked(ctx context.Context, ids []int64) error {
-	if len(ids) == 0 {
-		return nil
+// isolate halves a batch that failed until it has the culprit alone. A request then
+// gets the error, and an event is parked.
+func (s *Store) isolate(ctx context.Context, b Batch, cause error) (Settled, error) {
+	switch size := len(b.Events) + len(b.Requests) + len(b.ParkedIDs); {
+	case size == 0:
+		return Settled{}, cause
+	case size == 1 && len(b.Requests) == 1:
+		return Settled{Answers: []decide.Answer{{Err: cause}}}, nil
+	case size == 1:
+		b.rejection = pg.Rejection(cause)
+		return s.SettleBatch(ctx, b)
 	}
-	return s.pipeline(ctx, txOptions{access: snapshot}, func(_ context.Context, t *tx) error {
-		var id int64
-		t.queueRows(`select w from unnest($1::bigint[]) w where not exists (select from grantworker.parked_events where id = w) limit 1`,
-			[]any{ids}, []any{&id}, func() error { return notParked(id) })
-		return nil
-	})
+	first, second := b, b
+	first.Events, second.Events = halves(b.Events)
+	first.Busy, second.Busy = halves(b.Busy)
+	first.Requests, second.Requests = halves(b.Requests)
+	first.ParkedIDs, second.ParkedIDs = halves(b.ParkedIDs)
+	one, err := s.SettleBatch(ctx, first)
+	if err != nil {
+		return Settled{}, err
+	}
+	other, err := s.SettleBatch(ctx, second)
+	return Settled{
+		Events: slices.Concat(one.Events, other.Events), Verdicts: slices.Concat(one.Verdicts, other.Verdicts),
+		Released: slices.Concat(one.Released, other.Released), Answers: slices.Concat(one.Answers, other.Answers),
+	}, err
 }
 
-func parkedIDs(events []ParkedEvent) []int64 {
-	return column(events, func(p ParkedEvent) int64 { return p.ID })
-}
+func halves[T any](all []T) (first, second []T) { return all[:len(all)/2], all[len(all)/2:] }

@@ -2,190 +2,153 @@ package store
 
 import (
 	"context"
-	"errors"
 	"slices"
 
-	"github.com/jackc/pgx/v5/pgconn"
-
 	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/grants/decide"
+	"github.com/grantworker/grantworker/store/internal/ledger"
+	"github.com/grantworker/grantworker/store/internal/pg"
 	"github.com/grantworker/grantworker/store/lock"
 )
 
-// batch is what one transaction settles.
-type batch struct {
-	events []grants.Event
-	// busy reports whether someone else holds the key of events[i].
-	busy func(i int) bool
-	// contested means that other transactions may be settling the same events.
-	contested bool
-	// released goes with events when they were taken from the parked ones.
-	released []parkedRow
+// Batch is what one transaction settles: events, requests, or parked events.
+type Batch struct {
+	decide.Batch
+	// ParkedIDs selects parked events to decide again.
+	ParkedIDs []int64
+	// Alone holds off all other settling, so that the batch loses no race and finds no key busy.
+	Alone bool
+	// Before and After let an operator's action share the transaction. Before runs ahead
+	// of the reads and After behind the decisions, and an error of either undoes it all.
+	Before func(*pg.Tx) error
+	After  func(*pg.Tx, Settled) error
+
+	// due selects up to that many parked events whose time has come.
+	due int
+	// rejection is why Postgres would not store the batch's only event.
+	rejection string
 }
 
-func never(int) bool  { return false }
-func always(int) bool { return true }
-
-// Settle decides the events and commits the outcome, in order, returning a
-// verdict for each. An event whose key is busy gets [grants.Waiting], and must
-// be offered again. Every other event may be acked.
-//
-// After an error nothing may be acked, though some events may have been
-// committed. Settling an event again is always safe.
-func (s *Store) Settle(ctx context.Context, events []grants.Event) (verdicts []grants.Verdict, err error) {
-	err = s.lockFree(ctx, s.rules.Load(), events, func(ctx context.Context, b batch) error {
-		verdicts, err = s.settleOrSplit(ctx, b)
-		return err
-	})
-	return verdicts, err
+// Settled is what became of a batch.
+type Settled struct {
+	// Verdicts go with Events. So does Released, if those had been parked.
+	Events   []grants.Event
+	Verdicts []grants.Verdict
+	Released []Released
+	// Answers go with the batch's requests.
+	Answers []decide.Answer
 }
 
-// Recognize finds the events that are duplicates, with one read and no lock,
-// and leaves the rest [grants.Waiting]. It saves work when most are.
-func (s *Store) Recognize(ctx context.Context, events []grants.Event) ([]grants.Verdict, error) {
-	return s.settleOrSplit(ctx, batch{events: events, busy: always})
-}
-
-// lockFree locks the keys that are free, and runs fn on the events as a batch.
-func (s *Store) lockFree(ctx context.Context, rules *grants.Rules, events []grants.Event, fn func(context.Context, batch) error) error {
-	keys := make([]string, 0, len(events))
-	places := make([]int32, len(events)) // in keys, counted from 1; 0 for an event with no key
-	for i := range events {
-		if b := rules.Boundary(&events[i]); b.Source != 0 && events[i].Flaw == "" {
-			keys = append(keys, b.String())
-			places[i] = int32(len(keys)) //nolint:gosec // A batch is far smaller.
-		}
+// settle makes one try at a batch: lock, begin, read, decide, write, commit, unlock.
+func (s *Store) settle(ctx context.Context, b Batch) (done Settled, err error) {
+	ctx, unlock := lock.Scope(ctx)
+	defer unlock()
+	access := pg.Shared
+	if b.Alone {
+		access = pg.Exclusive
+	} else if b.Busy, err = s.lockFreeKeys(ctx, b.Batch); err != nil {
+		return done, err
 	}
-	return s.locker.DoFree(ctx, keys, func(ctx context.Context, got lock.Claim) error {
-		busy := func(i int) bool { return places[i] > 0 && got.Busy(int(places[i])-1) }
-		return fn(ctx, batch{events: events, busy: busy, contested: !got.Exclusive()})
-	})
-}
 
-// settleOrSplit halves a batch whose data Postgres rejects until it has the
-// culprit alone, and parks that.
-func (s *Store) settleOrSplit(ctx context.Context, b batch) (verdicts []grants.Verdict, err error) {
-	err = s.untilUnraced(ctx, func(ctx context.Context, t *tx, again bool) error {
-		b.contested = b.contested || again
-		verdicts, err = t.settle(ctx, b)
-		return err
-	})
-	if !rejectedData(err) {
-		return verdicts, err
-	}
-	if len(b.events) == 1 {
-		if b.events[0].Flaw != "" {
-			return nil, err
-		}
-		b.events = []grants.Event{b.events[0]}
-		b.events[0].Flaw = rejection(err)
-		return s.settleOrSplit(ctx, b)
-	}
-	half := len(b.events) / 2
-	first, err := s.settleOrSplit(ctx, batch{events: b.events[:half], busy: b.busy, contested: true})
+	t, err := s.DB.Begin(ctx, pg.Options{Access: access})
 	if err != nil {
-		return nil, err
+		return done, err
 	}
-	second, err := s.settleOrSplit(ctx, batch{events: b.events[half:], busy: func(i int) bool { return b.busy(half + i) }, contested: true})
-	return slices.Concat(first, second), err
+	defer t.End(&err)
+	if done.Released, err = b.prepare(t); err != nil {
+		return done, err
+	}
+
+	facts, err := readFacts(t, b.Batch)
+	if err != nil {
+		return done, err
+	}
+
+	plan := decide.NewPlan(len(b.Events) + len(b.Requests))
+	done.Events = b.Events
+	done.Verdicts, done.Answers = plan.Decide(t.Rules, facts, b.Batch)
+
+	if err := queueParking(t, done); err != nil {
+		return done, err
+	}
+	ledger.QueueWrite(t, plan)
+	outboxRows, err := queueResults(t, done)
+	if err == nil && b.After != nil {
+		err = b.After(t, done)
+	}
+	if err != nil {
+		return done, err
+	}
+	ledger.QueueStock(t, plan)
+	vouchForRepeats(t, b.Requests, done)
+
+	err = t.Commit()
+	s.committedOutbox(*outboxRows)
+	return done, err
 }
 
-func rejection(err error) string {
-	pgErr, _ := errors.AsType[*pgconn.PgError](err)
-	return "Postgres would not store the event: " + pgErr.Message
+// lockFreeKeys takes the events' keys that are free, until the scope of ctx ends,
+// and marks the other events. Requests and parked events need no key, since the
+// rows that they work on are locked in Postgres.
+func (s *Store) lockFreeKeys(ctx context.Context, b decide.Batch) (busy []bool, err error) {
+	if b.Busy != nil || len(b.Events) == 0 {
+		return b.Busy, nil
+	}
+	rules := s.KnownRules()
+	keys, owners := make([]string, 0, len(b.Events)), make([]int, 0, len(b.Events))
+	for i := range b.Events {
+		if boundary := rules.Boundary(&b.Events[i]); boundary.Source != 0 && b.Events[i].Flaw == "" {
+			keys, owners = append(keys, boundary.String()), append(owners, i)
+		}
+	}
+	busy = make([]bool, len(b.Events))
+	return busy, s.locker.DoFree(ctx, keys, func(_ context.Context, got lock.Claim) error {
+		for key, event := range owners {
+			busy[event] = got.Busy(key)
+		}
+		return nil
+	})
 }
 
-// untilUnraced runs a settling transaction again while it loses races. The last
-// try runs alone, where there is nobody to lose to.
-func (s *Store) untilUnraced(ctx context.Context, fn func(ctx context.Context, t *tx, again bool) error) error {
-	for attempt := 0; ; attempt++ {
-		opts := txOptions{access: shared}
-		if attempt > s.retries {
-			opts.access = exclusive
-		}
-		err := s.pipeline(ctx, opts, func(ctx context.Context, t *tx) error { return fn(ctx, t, attempt > 0) })
-		if err == nil {
-			s.signalOutbox()
-		}
-		if !raced(err) || opts.access == exclusive {
-			return err
-		}
+// prepare does what has to come before the reads, and leaves b.Events complete.
+func (b *Batch) prepare(t *pg.Tx) (released []Released, err error) {
+	if b.Before != nil {
+		err = b.Before(t)
 	}
+	if err == nil && (b.due > 0 || b.ParkedIDs != nil) {
+		b.Events, released, err = pickParked(t, b.ParkedIDs, b.due)
+	}
+	if b.rejection != "" && len(b.Events) > 0 {
+		b.Events = slices.Clone(b.Events)
+		b.Events[0].Flaw = "Postgres would not store the event: " + b.rejection
+	}
+	return released, err
 }
 
-// settle reads, decides and queues the writes, which go out with the commit.
-func (t *tx) settle(ctx context.Context, b batch) ([]grants.Verdict, error) {
-	facts := grants.NewFacts()
-	if err := t.readFacts(ctx, b.events, b.busy, facts); err != nil {
-		return nil, err
+func readFacts(t *pg.Tx, b decide.Batch) (*decide.Facts, error) {
+	facts, err := ledger.Read(t, b.Needs)
+	if err != nil || !t.AnyDismissed {
+		return facts, err
 	}
-	plan := grants.NewPlan(len(b.events))
-	verdicts := plan.Decide(t.rules, facts, b.events, b.busy)
-	fresh, changed := sortReceipts(plan)
-
-	// Parking needs a round trip of its own, which the receipts must precede.
-	wrote := false
-	if b.contested || slices.ContainsFunc(verdicts, isParked) {
-		lost, err := t.claimReceipts(ctx, fresh)
-		if err != nil {
-			return nil, err
+	var digests [][]byte
+	for i := range b.Events {
+		if !b.IsBusy(i) {
+			digests = append(digests, DigestOf(&b.Events[i]))
 		}
-		wrote = len(lost) < len(fresh)
-		if len(lost) > 0 {
-			if plan, verdicts, err = t.decideAgain(ctx, b, facts, plan, lost); err != nil {
-				return nil, err
-			}
-			fresh, changed = sortReceipts(plan)
-		}
-	} else {
-		t.queueReceipts(fresh)
 	}
-	if err := t.park(ctx, b, verdicts); err != nil {
-		return nil, err
-	}
-	t.queueReceiptChanges(changed)
-	t.queueWakeRefunded(plan)
-	t.queueBackpack(fresh, plan)
-	t.queueSettledChanges(plan)
-	t.queueLikes(plan)
-	t.queueNames(plan)
-	t.queueHoldings(plan)
-	if err := t.queueResults(b.events, verdicts); err != nil {
-		return nil, err
-	}
-	t.queueRunOutcomes(b.events, verdicts)
-	t.queueStock(plan) // last, so that the one contended row is held only for the commit
-
-	if !wrote && t.queued.Len() == 0 {
-		t.queueStandbyWait()
-	}
-	return verdicts, nil
+	queueDigestsRead(t, "dismissed_events", digests, facts.Dismissed)
+	return facts, t.Flush()
 }
 
-func isParked(v grants.Verdict) bool { return v.Outcome == grants.Parked }
-
-// decideAgain takes in the receipts that other transactions wrote first. Those
-// that this one wrote must come out the same, or it has to start over.
-func (t *tx) decideAgain(ctx context.Context, b batch, facts *grants.Facts, first *grants.Plan, lost map[grants.Boundary]bool) (*grants.Plan, []grants.Verdict, error) {
-	var overtaken []grants.Event
-	for i := range b.events {
-		if lost[t.rules.Boundary(&b.events[i])] {
-			overtaken = append(overtaken, b.events[i])
+// vouchForRepeats makes it safe to report what another transaction wrote, whose
+// replica may have died right after its commit.
+func vouchForRepeats(t *pg.Tx, requests []decide.Request, done Settled) {
+	for i, a := range done.Answers {
+		if a.Repeated && a.Denial == "" {
+			t.ChangedUsers = append(t.ChangedUsers, requests[i].UID)
 		}
 	}
-	if err := t.readFacts(ctx, overtaken, never, facts); err != nil {
-		return nil, nil, err
+	if len(requests)+len(done.Events) > 0 {
+		t.QueueStandbyWait()
 	}
-	plan := grants.NewPlan(len(b.events))
-	verdicts := plan.Decide(t.rules, facts, b.events, b.busy)
-	for boundary, r := range first.Receipts {
-		if r.Revision == 0 && !lost[boundary] && !sameReceipt(r, plan.Receipts[boundary]) {
-			return nil, nil, errRaced
-		}
-	}
-	for boundary, r := range plan.Receipts {
-		if r.Revision == 0 && (lost[boundary] || first.Receipts[boundary] == nil) {
-			return nil, nil, errRaced
-		}
-	}
-	return plan, verdicts, nil
 }

@@ -3,21 +3,18 @@ package store
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"net"
 	"strconv"
-	"sync/atomic"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
-	"github.com/jackc/pgx/v5/stdlib"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/grantworker/grantworker/grants"
-	"github.com/grantworker/grantworker/schema"
+	"github.com/grantworker/grantworker/grants/catalog"
+	"github.com/grantworker/grantworker/grants/decide"
 	"github.com/grantworker/grantworker/store/cache"
+	"github.com/grantworker/grantworker/store/internal/pg"
 	"github.com/grantworker/grantworker/store/lock"
 )
 
@@ -41,77 +38,57 @@ type Options struct {
 // Store is a pool of connections to the grantworker schema. It is safe for
 // concurrent use.
 type Store struct {
-	pool    *pgxpool.Pool
+	// DB is for the packages under this one.
+	DB      *pg.DB
 	locker  *lock.Locker
-	cache   *cache.Cache
-	timeout time.Duration
 	retries int
 
-	rules       atomic.Pointer[grants.Rules] // the last ones seen
+	// The API's writes go through these, which bounds the connections that they take.
+	requests *queue[decide.Request, decide.Answer]
+	events   *queue[grants.Event, grants.Verdict]
+	wearing  *semaphore.Weighted
+
 	outboxReady chan struct{}
 	invalidated recentIDs
 }
 
 // Open prepares a pool without connecting, so it succeeds while Postgres is away.
 func Open(config *pgxpool.Config, opts Options) (*Store, error) {
-	s := &Store{
-		locker:      opts.Locker,
-		cache:       opts.Cache,
-		timeout:     cmp.Or(opts.Timeout, 3*time.Second),
-		retries:     cmp.Or(opts.Retries, 2),
-		outboxReady: make(chan struct{}, 1),
-	}
+	db, err := pg.Open(config, opts.Cache, cmp.Or(opts.Timeout, 3*time.Second), opts.ReadOnly)
+	s := &Store{DB: db, locker: opts.Locker, retries: cmp.Or(opts.Retries, 2), outboxReady: make(chan struct{}, 1)}
 	if s.locker == nil {
 		s.locker = lock.NewLocal(lock.LocalOptions{})
 	}
-	s.rules.Store(grants.NewRules(grants.Catalog{}))
-
-	config = config.Copy()
-	conn := config.ConnConfig
-	conn.ConnectTimeout = cmp.Or(conn.ConnectTimeout, s.timeout)
-	conn.RuntimeParams["application_name"] = cmp.Or(conn.RuntimeParams["application_name"], "grantworker")
-	if conn.ValidateConnect == nil && !opts.ReadOnly {
-		// After a failover the old primary may still answer, read-only.
-		conn.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
-	}
-	config.AfterConnect = func(_ context.Context, conn *pgx.Conn) error {
-		registerArrays(conn.TypeMap())
-		return nil
-	}
-	var err error
-	s.pool, err = pgxpool.NewWithConfig(context.Background(), config)
+	// However many callers are blocked, most of the pool is left to the lanes.
+	share := max(1, int(config.MaxConns)/8)
+	s.requests = newQueue(share, s.answerRequests, func(a decide.Answer) bool { return a.Waiting })
+	s.events = newQueue(share, s.Settle, func(v grants.Verdict) bool { return v.Outcome == grants.Waiting })
+	s.wearing = semaphore.NewWeighted(int64(share))
 	return s, err
 }
 
 // Close closes the pool, after the transactions under way.
-func (s *Store) Close() { s.pool.Close() }
+func (s *Store) Close() { s.DB.Pool.Close() }
 
 // Server names the database, without credentials.
 func (s *Store) Server() string {
-	c := s.pool.Config().ConnConfig
+	c := s.DB.Pool.Config().ConnConfig
 	return "postgres://" + net.JoinHostPort(c.Host, strconv.Itoa(int(c.Port))) + "/" + c.Database
 }
 
-// Migrate creates or upgrades the schema, unless that is done already.
-func (s *Store) Migrate(ctx context.Context) error {
-	if err := s.CheckSchema(ctx); !errors.Is(err, ErrNotMigrated) {
-		return err
-	}
-	// goose holds one connection while it takes its lock on another, so it gets
-	// its own rather than risk a pool of one.
-	db := stdlib.OpenDB(*s.pool.Config().ConnConfig)
-	return errors.Join(schema.Migrate(ctx, db), db.Close())
+// Rules returns the current rules, or [ErrNoCatalog].
+func (s *Store) Rules(ctx context.Context) (rules *catalog.Rules, err error) {
+	err = s.DB.RunWithRules(ctx, pg.Options{Access: pg.Snapshot}, func(t *pg.Tx) error {
+		rules = t.Rules
+		return nil
+	})
+	return rules, err
 }
 
-// CheckSchema returns [ErrNotMigrated] if the schema is older than this build
-// needs. A newer one will do.
-func (s *Store) CheckSchema(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, s.timeout)
-	defer cancel()
-	var version int64
-	err := s.pool.QueryRow(ctx, `select coalesce(max(version_id), 0) from `+schema.VersionTable).Scan(&version)
-	if err == nil && version < schema.Version() {
-		return fmt.Errorf("%w (it is at version %d, and this build needs %d)", ErrNotMigrated, version, schema.Version())
-	}
-	return s.diagnose(err)
-}
+// KnownRules returns the rules as of the last transaction, without asking
+// Postgres. They are empty before the first.
+func (s *Store) KnownRules() *catalog.Rules { return s.DB.KnownRules() }
+
+// EndStalledSessions frees the locks of replicas that froze or were cut off halfway
+// through a transaction. Call it after a failure, which they may have caused.
+func (s *Store) EndStalledSessions(ctx context.Context) error { return s.DB.EndStalledSessions(ctx) }

@@ -13,6 +13,9 @@ import (
 	"github.com/grantworker/grantworker/client"
 	"github.com/grantworker/grantworker/internal/operate"
 	"github.com/grantworker/grantworker/store"
+	"github.com/grantworker/grantworker/store/action"
+	"github.com/grantworker/grantworker/store/admin"
+	"github.com/grantworker/grantworker/store/report"
 )
 
 const (
@@ -24,24 +27,24 @@ const (
 
 // Report is what an audit found.
 type Report struct {
-	store.Audit
+	report.Audit
 	Stream        string `json:"stream"`
 	StreamChecked bool   `json:"stream_checked"`
 	// StreamNote says why the stream was not checked.
 	StreamNote string `json:"stream_note,omitempty"`
 
 	// gaps are the unexplained ones of the stream that was created at that time.
-	gaps    []store.Span
+	gaps    []report.Span
 	created time.Time
 }
 
 // earlierStream stands for whatever a stream held that was deleted and made again.
-var earlierStream = store.Span{}
+var earlierStream = report.Span{}
 
 // Run audits the database and, unless js is nil, the stream. A stream that
 // cannot be read is a discrepancy, so that the rest is still reported.
 func Run(ctx context.Context, s *store.Store, js jetstream.JetStream, ns client.Namespace) (*Report, error) {
-	audit, err := s.Audit(ctx)
+	audit, err := report.RunAudit(ctx, s)
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +74,7 @@ func (r *Report) Unreadable(err error) {
 }
 
 func (r *Report) add(check, problem string, count int64, examples ...string) {
-	r.Discrepancies = append(r.Discrepancies, store.Discrepancy{Check: check, Problem: problem, Count: count, Examples: examples})
+	r.Discrepancies = append(r.Discrepancies, report.Discrepancy{Check: check, Problem: problem, Count: count, Examples: examples})
 }
 
 func readStream(ctx context.Context, js jetstream.JetStream, name string) (*jetstream.StreamInfo, error) {
@@ -89,7 +92,7 @@ func readStream(ctx context.Context, js jetstream.JetStream, name string) (*jets
 
 func (r *Report) checkStream(ctx context.Context, s *store.Store, info *jetstream.StreamInfo) error {
 	// Read after the stream's state: a trim is recorded before it happens.
-	explained, err := s.ExplainedGaps(ctx, info.Created)
+	explained, err := report.ExplainedGaps(ctx, s, info.Created)
 	if err != nil {
 		return err
 	}
@@ -115,7 +118,7 @@ func (r *Report) checkStream(ctx context.Context, s *store.Store, info *jetstrea
 	var examples []string
 	for _, gap := range without(gapsOf(info.State), explained) {
 		r.gaps, messages = append(r.gaps, gap), messages+int64(gap.Last-gap.First+1)
-		if len(examples) < store.MaxExamples {
+		if len(examples) < report.MaxExamples {
 			examples = append(examples, describe(gap))
 		}
 	}
@@ -130,14 +133,14 @@ func (r *Report) HasGaps() bool { return len(r.gaps) > 0 }
 
 // AcceptGaps keeps later audits from reporting the gaps that this one found, and
 // takes them out of the report.
-func (r *Report) AcceptGaps(ctx context.Context, s *store.Store, by store.Operator) (accepted []store.Discrepancy, err error) {
+func (r *Report) AcceptGaps(ctx context.Context, s *store.Store, by action.Operator) (accepted []report.Discrepancy, err error) {
 	if !r.HasGaps() {
 		return nil, nil
 	}
-	if err := s.AcceptGaps(ctx, r.created, r.gaps, by); err != nil {
+	if err := admin.AcceptGaps(ctx, s, r.created, r.gaps, by); err != nil {
 		return nil, err
 	}
-	var rest []store.Discrepancy
+	var rest []report.Discrepancy
 	for _, d := range r.Discrepancies {
 		if d.Check == "stream_gap" || d.Check == "stream_replaced" {
 			accepted = append(accepted, d)

@@ -152,7 +152,7 @@ func TestExamplesAreBounded(t *testing.T) {
 	first := report.Discrepancies[0]
 	require.Equal(t, "receipt_missing", first.Check)
 	require.EqualValues(t, 5000, first.Count)
-	require.Len(t, first.Examples, store.MaxExamples)
+	require.Len(t, first.Examples, report.MaxExamples)
 }
 
 // The server is the test's own, for its fsync and its roles.
@@ -162,7 +162,7 @@ func TestReadOnlyRoleOnABusyDatabase(t *testing.T) {
 	require.NoError(t, err)
 	t.Cleanup(server.Stop)
 	writer := storetest.Connect(t, server.URL(), store.Options{Timeout: time.Minute})
-	require.NoError(t, writer.Migrate(t.Context()))
+	require.NoError(t, writer.Migrate(t.Context(), nil))
 	storetest.Apply(t, writer, "")
 	run(t, server.URL(), `create role auditor login password 'secret'; alter role auditor set default_transaction_read_only = on;
 		grant usage on schema grantworker to auditor; grant select on all tables in schema grantworker to auditor`)

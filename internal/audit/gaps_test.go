@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/grantworker/grantworker/store"
+	"github.com/grantworker/grantworker/store/report"
 )
 
 func TestUnexplainedGapsAgreeWithCounting(t *testing.T) {
@@ -17,16 +17,16 @@ func TestUnexplainedGapsAgreeWithCounting(t *testing.T) {
 		const last = 30
 		state := jetstream.StreamState{FirstSeq: rapid.Uint64Range(0, last).Draw(t, "first")}
 		state.Deleted = rapid.SliceOfDistinct(rapid.Uint64Range(state.FirstSeq+1, last+1), rapid.ID).Draw(t, "deleted")
-		explained := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) store.Span {
+		explained := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) report.Span {
 			first := rapid.Uint64Range(0, last).Draw(t, "from")
-			return store.Span{First: first, Last: first + rapid.Uint64Range(0, 8).Draw(t, "length")}
+			return report.Span{First: first, Last: first + rapid.Uint64Range(0, 8).Draw(t, "length")}
 		}), 0, 5).Draw(t, "explained")
-		slices.SortFunc(explained, func(a, b store.Span) int { return cmp.Compare(a.First, b.First) })
+		slices.SortFunc(explained, func(a, b report.Span) int { return cmp.Compare(a.First, b.First) })
 
 		var want, got []uint64
 		for n := uint64(1); n <= last+1; n++ {
 			gone := n < state.FirstSeq || slices.Contains(state.Deleted, n)
-			if gone && !slices.ContainsFunc(explained, func(s store.Span) bool { return s.First <= n && n <= s.Last }) {
+			if gone && !slices.ContainsFunc(explained, func(s report.Span) bool { return s.First <= n && n <= s.Last }) {
 				want = append(want, n)
 			}
 		}

@@ -11,7 +11,7 @@ import (
 	"github.com/grantworker/grantworker/client"
 	"github.com/grantworker/grantworker/internal/audit"
 	"github.com/grantworker/grantworker/internal/rigs/fleettest"
-	"github.com/grantworker/grantworker/store"
+	"github.com/grantworker/grantworker/store/action"
 )
 
 type fleet struct {
@@ -50,7 +50,7 @@ func (f *fleet) audit() *audit.Report {
 }
 
 func (f *fleet) accept() {
-	accepted, err := f.audit().AcceptGaps(f.t.Context(), f.Store, store.Operator{Name: "ada", Note: "sent again"})
+	accepted, err := f.audit().AcceptGaps(f.t.Context(), f.Store, action.Operator{Name: "ada", Note: "sent again"})
 	require.NoError(f.t, err)
 	require.Len(f.t, accepted, 1)
 	require.Empty(f.t, found(f.audit()))

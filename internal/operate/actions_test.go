@@ -17,6 +17,9 @@ import (
 	"github.com/grantworker/grantworker/internal/rigs/fleettest"
 	"github.com/grantworker/grantworker/internal/rigs/storetest"
 	"github.com/grantworker/grantworker/store"
+	"github.com/grantworker/grantworker/store/action"
+	"github.com/grantworker/grantworker/store/admin"
+	"github.com/grantworker/grantworker/store/report"
 )
 
 // keepSettling has two other replicas settle batches until stop is called. It
@@ -53,9 +56,9 @@ func TestRevokingARunningCampaignLeavesNothing(t *testing.T) {
 	})
 
 	ctx, interrupt := context.WithCancel(t.Context())
-	first, err := f.Store.Revoke(ctx, store.Revocation{Campaign: "c", By: ada, Progress: func(store.RevokeReport) { interrupt() }})
+	first, err := admin.Revoke(ctx, f.Store, admin.Revocation{Campaign: "c", By: ada, Progress: func(admin.RevokeReport) { interrupt() }})
 	require.ErrorIs(t, err, context.Canceled)
-	second, err := f.Store.Revoke(t.Context(), store.Revocation{Campaign: "c", By: ada})
+	second, err := admin.Revoke(t.Context(), f.Store, admin.Revocation{Campaign: "c", By: ada})
 	require.NoError(t, err)
 	stop()
 
@@ -72,13 +75,13 @@ func TestDiscardedEventsStaySoWhileCopiesArrive(t *testing.T) {
 	f := newFleet(t, "")
 	events := many(40, `{"type":"purchase","order_id":%d,"uid":1,"item_id":77}`)
 	settle(t, f.Store, events)
-	page, err := f.Store.ListParked(t.Context(), store.ParkedFilter{}, 0, 100)
+	page, err := report.ListParked(t.Context(), f.Store, report.ParkedFilter{}, 0, 100)
 	require.NoError(t, err)
 	require.Len(t, page.Events, 40)
 
 	stop := keepSettling(t, f, func(int) []grants.Event { return events })
 	for _, p := range page.Events {
-		n, err := f.Store.DiscardParked(t.Context(), store.ParkedFilter{IDs: []int64{p.ID}}, ada)
+		n, err := admin.DiscardParked(t.Context(), f.Store, report.ParkedFilter{IDs: []int64{p.ID}}, ada)
 		require.NoError(t, err)
 		require.Equal(t, 1, n)
 	}
@@ -94,10 +97,10 @@ func TestRetryAndDiscardReachEveryChunk(t *testing.T) {
 	settle(t, f.Store, many(600, `{"type":"purchase","order_id":"bad%d"}`))
 	storetest.Apply(t, f.Store, "items: [{id: 77, name: Key, kind: consumable}]")
 
-	discarded, err := f.Store.DiscardParked(t.Context(), store.ParkedFilter{Reasons: []grants.Reason{grants.Malformed}}, ada)
+	discarded, err := admin.DiscardParked(t.Context(), f.Store, report.ParkedFilter{Reasons: []grants.Reason{grants.Malformed}}, ada)
 	require.NoError(t, err)
 	require.Equal(t, 600, discarded)
-	tally, err := f.Store.RetryParked(t.Context(), store.ParkedFilter{}, ada)
+	tally, err := admin.RetryParked(t.Context(), f.Store, report.ParkedFilter{}, ada)
 	require.NoError(t, err)
 	require.Len(t, tally, 1)
 	require.Equal(t, grants.Granted, tally[0].Outcome)
@@ -111,9 +114,9 @@ func TestParkedCountsFollowEveryChange(t *testing.T) {
 	f := newFleet(t, "")
 	agree := func(reasons int) {
 		t.Helper()
-		kept, err := f.Store.CountParked(t.Context(), store.ParkedFilter{})
+		kept, err := report.CountParked(t.Context(), f.Store, report.ParkedFilter{})
 		require.NoError(t, err)
-		counted, err := f.Store.CountParked(t.Context(), store.ParkedFilter{Reasons: grants.ParkReasons()})
+		counted, err := report.CountParked(t.Context(), f.Store, report.ParkedFilter{Reasons: grants.ParkReasons()})
 		require.NoError(t, err)
 		require.Len(t, kept, reasons)
 		for i := range kept {
@@ -129,12 +132,12 @@ func TestParkedCountsFollowEveryChange(t *testing.T) {
 	agree(3)
 
 	storetest.Apply(t, f.Store, "items: [{id: 77, name: Key, kind: consumable}]")
-	_, err := f.Store.Pause(t.Context(), store.PauseTarget{ItemID: 77}, ada)
+	_, err := admin.Pause(t.Context(), f.Store, action.PauseTarget{ItemID: 77}, ada)
 	require.NoError(t, err)
 	_, _, err = f.Store.Release(t.Context(), 2) // which are paused now
 	require.NoError(t, err)
 	agree(4)
-	_, err = f.Store.DiscardParked(t.Context(), store.ParkedFilter{Reasons: []grants.Reason{grants.Malformed}}, ada)
+	_, err = admin.DiscardParked(t.Context(), f.Store, report.ParkedFilter{Reasons: []grants.Reason{grants.Malformed}}, ada)
 	require.NoError(t, err)
 	agree(3)
 }
@@ -145,7 +148,7 @@ func TestCorrectingBackLosesNothing(t *testing.T) {
 	original := many(1, `{"type":"purchase","order_id":%d,"uid":1,"item_id":77}`)
 	settle(t, f.Store, original)
 	for i, payload := range [][]byte{[]byte(`{"order_id":1,"uid":1,"item_id":78}`), original[0].Payload} {
-		tally, err := f.Store.CorrectParked(t.Context(), int64(i+1), payload, ada)
+		tally, err := admin.CorrectParked(t.Context(), f.Store, int64(i+1), payload, ada)
 		require.NoError(t, err)
 		require.Equal(t, grants.UnknownItem, tally[0].Reason)
 	}
@@ -165,7 +168,7 @@ func TestOnlyOneOfTwoCorrectionsIsSettled(t *testing.T) {
 	var operators sync.WaitGroup
 	for _, e := range many(4, `{"type":"purchase","order_id":%d,"uid":1,"item_id":1}`) {
 		operators.Go(func() {
-			if _, err := f.Store.CorrectParked(t.Context(), 1, e.Payload, ada); err != nil {
+			if _, err := admin.CorrectParked(t.Context(), f.Store, 1, e.Payload, ada); err != nil {
 				assert.ErrorAs(t, err, new(store.NotFoundError))
 			}
 		})
@@ -185,7 +188,7 @@ func BenchmarkRevokeCampaign(b *testing.B) {
 			settle(b, s, batch)
 		}
 		b.StartTimer()
-		report, err := s.Revoke(b.Context(), store.Revocation{Campaign: "c", By: ada})
+		report, err := admin.Revoke(b.Context(), s, admin.Revocation{Campaign: "c", By: ada})
 		require.NoError(b, err)
 		require.EqualValues(b, users, report.Revoked)
 	}

@@ -9,9 +9,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/grants/catalog"
 	"github.com/grantworker/grantworker/internal/files/catalogfile"
 	"github.com/grantworker/grantworker/internal/rigs/fleettest"
 	"github.com/grantworker/grantworker/internal/rigs/storetest"
+	catalogs "github.com/grantworker/grantworker/store/catalog"
 )
 
 // miscounts lists where the running counts disagree with the backpack.
@@ -26,14 +28,14 @@ const miscounts = `
 	union all select 'holding ' || d::text from ((table wanted except table kept) union (table kept except table wanted)) d
 	union all select 'lost item ' || item_id from shares where item_id not in (select id from grantworker.item_config where kind <> 'bundle')`
 
-func randomCatalog(r *rand.Rand) (c grants.Catalog) {
+func randomCatalog(r *rand.Rand) (c catalog.Catalog) {
 	for id := range int64(3) {
-		item := grants.Item{ID: id + 1, Name: "Thing", Kind: grants.Consumable}
+		item := catalog.Item{ID: id + 1, Name: "Thing", Kind: catalog.Consumable}
 		switch r.IntN(8) {
 		case 0:
 			continue
 		case 1:
-			item.Kind = grants.Badge
+			item.Kind = catalog.Badge
 		case 2, 3, 4:
 			item.MaxPerUser = 1 + r.Int64N(12)
 		}
@@ -42,12 +44,12 @@ func randomCatalog(r *rand.Rand) (c grants.Catalog) {
 		}
 		c.Items = append(c.Items, item)
 	}
-	c.Items = append(c.Items, grants.Item{ID: 9, Name: "Constant", Kind: grants.Consumable})
+	c.Items = append(c.Items, catalog.Item{ID: 9, Name: "Constant", Kind: catalog.Consumable})
 	return c
 }
 
 // contradicted asks the backpack itself whether the catalog can follow.
-func contradicted(f *fleettest.Fleet, c grants.Catalog) bool {
+func contradicted(f *fleettest.Fleet, c catalog.Catalog) bool {
 	var checks []string
 	for _, item := range c.Items {
 		rows := fmt.Sprintf(`select from grantworker.user_backpack where item_id = %d`, item.ID)
@@ -67,13 +69,13 @@ func TestCountsFollowAnyHistoryOfCatalogs(t *testing.T) {
 	applied := 0
 	for step := range 120 {
 		catalog := randomCatalog(r)
-		preview, previewErr := f.Store.PreviewCatalog(t.Context(), catalog)
+		preview, previewErr := catalogs.Preview(t.Context(), f.Store, catalog)
 		refuse := contradicted(f, catalog)
-		change, err := f.Store.ApplyCatalog(t.Context(), catalog, "ada")
+		change, err := catalogs.Apply(t.Context(), f.Store, catalog, "ada")
 		require.Equal(t, previewErr, err)
 		require.Equal(t, preview, change)
 		if refuse {
-			require.ErrorAs(t, err, new(grants.CatalogMistakes), "step %d", step)
+			require.ErrorAs(t, err, new(catalog.Mistakes), "step %d", step)
 		} else {
 			require.NoError(t, err, "step %d", step)
 			applied++
@@ -121,10 +123,10 @@ func TestCatalogChangesThatAreRefused(t *testing.T) {
 	} {
 		catalog, err := catalogfile.Parse([]byte(text))
 		require.NoError(t, err)
-		_, err = f.Store.ApplyCatalog(t.Context(), catalog, "ada")
+		_, err = catalogs.Apply(t.Context(), f.Store, catalog, "ada")
 		require.ErrorContains(t, err, problem)
 	}
-	_, err = f.Store.ApplyCatalog(t.Context(), grants.Catalog{Items: []grants.Item{{ID: 1, Name: "Gem", Kind: grants.Consumable}}, RenameCard: 5}, "ada")
+	_, err = catalogs.Apply(t.Context(), f.Store, catalog.Catalog{Items: []catalog.Item{{ID: 1, Name: "Gem", Kind: catalog.Consumable}}, RenameCard: 5}, "ada")
 	require.ErrorContains(t, err, "rename_card names item 5")
 	require.Equal(t, []string{"2"}, f.Rows(`select max(version)::text from grantworker.catalogs`))
 }

@@ -9,7 +9,10 @@ import (
 	"time"
 
 	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/grants/decide"
 	"github.com/grantworker/grantworker/store"
+	"github.com/grantworker/grantworker/store/action"
+	"github.com/grantworker/grantworker/store/report"
 )
 
 // How many records of each kind an explanation tells of.
@@ -40,9 +43,9 @@ type Explanation struct {
 	// Entries are oldest first.
 	Entries []Entry `json:"entries"`
 	// More counts the older records that were left out, and Omitted says which.
-	More     int64           `json:"more"`
-	Omitted  string          `json:"omitted,omitempty"`
-	Backpack *store.Backpack `json:"backpack,omitzero"`
+	More     int64            `json:"more"`
+	Omitted  string           `json:"omitted,omitempty"`
+	Backpack *report.Backpack `json:"backpack,omitzero"`
 }
 
 // Entry is one thing that happened.
@@ -67,16 +70,16 @@ func Explain(ctx context.Context, s *store.Store, q Question) (Explanation, erro
 		return Explanation{}, store.RequestError(err.Error())
 	}
 	var (
-		h     *store.History
+		h     *report.History
 		err   error
 		limit = min(cmp.Or(max(q.Limit, 0), defaultLimit), MaxLimit)
 		e     = Explanation{Subject: "user " + grants.Quote(q.UID)}
 	)
 	if q.UID != "" {
-		h, err = s.UserHistory(ctx, q.UID, limit)
+		h, err = report.UserHistory(ctx, s, q.UID, limit)
 	} else {
 		e.Subject = subject(q.Source, q.ID)
-		h, err = s.BoundaryHistory(ctx, q.Source, q.ID, limit)
+		h, err = report.BoundaryHistory(ctx, s, q.Source, q.ID, limit)
 	}
 	if err != nil {
 		return Explanation{}, err
@@ -126,7 +129,7 @@ func subject(source, id string) string {
 	return source + " " + grants.Quote(id)
 }
 
-func (e *Explanation) summarize(q Question, h *store.History) {
+func (e *Explanation) summarize(q Question, h *report.History) {
 	it := capital(e.Subject)
 	switch {
 	case !e.Known && q.UID == "" && h.Rules.Source(q.Source) == nil:
@@ -136,9 +139,9 @@ func (e *Explanation) summarize(q Question, h *store.History) {
 			"its event was never sent, is still waiting in the stream, or is parked as malformed without its id."
 	case q.UID != "":
 		e.Summary = fmt.Sprintf("%s has %s and %s.", it, Count(h.Totals.Rows, "backpack row"), Count(h.Totals.Parked, "parked event"))
-	case len(h.Receipts) > 0:
-		r := h.Receipts[0]
-		e.Outcome, e.Reason, e.Summary = r.Outcome, r.Reason, it+" "+standing(r)+"."
+	case len(h.Entries) > 0:
+		r := h.Entries[0]
+		e.Outcome, e.Reason, e.Summary = r.Outcome(), r.Reason, it+" "+standing(r)+"."
 	case len(h.Parked) > 0:
 		p := h.Parked[0]
 		e.Outcome, e.Reason, e.Summary = grants.Parked, p.Reason, fmt.Sprintf("%s is parked (%s): %s.", it, p.Reason, p.Detail)
@@ -150,19 +153,19 @@ func (e *Explanation) summarize(q Question, h *store.History) {
 	if h.Message != nil {
 		e.Summary += " " + likes(h)
 	}
-	if len(h.Receipts) > 0 && q.UID == "" && len(h.Parked) > 0 {
+	if len(h.Entries) > 0 && q.UID == "" && len(h.Parked) > 0 {
 		e.Summary += fmt.Sprintf(" It also has %s.", Count(h.Totals.Parked, "parked event"))
 	}
 }
 
-func standing(r store.ReceiptRecord) string {
+func standing(r *decide.Entry) string {
 	user := "user " + grants.Quote(r.UID)
 	switch {
 	case r.AwaitsOrder():
 		return "has not come, but its refund has, so it will be refused"
-	case r.Outcome == grants.Revoked:
+	case r.Outcome() == grants.Revoked:
 		return "was granted to " + user + " and then revoked"
-	case r.Outcome == grants.Refused:
+	case r.Outcome() == grants.Refused:
 		return "was refused to " + user + ": " + refusal(r.Reason)
 	case r.Source == grants.SourceLike:
 		return "earned " + user + " its reward"
@@ -170,12 +173,12 @@ func standing(r store.ReceiptRecord) string {
 	return "was granted to " + user
 }
 
-func likes(h *store.History) string {
+func likes(h *report.History) string {
 	m := h.Message
 	text := fmt.Sprintf("Counted for its author %s: %s, and a highest like_count of %s.",
 		grants.Quote(m.AuthorUID), Count(m.Likers, "different liker"), Number(m.LikeCount))
 	switch reward := h.Rules.Catalog.Rewards.Like; {
-	case len(h.Receipts) > 0:
+	case len(h.Entries) > 0:
 		return text + " Later likes are not counted."
 	case reward != nil:
 		return fmt.Sprintf("%s The reward comes when either is more than %s.", text, Number(reward.MoreThan))
@@ -183,19 +186,27 @@ func likes(h *store.History) string {
 	return text
 }
 
-func omitted(h *store.History) (more int64, words string) {
+func omitted(h *report.History) (more int64, words string) {
 	var parts []string
 	note := func(total int64, shown int, noun string) {
 		if n := total - int64(shown); n > 0 {
 			more, parts = more+n, append(parts, Count(n, "older "+noun))
 		}
 	}
-	note(h.Totals.Rows, len(h.Rows), "backpack row")
-	note(h.Totals.EmptyReceipts, len(slices.DeleteFunc(slices.Clone(h.Receipts), func(r store.ReceiptRecord) bool { return len(r.Given) > 0 })), "refusal")
+	var rows, refusals int
+	for _, e := range h.Entries {
+		if n := len(e.Rows()); n > 0 {
+			rows += n
+		} else {
+			refusals++
+		}
+	}
+	note(h.Totals.Rows, rows, "backpack row")
+	note(h.Totals.EmptyReceipts, refusals, "refusal")
 	note(h.Totals.Spends, len(h.Spends), "spend")
 	note(h.Totals.Parked, len(h.Parked), "parked event")
 	note(h.Totals.Dismissed, len(h.Dismissed), "dismissed event")
-	note(h.Totals.Actions, len(slices.DeleteFunc(slices.Clone(h.Actions), func(a store.Action) bool { return a.Campaign != "" })), "operator action")
+	note(h.Totals.Actions, len(slices.DeleteFunc(slices.Clone(h.Actions), func(a action.Record) bool { return a.Campaign != "" })), "operator action")
 	return more, strings.Join(parts, ", ")
 }
 

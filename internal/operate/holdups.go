@@ -5,7 +5,9 @@ import (
 	"time"
 
 	"github.com/grantworker/grantworker/grants"
-	"github.com/grantworker/grantworker/store"
+	"github.com/grantworker/grantworker/grants/catalog"
+	"github.com/grantworker/grantworker/grants/decide"
+	"github.com/grantworker/grantworker/store/action"
 )
 
 // wait is the time between an event's arrival and its settling. until is zero
@@ -18,7 +20,7 @@ type wait struct {
 
 func (s *story) waitFor(source string, lines []grants.Line, since, until time.Time) {
 	rewards := s.Rules.Catalog.Rewards
-	if reward := map[string]*grants.Reward{grants.TypeRegistration: rewards.Registration, grants.TypeLike: rewards.Like}[source]; reward != nil {
+	if reward := map[string]*catalog.Reward{grants.TypeRegistration: rewards.Registration, grants.TypeLike: rewards.Like}[source]; reward != nil {
 		lines = slices.Concat(lines, reward.Items)
 	}
 	w := wait{source: source, since: since, until: until}
@@ -40,11 +42,11 @@ func (w wait) overlaps(since, until time.Time) bool {
 
 // holdUps picks the pauses that an event waited through, with their ends, the
 // catalog that an event waited for, and the imports that may have brought one.
-func (s *story) holdUps() (picked []store.Action) {
-	ends := map[store.PauseTarget]store.Action{}
+func (s *story) holdUps() (picked []action.Record) {
+	ends := map[action.PauseTarget]action.Record{}
 	var nextCatalog time.Time
 	for _, a := range s.RuleActions { // newest first
-		switch target := (store.PauseTarget{Source: a.Source, ItemID: a.ItemID}); a.Verb {
+		switch target := (action.PauseTarget{Source: a.Source, ItemID: a.ItemID}); a.Verb {
 		case "resume":
 			ends[target] = a
 		case "pause":
@@ -57,7 +59,7 @@ func (s *story) holdUps() (picked []store.Action) {
 				}
 			}
 		case "import":
-			if slices.ContainsFunc(s.Receipts, func(r store.ReceiptRecord) bool { return r.Imported }) {
+			if slices.ContainsFunc(s.Entries, func(r *decide.Entry) bool { return r.Imported }) {
 				picked = append(picked, a)
 			}
 		case "apply":

@@ -13,6 +13,7 @@ import (
 	"github.com/grantworker/grantworker/internal/rigs/servers/servertest"
 	"github.com/grantworker/grantworker/internal/rigs/storetest"
 	"github.com/grantworker/grantworker/store"
+	"github.com/grantworker/grantworker/store/action"
 )
 
 func TestMain(m *testing.M) { os.Exit(servertest.Main(m)) }
@@ -25,7 +26,7 @@ func newFleet(t *testing.T, catalogYAML string) *fleettest.Fleet {
 	return f
 }
 
-var ada = store.Operator{Name: "ada", Note: "testing"}
+var ada = action.Operator{Name: "ada", Note: "testing"}
 
 // many decodes n events from a format in which %[1]d counts from 1.
 func many(n int, format string) []grants.Event {

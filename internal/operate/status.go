@@ -10,6 +10,7 @@ import (
 
 	"github.com/grantworker/grantworker/client"
 	"github.com/grantworker/grantworker/store"
+	"github.com/grantworker/grantworker/store/report"
 )
 
 // streamTimeout keeps a silent NATS from holding up the rest of a status.
@@ -17,7 +18,7 @@ const streamTimeout = 3 * time.Second
 
 // Status is the state of the whole service.
 type Status struct {
-	store.Overview
+	report.Overview
 	// Stream is nil if StreamProblem says why it could not be read.
 	Stream        *StreamStatus `json:"stream"`
 	StreamProblem string        `json:"stream_problem,omitempty"`
@@ -49,7 +50,7 @@ type LaneStatus struct {
 
 // ReadStatus fails only if Postgres does. js is nil where there is no NATS.
 func ReadStatus(ctx context.Context, s *store.Store, js jetstream.JetStream, ns client.Namespace) (Status, error) {
-	overview, err := s.Overview(ctx)
+	overview, err := report.ReadOverview(ctx, s)
 	if err != nil {
 		return Status{}, err
 	}

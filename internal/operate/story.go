@@ -2,30 +2,27 @@ package operate
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/grantworker/grantworker/grants"
-	"github.com/grantworker/grantworker/store"
+	"github.com/grantworker/grantworker/grants/catalog"
+	"github.com/grantworker/grantworker/grants/decide"
+	"github.com/grantworker/grantworker/store/action"
+	"github.com/grantworker/grantworker/store/report"
 )
 
 // story collects the entries of a history.
 type story struct {
-	*store.History
+	*report.History
 	entries []Entry
-	// untold holds the rows that no entry has mentioned yet.
-	untold map[string]store.RowRecord
-	waits  []wait
+	waits   []wait
 }
 
-func tell(h *store.History) []Entry {
-	s := story{History: h, untold: map[string]store.RowRecord{}}
-	for _, row := range h.Rows {
-		s.untold[row.Key] = row
-	}
+func tell(h *report.History) []Entry {
+	s := story{History: h}
 	// Among entries of the same instant, this order stands: causes before effects.
 	for _, p := range slices.Backward(h.Dismissed) {
 		s.parked(p, "dismissed", "A person has dismissed it, so copies of it count as duplicates.")
@@ -33,11 +30,8 @@ func tell(h *store.History) []Entry {
 	for _, a := range slices.Backward(h.Actions) {
 		s.action(a)
 	}
-	for _, r := range slices.Backward(h.Receipts) {
+	for _, r := range slices.Backward(h.Entries) {
 		s.receipt(r)
-	}
-	for _, key := range slices.Sorted(maps.Keys(s.untold)) {
-		s.add(Entry{At: s.untold[key].CreatedAt, Kind: "granted", Rows: []string{s.row(s.untold[key])}}, "A backpack row was written that has no receipt.")
 	}
 	for _, spend := range slices.Backward(h.Spends) {
 		s.spend(spend)
@@ -58,54 +52,56 @@ func (s *story) add(e Entry, format string, args ...any) {
 	s.entries = append(s.entries, e)
 }
 
-func (s *story) receipt(r store.ReceiptRecord) {
+func (s *story) receipt(r *decide.Entry) {
 	source := s.Rules.SourceName(r.Source)
 	it, user := subject(source, r.BusinessID), "user "+grants.Quote(r.UID)
 	entry := func(at time.Time, kind string) Entry {
 		return Entry{At: at, Kind: kind, Source: source, BusinessID: r.BusinessID}
 	}
-	asked, _ := grants.ParseLines(r.Asked) // only for the wording
 	if r.AwaitsOrder() {
 		s.add(entry(r.RefundedAt, "revoked"), "A refund came before %s, which will be refused if it comes.", it)
 		return
 	}
 	if r.Reason == grants.Refunded {
-		s.add(entry(r.RefundedAt, "refused"), "A refund came before %s was settled, so %s was refused %s (refunded).", it, user, s.lines(asked))
+		s.add(entry(r.RefundedAt, "refused"), "A refund came before %s was settled, so %s was refused %s (refunded).", it, user, s.lines(r.Asked))
 		return
 	}
+	units := func(of func(*decide.Line) int64) (lines []grants.Line) {
+		for _, row := range r.Rows() {
+			lines = append(lines, grants.Line{ItemID: row.ItemID, Quantity: of(row)})
+		}
+		return lines
+	}
+	given := units(func(row *decide.Line) int64 { return row.Quantity })
 	if !r.ReceivedAt.IsZero() {
 		// The stream's clock may be ahead of the database's.
-		s.add(entry(slices.MinFunc([]time.Time{r.ReceivedAt, r.SettledAt}, time.Time.Compare), "received"), "Received %s%s.", arrival(r, it), s.asking(asked))
-		s.waitFor(source, slices.Concat(asked, r.Given), r.ReceivedAt, r.SettledAt)
+		s.add(entry(slices.MinFunc([]time.Time{r.ReceivedAt, r.SettledAt()}, time.Time.Compare), "received"), "Received %s%s.", arrival(r, it), s.asking(r.Asked))
+		s.waitFor(source, slices.Concat(r.Asked, given), r.ReceivedAt, r.SettledAt())
 	}
-	catalog := fmt.Sprintf("under catalog version %d (applied by %s)", r.CatalogVersion, r.CatalogAppliedBy)
-	settled := entry(r.SettledAt, "granted")
-	var taken, spent []grants.Line
-	for _, line := range r.Given {
-		if row, found := s.untold[r.Key(line.ItemID)]; found {
-			delete(s.untold, row.Key)
-			settled.Rows = append(settled.Rows, s.row(row))
-			taken = append(taken, grants.Line{ItemID: row.ItemID, Quantity: row.Revoked})
-			spent = append(spent, grants.Line{ItemID: row.ItemID, Quantity: row.Quantity - row.Remaining - row.Revoked})
-		} else {
-			settled.Rows = append(settled.Rows, Printable(r.Key(line.ItemID))+": the row is missing; run `grantworker audit`")
-		}
+	catalog := fmt.Sprintf("under catalog version %d (applied by %s)", r.CatalogVersion, s.AppliedBy[r.CatalogVersion])
+	settled := entry(r.SettledAt(), "granted")
+	for _, row := range r.Rows() {
+		settled.Rows = append(settled.Rows, describeRow(row))
+	}
+	if len(r.Lines) < int(r.LineCount) {
+		settled.Rows = append(settled.Rows, "some of its lines are missing from the ledger; run `grantworker audit`")
 	}
 	switch {
-	case r.Outcome == grants.Refused:
-		s.add(entry(r.SettledAt, "refused"), "Refused %s to %s, %s: %s.", it, user, catalog, refusal(r.Reason))
+	case r.Outcome() == grants.Refused:
+		s.add(entry(r.SettledAt(), "refused"), "Refused %s to %s, %s: %s.", it, user, catalog, refusal(r.Reason))
 	case r.Imported:
 		settled.Kind = "imported"
-		s.add(settled, "Imported from an earlier system: %s gave %s %s.", it, user, s.lines(r.Given))
+		s.add(settled, "Imported from an earlier system: %s gave %s %s.", it, user, s.lines(given))
 	default:
-		s.add(settled, "Granted %s to %s for %s, %s.", s.lines(r.Given), user, it, catalog)
+		s.add(settled, "Granted %s to %s for %s, %s.", s.lines(given), user, it, catalog)
 	}
-	if r.Refunded {
+	if r.Refunded() {
+		taken, spent := units(func(row *decide.Line) int64 { return row.Revoked }), units((*decide.Line).Spent)
 		s.add(entry(r.RefundedAt, "revoked"), "Revoked %s. Taken back: %s. Already spent: %s.", it, s.lines(taken), s.lines(spent))
 	}
 }
 
-func arrival(r store.ReceiptRecord, it string) string {
+func arrival(r *decide.Entry, it string) string {
 	if r.Source == grants.SourceLike {
 		return "the like that took " + it + " over the threshold"
 	}
@@ -144,16 +140,16 @@ func (s *story) lines(lines []grants.Line) string {
 }
 
 // ItemName is an item's name and id, or its id alone if the catalog lacks it.
-func ItemName(rules *grants.Rules, id int64) string {
+func ItemName(rules *catalog.Rules, id int64) string {
 	if item := rules.Item(id); item != nil {
 		return fmt.Sprintf("%s (item %d)", item.Name, id)
 	}
 	return fmt.Sprintf("item %d", id)
 }
 
-func (s *story) row(r store.RowRecord) string {
-	text := fmt.Sprintf("%s: %s of %s left", r.Key, Number(r.Remaining), Number(r.Quantity))
-	if spent := r.Quantity - r.Remaining - r.Revoked; spent > 0 {
+func describeRow(r *decide.Line) string {
+	text := fmt.Sprintf("%s: %s of %s left", r.Key(r.ItemID), Number(r.Remaining), Number(r.Quantity))
+	if spent := r.Spent(); spent > 0 {
 		text += ", " + Number(spent) + " spent"
 	}
 	if r.Revoked > 0 {
@@ -162,19 +158,19 @@ func (s *story) row(r store.RowRecord) string {
 	return Printable(text)
 }
 
-func (s *story) spend(spend store.SpendRecord) {
-	how := ", through " + spend.Caller
+func (s *story) spend(spend decide.Line) {
+	how := ", through " + spend.Caller()
 	switch spend.Purpose {
-	case "rename":
+	case decide.ForRename:
 		how = " on a change of name" + how
-	case "import":
+	case decide.ForImport:
 		how = ", in the earlier system"
 	}
-	s.add(Entry{At: spend.SpentAt, Kind: "spent"}, "Spent %s from row %s%s.",
-		s.lines([]grants.Line{{ItemID: spend.ItemID, Quantity: spend.Quantity}}), spend.Key, how)
+	s.add(Entry{At: spend.At, Kind: "spent"}, "Spent %s from row %s%s.",
+		s.lines([]grants.Line{{ItemID: spend.ItemID, Quantity: spend.Quantity}}), spend.From.Key(spend.ItemID), how)
 }
 
-func (s *story) parked(p store.ParkedEvent, kind, next string) {
+func (s *story) parked(p report.ParkedEvent, kind, next string) {
 	it := subject(p.Source, p.BusinessID)
 	if p.Type == grants.TypeRefund {
 		it = "the refund of " + it
@@ -205,7 +201,7 @@ func WayOut(reason grants.Reason) string {
 	return "It goes on by itself once the catalog provides for it."
 }
 
-func (s *story) action(a store.Action) {
+func (s *story) action(a action.Record) {
 	why := ""
 	if a.By.Note != "" {
 		why = ": " + strconv.Quote(a.By.Note)

@@ -10,6 +10,7 @@ import (
 	"github.com/grantworker/grantworker/consumer"
 	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/internal/operate"
+	"github.com/grantworker/grantworker/store/report"
 )
 
 // scrapeTimeout is for each server, and keeps a scrape within Prometheus's 10 s.
@@ -77,7 +78,7 @@ func (b backlog) collectStream(set gaugeWriter) {
 func (b backlog) collectDatabase(set gaugeWriter) {
 	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
 	defer cancel()
-	overview, err := b.store.Overview(ctx)
+	overview, err := report.ReadOverview(ctx, b.store)
 	if err != nil {
 		b.log.Debug("no database metrics", "error", err)
 		return

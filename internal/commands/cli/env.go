@@ -47,7 +47,7 @@ func (e *Env) Writer(ctx context.Context, c *config.Config) (*store.Store, error
 	return e.open(ctx, c, c.StoreOptions(rdb), func(s *store.Store, ctx context.Context) error {
 		e.Notef("Database: %s", s.Server())
 		if c.Migrate {
-			return s.Migrate(ctx)
+			return s.Migrate(ctx, e.NoteUpgrade)
 		}
 		return s.CheckSchema(ctx)
 	})
@@ -73,3 +73,6 @@ func (e *Env) NATS(c *config.Config, extra ...nats.Option) (*nats.Conn, error) {
 	}
 	return conn, err
 }
+
+// NoteUpgrade shows the progress of a migration.
+func (e *Env) NoteUpgrade(step string) { e.Notef("Upgrading the schema: %s", step) }

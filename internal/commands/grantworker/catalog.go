@@ -9,10 +9,11 @@ import (
 	"strings"
 
 	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/grants/catalog"
 	"github.com/grantworker/grantworker/internal/commands/cli"
 	"github.com/grantworker/grantworker/internal/files/catalogfile"
 	"github.com/grantworker/grantworker/internal/operate"
-	"github.com/grantworker/grantworker/store"
+	catalogs "github.com/grantworker/grantworker/store/catalog"
 )
 
 type catalogCommands struct {
@@ -25,21 +26,21 @@ type catalogArgument struct {
 	File string `arg:"" help:"The catalog as YAML, or - for standard input."`
 }
 
-func (a catalogArgument) read(env *cli.Env) (grants.Catalog, error) {
+func (a catalogArgument) read(env *cli.Env) (catalog.Catalog, error) {
 	in := env.Stdin
 	if a.File != "-" {
 		file, err := os.Open(a.File)
 		if err != nil {
-			return grants.Catalog{}, err
+			return catalog.Catalog{}, err
 		}
 		defer file.Close()
 		in = file
 	}
-	catalog, err := catalogfile.Read(in)
+	parsed, err := catalogfile.Read(in)
 	if mistakes, ok := errors.AsType[catalogfile.Mistakes](err); ok {
 		err = fileMistakes{a.File, mistakes}
 	}
-	return catalog, err
+	return parsed, err
 }
 
 type fileMistakes struct {
@@ -57,7 +58,7 @@ type catalogCheckCommand struct {
 }
 
 func (c catalogCheckCommand) Run(env *cli.Env) error {
-	catalog, err := c.read(env)
+	parsed, err := c.read(env)
 	found, unsound := errors.AsType[fileMistakes](err)
 	switch {
 	case c.JSON && unsound:
@@ -67,7 +68,7 @@ func (c catalogCheckCommand) Run(env *cli.Env) error {
 	case c.JSON:
 		return cli.PrintJSON(env, checkReport{})
 	}
-	env.Linef("%s is sound. Items: %d. Declared sources: %d.", c.File, len(catalog.Items), len(catalog.Sources))
+	env.Linef("%s is sound. Items: %d. Declared sources: %d.", c.File, len(parsed.Items), len(parsed.Sources))
 	return nil
 }
 
@@ -83,7 +84,7 @@ type catalogApplyCommand struct {
 }
 
 func (c catalogApplyCommand) Run(ctx context.Context, env *cli.Env) error {
-	catalog, err := c.read(env)
+	parsed, err := c.read(env)
 	if err != nil {
 		return err
 	}
@@ -91,11 +92,11 @@ func (c catalogApplyCommand) Run(ctx context.Context, env *cli.Env) error {
 	if err != nil {
 		return err
 	}
-	var change store.CatalogChange
+	var change catalogs.Change
 	if c.DryRun {
-		change, err = s.PreviewCatalog(ctx, catalog)
+		change, err = catalogs.Preview(ctx, s, parsed)
 	} else {
-		change, err = s.ApplyCatalog(ctx, catalog, c.operator("").Name)
+		change, err = catalogs.Apply(ctx, s, parsed, c.operator("").Name)
 	}
 	if err != nil {
 		return err
@@ -147,14 +148,14 @@ func (c catalogShowCommand) Run(ctx context.Context, env *cli.Env) error {
 	return nil
 }
 
-func (c catalogShowCommand) find(ctx context.Context, env *cli.Env) (store.StoredCatalog, error) {
+func (c catalogShowCommand) find(ctx context.Context, env *cli.Env) (catalogs.Stored, error) {
 	if c.Example {
-		catalog, err := catalogfile.Parse(catalogfile.Example())
-		return store.StoredCatalog{Catalog: catalog}, err
+		parsed, err := catalogfile.Parse(catalogfile.Example())
+		return catalogs.Stored{Catalog: parsed}, err
 	}
 	s, err := database(ctx, env, false)
 	if err != nil {
-		return store.StoredCatalog{}, err
+		return catalogs.Stored{}, err
 	}
-	return s.CatalogVersion(ctx, c.Revision)
+	return catalogs.Version(ctx, s, c.Revision)
 }

@@ -13,11 +13,13 @@ import (
 	"strings"
 
 	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/grants/catalog"
 	"github.com/grantworker/grantworker/internal/commands/cli"
 	"github.com/grantworker/grantworker/internal/config"
 	"github.com/grantworker/grantworker/internal/files/catalogfile"
 	"github.com/grantworker/grantworker/internal/rigs/servers"
 	"github.com/grantworker/grantworker/store"
+	catalogs "github.com/grantworker/grantworker/store/catalog"
 )
 
 type devCommand struct {
@@ -53,7 +55,7 @@ func (d devCommand) Run(ctx context.Context, env *cli.Env) error {
 	if err != nil {
 		return err
 	}
-	rules, err := seedCatalog(ctx, c)
+	rules, err := seedCatalog(ctx, env, c)
 	if err != nil {
 		return err
 	}
@@ -105,27 +107,27 @@ func (d devCommand) port(ctx context.Context, usual int) int {
 }
 
 // seedCatalog applies the example catalog, unless an earlier run left one.
-func seedCatalog(ctx context.Context, c *config.Config) (*grants.Rules, error) {
+func seedCatalog(ctx context.Context, env *cli.Env, c *config.Config) (*catalog.Rules, error) {
 	s, err := c.OpenStore(c.StoreOptions(nil))
 	if err != nil {
 		return nil, err
 	}
 	defer s.Close()
-	if err := s.Migrate(ctx); err != nil {
+	if err := s.Migrate(ctx, env.NoteUpgrade); err != nil {
 		return nil, err
 	}
 	if rules, err := s.Rules(ctx); !errors.Is(err, store.ErrNoCatalog) {
 		return rules, err
 	}
-	catalog, err := catalogfile.Parse(catalogfile.Example())
+	example, err := catalogfile.Parse(catalogfile.Example())
 	if err == nil {
-		_, err = s.ApplyCatalog(ctx, catalog, "grantworker dev")
+		_, err = catalogs.Apply(ctx, s, example, "grantworker dev")
 	}
-	return grants.NewRules(catalog), err
+	return catalog.NewRules(example), err
 }
 
 // token may do everything, and stays the same between runs.
-func (d devCommand) token(rules *grants.Rules) (config.Token, error) {
+func (d devCommand) token(rules *catalog.Rules) (config.Token, error) {
 	path := filepath.Join(d.Dir, "token")
 	secret, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && len(secret) == 0 {
@@ -133,7 +135,7 @@ func (d devCommand) token(rules *grants.Rules) (config.Token, error) {
 		err = os.WriteFile(path, secret, 0o600)
 	}
 	scopes := []string{config.ScopeRead, config.ScopeSpend, config.ScopeOperate, config.ScopeSend + grants.TypeRefund}
-	for _, source := range append(grants.BuiltInSources(), rules.Catalog.Sources...) {
+	for _, source := range append(catalog.BuiltInSources(), rules.Catalog.Sources...) {
 		scopes = append(scopes, config.ScopeSend+source.Name)
 	}
 	return config.Token{Name: "dev", Token: config.Secret(strings.TrimSpace(string(secret))), Scopes: scopes}, err

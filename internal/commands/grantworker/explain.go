@@ -8,7 +8,7 @@ import (
 	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/internal/commands/cli"
 	"github.com/grantworker/grantworker/internal/operate"
-	"github.com/grantworker/grantworker/store"
+	"github.com/grantworker/grantworker/store/report"
 )
 
 type explainCommand struct {
@@ -78,7 +78,7 @@ func printExplanation(env *cli.Env, e operate.Explanation) {
 	}
 }
 
-func printBackpack(env *cli.Env, b *store.Backpack) {
+func printBackpack(env *cli.Env, b *report.Backpack) {
 	title := "Items in the backpack of user " + grants.Quote(b.UID)
 	if b.Name != "" {
 		title += ", named " + grants.Quote(b.Name)

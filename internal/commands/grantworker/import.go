@@ -6,10 +6,11 @@ import (
 	"slices"
 
 	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/grants/importing"
 	"github.com/grantworker/grantworker/internal/commands/cli"
 	"github.com/grantworker/grantworker/internal/files/backpackfile"
 	"github.com/grantworker/grantworker/internal/files/table"
-	"github.com/grantworker/grantworker/store"
+	"github.com/grantworker/grantworker/store/admin"
 )
 
 // findingsShown is how many rows are printed for each rule, without --json.
@@ -30,7 +31,7 @@ type importCommand struct {
 type importReport struct {
 	DryRun bool `json:"dry_run"`
 	Rows   int  `json:"rows"`
-	store.ImportReport
+	importing.Report
 }
 
 func (c importCommand) Run(ctx context.Context, env *cli.Env) error {
@@ -50,9 +51,9 @@ func (c importCommand) Run(ctx context.Context, env *cli.Env) error {
 	}
 	report := importReport{DryRun: c.DryRun, Rows: len(file.Rows) + file.Problems.Total()}
 	if c.DryRun {
-		report.ImportReport, err = s.PreviewImport(ctx, file)
+		report.Report, err = admin.PreviewImport(ctx, s, file)
 	} else {
-		report.ImportReport, err = s.Import(ctx, file, c.operator(""))
+		report.Report, err = admin.Import(ctx, s, file, c.operator(""))
 	}
 	if err != nil {
 		return err
@@ -72,7 +73,7 @@ func (r importReport) print(env *cli.Env, name string) {
 	printFindings(env, name, r.Problems)
 	printFindings(env, "Warning: "+name, r.Warnings)
 	// Rows that could not be read would make the figures wrong.
-	if r.Problems.Counts[grants.InvalidRow] == 0 {
+	if r.Problems.Counts[importing.InvalidRow] == 0 {
 		for _, open := range r.OpenRewards {
 			env.Linef("The registration reward %s (item %d) has %d of %d left, which will go to newcomers. To end it, set its stock to %d.",
 				grants.Quote(open.Name), open.ItemID, open.Left, open.Stock, open.Stock-open.Left)
@@ -105,8 +106,8 @@ func (r importReport) print(env *cli.Env, name string) {
 	}
 }
 
-func printFindings(env *cli.Env, prefix string, findings grants.Findings) {
-	shown := map[grants.ImportRule]int{}
+func printFindings(env *cli.Env, prefix string, findings importing.Findings) {
+	shown := map[importing.Rule]int{}
 	for _, f := range findings.Rows {
 		if shown[f.Rule]++; shown[f.Rule] <= findingsShown {
 			env.Linef("%s row %d: %s", prefix, f.Row, f.Detail)
@@ -114,7 +115,7 @@ func printFindings(env *cli.Env, prefix string, findings grants.Findings) {
 	}
 	for _, rule := range slices.Sorted(maps.Keys(findings.Counts)) {
 		if more := findings.Counts[rule] - findingsShown; more > 0 {
-			env.Linef("%s: and %d more of the kind %s; --json lists up to %d.", prefix, more, rule, grants.MaxFindings)
+			env.Linef("%s: and %d more of the kind %s; --json lists up to %d.", prefix, more, rule, importing.MaxFindings)
 		}
 	}
 }

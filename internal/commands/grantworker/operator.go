@@ -9,6 +9,7 @@ import (
 	"github.com/grantworker/grantworker/internal/commands/cli"
 	"github.com/grantworker/grantworker/internal/config"
 	"github.com/grantworker/grantworker/store"
+	"github.com/grantworker/grantworker/store/action"
 )
 
 type operatorCommands struct {
@@ -31,15 +32,15 @@ type acting struct {
 	By string `placeholder:"NAME" help:"Who is doing this, for the record. The default is your user name."`
 }
 
-func (a acting) operator(note string) store.Operator {
+func (a acting) operator(note string) action.Operator {
 	if a.By != "" {
-		return store.Operator{Name: a.By, Note: note}
+		return action.Operator{Name: a.By, Note: note}
 	}
 	if u, err := user.Current(); err == nil && u.Username != "" {
-		return store.Operator{Name: u.Username, Note: note}
+		return action.Operator{Name: u.Username, Note: note}
 	}
 	// A container's user often has no name.
-	return store.Operator{Name: "uid " + strconv.Itoa(os.Getuid()), Note: note}
+	return action.Operator{Name: "uid " + strconv.Itoa(os.Getuid()), Note: note}
 }
 
 // database opens the store, for writing if the command is going to.

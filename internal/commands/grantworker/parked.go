@@ -11,7 +11,7 @@ import (
 	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/internal/commands/cli"
 	"github.com/grantworker/grantworker/internal/operate"
-	"github.com/grantworker/grantworker/store"
+	"github.com/grantworker/grantworker/store/report"
 )
 
 type parkedCommands struct {
@@ -32,8 +32,8 @@ type parkedSelection struct {
 	Campaign string          `placeholder:"NAME" help:"Only this campaign's."`
 }
 
-func (p parkedSelection) filter() store.ParkedFilter {
-	return store.ParkedFilter{IDs: p.IDs, Reasons: p.Reason, Type: p.Type, Source: p.Source, UID: p.UID, BusinessID: p.Order, Campaign: p.Campaign}
+func (p parkedSelection) filter() report.ParkedFilter {
+	return report.ParkedFilter{IDs: p.IDs, Reasons: p.Reason, Type: p.Type, Source: p.Source, UID: p.UID, BusinessID: p.Order, Campaign: p.Campaign}
 }
 
 func (p parkedSelection) selects() bool {
@@ -48,8 +48,8 @@ type parkedListCommand struct {
 }
 
 func (c parkedListCommand) Validate() error {
-	if c.Limit < 1 || c.Limit > store.MaxParkedPage {
-		return fmt.Errorf("--limit must be from 1 to %d; --after gives the next page", store.MaxParkedPage)
+	if c.Limit < 1 || c.Limit > report.MaxParkedPage {
+		return fmt.Errorf("--limit must be from 1 to %d; --after gives the next page", report.MaxParkedPage)
 	}
 	return c.filter().Validate()
 }
@@ -59,7 +59,7 @@ func (c parkedListCommand) Run(ctx context.Context, env *cli.Env) error {
 	if err != nil {
 		return err
 	}
-	page, err := s.ListParked(ctx, c.filter(), c.After, c.Limit)
+	page, err := report.ListParked(ctx, s, c.filter(), c.After, c.Limit)
 	switch {
 	case err != nil:
 		return err
@@ -89,7 +89,7 @@ type parkedShowCommand struct {
 
 // shownEvent gives the payload as text, or in base64 if it is not UTF-8.
 type shownEvent struct {
-	store.ParkedEvent
+	report.ParkedEvent
 	Text  *string `json:"payload,omitzero"`
 	Bytes []byte  `json:"payload_base64,omitzero"`
 }
@@ -99,7 +99,7 @@ func (c parkedShowCommand) Run(ctx context.Context, env *cli.Env) error {
 	if err != nil {
 		return err
 	}
-	p, err := s.ParkedByID(ctx, c.ID)
+	p, err := report.ParkedByID(ctx, s, c.ID)
 	switch {
 	case err != nil:
 		return err
@@ -119,7 +119,7 @@ func (c parkedShowCommand) Run(ctx context.Context, env *cli.Env) error {
 	return nil
 }
 
-func printParked(env *cli.Env, p store.ParkedEvent) {
+func printParked(env *cli.Env, p report.ParkedEvent) {
 	rows := [][]string{
 		{"Id:", strconv.FormatInt(p.ID, 10)},
 		{"Type:", p.Type},

@@ -13,6 +13,8 @@ import (
 	"github.com/grantworker/grantworker/internal/files/table"
 	"github.com/grantworker/grantworker/internal/operate"
 	"github.com/grantworker/grantworker/store"
+	"github.com/grantworker/grantworker/store/admin"
+	"github.com/grantworker/grantworker/store/report"
 )
 
 // parkedAction is what retry and discard share.
@@ -81,7 +83,7 @@ func (c parkedRetryCommand) Run(ctx context.Context, env *cli.Env) error {
 
 func (c parkedRetryCommand) retry(ctx context.Context, env *cli.Env, s *store.Store) (grants.Tally, error) {
 	if c.Payload == "" {
-		return s.RetryParked(ctx, c.filter(), c.operator(c.Note))
+		return admin.RetryParked(ctx, s, c.filter(), c.operator(c.Note))
 	}
 	file, err := table.Open(c.Payload, env.Stdin, table.Options{})
 	if err != nil {
@@ -91,11 +93,11 @@ func (c parkedRetryCommand) retry(ctx context.Context, env *cli.Env, s *store.St
 	if file.Text == nil {
 		return nil, fmt.Errorf("%s is a workbook; a correction is JSON", c.Payload)
 	}
-	payload, err := io.ReadAll(io.LimitReader(file.Text, store.MaxCorrectionBytes+1))
+	payload, err := io.ReadAll(io.LimitReader(file.Text, admin.MaxCorrectionBytes+1))
 	if err != nil {
 		return nil, err
 	}
-	return s.CorrectParked(ctx, c.IDs[0], payload, c.operator(c.Note))
+	return admin.CorrectParked(ctx, s, c.IDs[0], payload, c.operator(c.Note))
 }
 
 type parkedDiscardCommand struct {
@@ -119,7 +121,7 @@ func (c parkedDiscardCommand) Run(ctx context.Context, env *cli.Env) error {
 	if preview {
 		return c.preview(ctx, env, s)
 	}
-	n, err := s.DiscardParked(ctx, c.filter(), c.operator(c.Note))
+	n, err := admin.DiscardParked(ctx, s, c.filter(), c.operator(c.Note))
 	switch events := operate.Count(int64(n), "event"); {
 	case err != nil && n > 0:
 		return fmt.Errorf("stopped after discarding %s: %w", events, err)
@@ -134,7 +136,7 @@ func (c parkedDiscardCommand) Run(ctx context.Context, env *cli.Env) error {
 }
 
 func (c parkedDiscardCommand) preview(ctx context.Context, env *cli.Env, s *store.Store) error {
-	counts, err := s.CountParked(ctx, c.filter())
+	counts, err := report.CountParked(ctx, s, c.filter())
 	if err != nil {
 		return err
 	}

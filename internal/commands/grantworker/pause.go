@@ -5,7 +5,8 @@ import (
 	"errors"
 
 	"github.com/grantworker/grantworker/internal/commands/cli"
-	"github.com/grantworker/grantworker/store"
+	"github.com/grantworker/grantworker/store/action"
+	"github.com/grantworker/grantworker/store/admin"
 )
 
 type pauseFlags struct {
@@ -24,7 +25,7 @@ func (f pauseFlags) Validate() error {
 }
 
 type pauseReport struct {
-	store.PauseTarget
+	action.PauseTarget
 	Paused  bool `json:"paused"`
 	Changed bool `json:"changed"`
 }
@@ -34,11 +35,11 @@ func (f pauseFlags) run(ctx context.Context, env *cli.Env, pause bool) error {
 	if err != nil {
 		return err
 	}
-	act, target := s.Resume, store.PauseTarget{Source: f.Source, ItemID: f.Item}
+	act, target := admin.Resume, action.PauseTarget{Source: f.Source, ItemID: f.Item}
 	if pause {
-		act = s.Pause
+		act = admin.Pause
 	}
-	switch changed, err := act(ctx, target, f.operator(f.Reason)); {
+	switch changed, err := act(ctx, s, target, f.operator(f.Reason)); {
 	case err != nil:
 		return err
 	case f.JSON:

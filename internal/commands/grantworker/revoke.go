@@ -9,10 +9,11 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/grants/catalog"
 	"github.com/grantworker/grantworker/internal/commands/cli"
 	"github.com/grantworker/grantworker/internal/operate"
 	"github.com/grantworker/grantworker/store"
+	"github.com/grantworker/grantworker/store/admin"
 )
 
 type revokeCommand struct {
@@ -35,9 +36,9 @@ func (c revokeCommand) Validate() error {
 func (c revokeCommand) Run(ctx context.Context, env *cli.Env) error {
 	progress := rate.Sometimes{Interval: 5 * time.Second}
 	progress.Do(func() {}) // so that a short run prints none
-	revocation := store.Revocation{
+	revocation := admin.Revocation{
 		Source: c.Source, OrderID: c.Order, Campaign: c.Campaign, By: c.operator(c.Reason), Preview: !c.Yes,
-		Progress: func(r store.RevokeReport) {
+		Progress: func(r admin.RevokeReport) {
 			progress.Do(func() { env.Notef("%s so far", operate.Count(r.Revoked, "grant")) })
 		},
 	}
@@ -48,7 +49,7 @@ func (c revokeCommand) Run(ctx context.Context, env *cli.Env) error {
 	if err != nil {
 		return err
 	}
-	report, err := s.Revoke(ctx, revocation)
+	report, err := admin.Revoke(ctx, s, revocation)
 	switch {
 	case err != nil && c.Yes && c.Campaign != "" && !errors.Is(err, store.ErrNoCatalog):
 		return fmt.Errorf("stopped after revoking %s: %w; run the same command again to go on", operate.Count(report.Revoked, "grant"), err)
@@ -61,7 +62,7 @@ func (c revokeCommand) Run(ctx context.Context, env *cli.Env) error {
 	return nil
 }
 
-func (c revokeCommand) print(env *cli.Env, rules *grants.Rules, r store.RevokeReport) {
+func (c revokeCommand) print(env *cli.Env, rules *catalog.Rules, r admin.RevokeReport) {
 	did := func(verb, past string) string {
 		if r.Preview {
 			return "Would " + verb

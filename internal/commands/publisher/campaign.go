@@ -11,6 +11,7 @@ import (
 	"github.com/grantworker/grantworker/internal/files/eventfile"
 	"github.com/grantworker/grantworker/internal/files/table"
 	"github.com/grantworker/grantworker/store"
+	"github.com/grantworker/grantworker/store/report"
 )
 
 type campaignCommand struct {
@@ -116,7 +117,7 @@ func (r *campaignReport) countUnseen(ctx context.Context, s *store.Store, batch 
 	for i := range batch {
 		uids[i] = batch[i].UID
 	}
-	unseen, err := s.UnseenUsers(ctx, uids)
+	unseen, err := report.UnseenUsers(ctx, s, uids)
 	*r.Unseen += len(unseen)
 	r.UnseenExamples = append(r.UnseenExamples, unseen[:min(len(unseen), examples-len(r.UnseenExamples))]...)
 	return err

@@ -3,13 +3,15 @@ package publisher
 import (
 	"context"
 	"fmt"
-	"slices"
 	"sync/atomic"
 
 	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/grants/catalog"
+	"github.com/grantworker/grantworker/grants/decide"
 	"github.com/grantworker/grantworker/internal/commands/cli"
 	"github.com/grantworker/grantworker/internal/files/eventfile"
 	"github.com/grantworker/grantworker/store"
+	"github.com/grantworker/grantworker/store/report"
 )
 
 // kind is how an exported event stands to the receipts.
@@ -58,7 +60,7 @@ func (f finding) String() string {
 
 type comparison struct {
 	store *store.Store
-	rules *grants.Rules
+	rules *catalog.Rules
 	// likes tells which were counted, since a like under the threshold has no receipt.
 	likes *store.Preview
 	// refunds are those that the export knows of.
@@ -66,7 +68,7 @@ type comparison struct {
 }
 
 // compare reports a finding for each of the set's events, in order.
-func compare(ctx context.Context, env *cli.Env, s *store.Store, set *eventfile.Set, report func(eventfile.Entry, finding)) error {
+func compare(ctx context.Context, env *cli.Env, s *store.Store, set *eventfile.Set, found func(eventfile.Entry, finding)) error {
 	rules, err := s.Rules(ctx)
 	if err != nil {
 		return err
@@ -84,7 +86,7 @@ func compare(ctx context.Context, env *cli.Env, s *store.Store, set *eventfile.S
 		for i, f := range findings {
 			entry := set.At(int(compared.Load()) + i)
 			f.Row = entry.Row
-			report(entry, f)
+			found(entry, f)
 		}
 		compared.Add(int64(len(batch)))
 		return err
@@ -96,7 +98,7 @@ func (c *comparison) batch(ctx context.Context, events []grants.Event) ([]findin
 	for i := range events {
 		boundaries[i] = c.rules.Boundary(&events[i])
 	}
-	receipts, err := c.store.Receipts(ctx, slices.SortedFunc(slices.Values(boundaries), grants.Boundary.Compare))
+	receipts, err := report.Receipts(ctx, c.store, boundaries)
 	if err != nil {
 		return nil, err
 	}
@@ -110,27 +112,23 @@ func (c *comparison) batch(ctx context.Context, events []grants.Event) ([]findin
 	return findings, c.findCounted(ctx, events, findings)
 }
 
-func (c *comparison) judge(e *grants.Event, r *grants.Receipt) finding {
+func (c *comparison) judge(e *grants.Event, r *decide.Entry) finding {
 	f := finding{Kind: matching, Type: e.Type, BusinessID: e.BusinessID(), UID: e.UID}
-	switch {
-	case r == nil:
-		f.Kind = missing
-	case r.UID != e.UID && r.UID != "" && e.UID != "":
+	switch match := r.Match(e); {
+	case match == decide.OtherUser:
 		f.Kind, f.Detail = different, "the receipt is for user "+grants.Quote(r.UID)
-	case e.Type == grants.TypeRefund:
-		if !r.Refunded {
-			f.Kind = missing
+	case match == decide.OtherItems:
+		f.Kind, f.Detail = different, fmt.Sprintf("the file has %s, and the receipt %s", grants.Sum(e.Items).Words(), r.Asked.Words())
+	case match == decide.Unsettled:
+		if f.Kind = missing; r != nil && r.AwaitsOrder() {
+			f.Detail = "only its refund has come"
 		}
-	case r.AwaitsOrder():
-		f.Kind, f.Detail = missing, "only its refund has come"
-	case !r.Matches(e):
-		settled, _ := grants.ParseLines(r.Asked) // only for the wording
-		f.Kind, f.Detail = different, fmt.Sprintf("the file has %s, and the receipt %s", grants.Sum(e.Items).Words(), settled.Words())
-	case r.Refunded:
+	case e.Type == grants.TypeRefund:
+	case r.Refunded():
 		if !c.refunds[boundaryOf(e)] {
 			f.Kind = refunded
 		}
-	case r.Outcome == grants.Refused:
+	case r.Outcome() == grants.Refused:
 		f.Kind, f.Reason = refused, r.Reason
 	}
 	return f
@@ -151,7 +149,7 @@ func (c *comparison) explainMissing(ctx context.Context, events []grants.Event, 
 	if len(absent) == 0 {
 		return nil
 	}
-	holdups, err := c.store.Holdups(ctx, absent)
+	holdups, err := report.Holdups(ctx, c.store, absent)
 	for i, h := range holdups {
 		f := theirs[i]
 		if h.Dismissed {

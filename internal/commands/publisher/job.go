@@ -13,9 +13,11 @@ import (
 
 	"github.com/grantworker/grantworker/client"
 	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/grants/catalog"
 	"github.com/grantworker/grantworker/internal/commands/cli"
 	"github.com/grantworker/grantworker/internal/config"
 	"github.com/grantworker/grantworker/store"
+	"github.com/grantworker/grantworker/store/report"
 )
 
 // delivery is the flags of the commands that send.
@@ -51,10 +53,10 @@ type job struct {
 	total int
 	// recurs is [eventfile.Set.Recurs], or nil if any event's boundary may come again.
 	recurs func(i int) bool
-	report report
+	report jobReport
 
 	store *store.Store
-	rules *grants.Rules
+	rules *catalog.Rules
 	conn  *nats.Conn
 }
 
@@ -65,7 +67,7 @@ func (d delivery) newJob(ctx context.Context, env *cli.Env, lane client.Lane, re
 	case d.Timeout < 0, d.Timeout > 0 && !d.Wait:
 		return nil, cli.Usagef("--timeout is a positive time, such as 10m, and goes with --wait")
 	}
-	j := &job{delivery: d, env: env, lane: lane, replays: replays, report: report{DryRun: d.DryRun}}
+	j := &job{delivery: d, env: env, lane: lane, replays: replays, report: jobReport{DryRun: d.DryRun}}
 	var needs []config.Need
 	if !d.DryRun || replays {
 		needs = append(needs, config.NATS)
@@ -160,7 +162,7 @@ func (j *job) sendAndWait(ctx context.Context, pack func(*client.Sender) packer,
 		return nil
 	}
 	if err = j.awaitSettled(ctx, stream); err == nil {
-		j.report.Outcomes, err = j.store.RunTally(ctx, j.report.Run, j.report.Sent)
+		j.report.Outcomes, err = report.RunTally(ctx, j.store, j.report.Run, j.report.Sent)
 	}
 	if err == nil && len(j.report.Outcomes) == 1 && j.report.Outcomes[0].Outcome == grants.Duplicate {
 		err = j.checkKnown(ctx, first)

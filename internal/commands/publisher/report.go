@@ -10,8 +10,8 @@ import (
 	"github.com/grantworker/grantworker/internal/operate"
 )
 
-// report is what a command that sends prints, and the form of its --json.
-type report struct {
+// jobReport is what a command that sends prints, and the form of its --json.
+type jobReport struct {
 	File     *fileReport     `json:"file,omitzero"`
 	Campaign *campaignReport `json:"campaign,omitzero"`
 	Replay   *replayReport   `json:"replay,omitzero"`
@@ -72,7 +72,7 @@ func (r *fileReport) print(line printer) {
 	}
 }
 
-func (r *report) print(line printer) {
+func (r *jobReport) print(line printer) {
 	if r.File != nil {
 		r.File.print(line)
 	}

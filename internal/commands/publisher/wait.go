@@ -11,6 +11,7 @@ import (
 
 	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/internal/backoff"
+	"github.com/grantworker/grantworker/store/report"
 )
 
 // How long the workers may stand still before that is mentioned, and again.
@@ -114,7 +115,7 @@ func (w *watch) obstacle() string {
 // checkKnown tells a run of duplicates, which leaves no tally, from a run that was
 // tallied in another database: this one must know the event that was acked.
 func (j *job) checkKnown(ctx context.Context, acked []grants.Event) error {
-	parked, err := j.store.Holdups(ctx, acked)
+	parked, err := report.Holdups(ctx, j.store, acked)
 	if err != nil || len(parked) > 0 {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/grants/importing"
 	"github.com/grantworker/grantworker/internal/files/table"
 )
 
@@ -34,7 +35,7 @@ type reader struct {
 // Read reads a path or, for "-", stdin. A row that cannot be read is among the
 // import's problems; an error is for the file as a whole. The notes are for
 // the person who gave the file.
-func Read(ctx context.Context, path string, stdin io.Reader, opts table.Options) (file *grants.Import, notes []string, err error) {
+func Read(ctx context.Context, path string, stdin io.Reader, opts table.Options) (file *importing.File, notes []string, err error) {
 	f, err := table.Open(path, stdin, opts)
 	if err != nil {
 		return nil, nil, err
@@ -52,7 +53,7 @@ func Read(ctx context.Context, path string, stdin io.Reader, opts table.Options)
 	}
 	r := reader{t, t.Column("uid"), t.Column("item_id"), t.Column("idempotent"), t.Column("create_time"),
 		t.Column("status"), t.Column("quantity"), t.Column("remaining")}
-	file = &grants.Import{Name: f.Name}
+	file = &importing.File{Name: f.Name}
 	count := 0
 	for cells, err := range t.All() {
 		if count++; count > maxRows {
@@ -65,7 +66,7 @@ func Read(ctx context.Context, path string, stdin io.Reader, opts table.Options)
 			return nil, nil, err
 		}
 		if row, err := r.read(cells); err != nil {
-			file.Problems.Addf(grants.InvalidRow, cells.Number, "%v", err)
+			file.Problems.Addf(importing.InvalidRow, cells.Number, "%v", err)
 		} else {
 			file.Rows = append(file.Rows, row)
 		}
@@ -73,7 +74,7 @@ func Read(ctx context.Context, path string, stdin io.Reader, opts table.Options)
 	return file, t.Notes(), nil
 }
 
-func (r reader) read(cells table.Row) (row grants.ImportRow, err error) {
+func (r reader) read(cells table.Row) (row importing.Row, err error) {
 	if cells.Err != nil {
 		return row, cells.Err
 	}

@@ -9,13 +9,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/grants/importing"
 	"github.com/grantworker/grantworker/internal/files/backpackfile"
 	"github.com/grantworker/grantworker/internal/files/table"
 )
 
 const header = "uid,item_id,status,idempotent,create_time,quantity,remaining\n"
 
-func read(text string) (*grants.Import, error) {
+func read(text string) (*importing.File, error) {
 	file, _, err := backpackfile.Read(context.Background(), "-", strings.NewReader(text), table.Options{Timezone: "+08:00"})
 	return file, err
 }
@@ -31,7 +32,7 @@ func TestAnExportReadsTheSameHoweverItWasSaved(t *testing.T) {
 		require.Empty(t, file.Problems.Rows)
 		require.Len(t, file.Rows, 1)
 		file.Rows[0].CreatedAt = file.Rows[0].CreatedAt.UTC()
-		require.Equal(t, grants.ImportRow{
+		require.Equal(t, importing.Row{
 			Number: 2, Boundary: grants.Boundary{Source: 3, BusinessID: "A_1"}, ItemID: 10, UID: "007", Quantity: 1, Spent: 1,
 			CreatedAt: time.Date(2024, 5, 19, 1, 47, 13, 698e6, time.UTC),
 		}, file.Rows[0])

@@ -16,9 +16,12 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/grants/importing"
 	"github.com/grantworker/grantworker/internal/rigs/servers/servertest"
 	"github.com/grantworker/grantworker/internal/rigs/storetest"
 	"github.com/grantworker/grantworker/store"
+	"github.com/grantworker/grantworker/store/action"
+	"github.com/grantworker/grantworker/store/admin"
 	"github.com/grantworker/grantworker/store/cache"
 )
 
@@ -37,7 +40,7 @@ rewards:
   like: {more_than: 10, items: [{item_id: 2}]}
 `
 
-var operator = store.Operator{Name: "test"}
+var operator = action.Operator{Name: "test"}
 
 type database struct {
 	testing.TB
@@ -98,14 +101,14 @@ func row(uid, key string, quantity, remaining int) string {
 	return fmt.Sprintf("%s,%s,0,%s,2024-05-19 08:00:00,%d,%d\n", uid, item, key, quantity, remaining)
 }
 
-func (d *database) file(rows ...string) *grants.Import {
+func (d *database) file(rows ...string) *importing.File {
 	file, err := read(header + strings.Join(rows, ""))
 	require.NoError(d, err)
 	return file
 }
 
 // load imports rows, and requires the dry run to have foretold the report.
-func (d *database) load(rows ...string) store.ImportReport {
+func (d *database) load(rows ...string) importing.Report {
 	d.Helper()
 	before := d.backpack()
 	preview, err := d.PreviewImport(d.Context(), d.file(rows...))
@@ -135,9 +138,9 @@ func TestOldEventsGrantNothingAfterAnImport(t *testing.T) {
 	d := open(t)
 	report := d.load("7,1,1,1_1_7,2024-05-19 09:00:00.5,,\n", "7,3,0,3_1_7,2024-05-19 08:30:00,,\n",
 		row("7", "2_2_m", 1, 1), row("8", "11_3_订单 A_1", 2, 1), row("8", "1_4_spring:8", 1, 1), row("8", "1_4_spring:8", 1, 1))
-	require.Equal(t, store.ImportReport{
-		Repeats: 1, ImportCounts: store.ImportCounts{NewRows: 5, NewReceipts: 4}, Written: true,
-		OpenRewards: []grants.OpenReward{{ItemID: 3, Name: "First three", Stock: 3, Left: 2}},
+	require.Equal(t, importing.Report{
+		Repeats: 1, ImportCounts: importing.Counts{NewRows: 5, NewReceipts: 4}, Written: true,
+		OpenRewards: []importing.OpenReward{{ItemID: 3, Name: "First three", Stock: 3, Left: 2}},
 	}, report)
 	want := []string{"11_3_订单 A_1 2 1 0", "1_1_7 1 0 0", "1_4_spring:8 1 1 0", "2_2_m 1 1 0", "3_1_7 1 1 0"}
 	require.Equal(t, want, d.backpack())
@@ -180,7 +183,7 @@ func TestImportingAgainAddsOnlyWhatIsNew(t *testing.T) {
 	}
 	want := []string{"11_3_C 2 1 0", "12_3_A 1 1 0", "12_3_D 5 0 4", "1_3_A 10 3 0", "1_3_B 2 0 0"}
 	report := d.load(cutOver...)
-	require.Equal(t, store.ImportCounts{NewRows: 2, Revoked: 1, SpentRows: 3}, report.ImportCounts)
+	require.Equal(t, importing.Counts{NewRows: 2, Revoked: 1, SpentRows: 3}, report.ImportCounts)
 	require.Len(t, report.Warnings.Rows, 1)
 	require.Contains(t, report.Warnings.Rows[0].Detail, `1 of "1_3_B"`)
 	require.Equal(t, want, d.backpack())
@@ -198,31 +201,31 @@ func TestAnyBrokenRuleWithholdsTheWholeFile(t *testing.T) {
 	d.settle(`{"type":"purchase","order_id":"refused","uid":1,"item_id":11}`)
 	before := d.backpack()
 	sound := []string{row("2", "2_2_z", 1, 1), row("2", "11_3_A", 2, 2), row("2", "1_3_B", 1, 1)}
-	for bad, rule := range map[string]grants.ImportRule{
-		row("2", "2_2_a", 1, 1):        grants.BadgeTwice,
-		row("3", "2_2_b", 2, 2):        grants.BadgeTwice,
-		row("3", "2_2_b", 1, 0):        grants.SpentBadge,
-		row("1", "11_3_C", 1, 0):       grants.OverCap,
-		row("3", "11_3_C", 2, 2):       grants.OverStock,
-		row("3", "99_3_C", 1, 1):       grants.NotInCatalog,
-		row("3", "100_3_C", 1, 1):      grants.NotInCatalog,
-		row("3", "1_5_C", 1, 1):        grants.NotInCatalog,
-		row("3", "12_3_B", 1, 1):       grants.TwoUsers,
-		row("3", "1_3_granted", 1, 1):  grants.TwoUsers,
-		row("2", "1_3_B", 1, 0):        grants.RepeatedKey,
-		row("1", "11_3_granted", 1, 1): grants.SettledAlready,
-		row("1", "1_3_refused", 1, 1):  grants.SettledAlready,
-		row("3", "1_1_4", 1, 1):        grants.InvalidRow,
+	for bad, rule := range map[string]importing.Rule{
+		row("2", "2_2_a", 1, 1):        importing.BadgeTwice,
+		row("3", "2_2_b", 2, 2):        importing.BadgeTwice,
+		row("3", "2_2_b", 1, 0):        importing.SpentBadge,
+		row("1", "11_3_C", 1, 0):       importing.OverCap,
+		row("3", "11_3_C", 2, 2):       importing.OverStock,
+		row("3", "99_3_C", 1, 1):       importing.NotInCatalog,
+		row("3", "100_3_C", 1, 1):      importing.NotInCatalog,
+		row("3", "1_5_C", 1, 1):        importing.NotInCatalog,
+		row("3", "12_3_B", 1, 1):       importing.TwoUsers,
+		row("3", "1_3_granted", 1, 1):  importing.TwoUsers,
+		row("2", "1_3_B", 1, 0):        importing.RepeatedKey,
+		row("1", "11_3_granted", 1, 1): importing.SettledAlready,
+		row("1", "1_3_refused", 1, 1):  importing.SettledAlready,
+		row("3", "1_1_4", 1, 1):        importing.InvalidRow,
 	} {
 		report := d.load(append(sound, bad)...)
-		require.Equal(t, map[grants.ImportRule]int{rule: 1}, report.Problems.Counts, bad)
+		require.Equal(t, map[importing.Rule]int{rule: 1}, report.Problems.Counts, bad)
 		require.Equal(t, 5, report.Problems.Rows[0].Row, bad)
 		require.Equal(t, before, d.backpack(), bad)
 	}
 
 	// The two rows of one badge are in different transactions.
 	far := append(manyRows(5000), row("2", "2_2_a", 1, 1), row("2", "2_4_x:2", 1, 1))
-	require.Equal(t, map[grants.ImportRule]int{grants.BadgeTwice: 1}, d.load(far...).Problems.Counts)
+	require.Equal(t, map[importing.Rule]int{importing.BadgeTwice: 1}, d.load(far...).Problems.Counts)
 	require.Equal(t, before, d.backpack())
 	require.Equal(t, 3, d.load(sound...).NewRows)
 }
@@ -238,20 +241,20 @@ func manyRows(n int) []string {
 
 // holdAt starts an import of rows, and returns once it is waiting for what sql
 // has locked. Calling finish commits sql, and waits for the import's end.
-func (d *database) holdAt(ctx context.Context, rows []string, sql string, args ...any) (finish func() (store.ImportReport, error)) {
+func (d *database) holdAt(ctx context.Context, rows []string, sql string, args ...any) (finish func() (importing.Report, error)) {
 	tx, err := d.pool.Begin(d.Context())
 	require.NoError(d, err)
 	d.Cleanup(func() { _ = tx.Rollback(context.Background()) })
 	_, err = tx.Exec(d.Context(), sql, args...)
 	require.NoError(d, err)
 	var g errgroup.Group
-	var report store.ImportReport
+	var report importing.Report
 	file, patient := d.file(rows...), storetest.Connect(d, d.url, store.Options{Timeout: time.Minute})
 	g.Go(func() (err error) { report, err = patient.Import(ctx, file, operator); return err })
 	require.Eventually(d, func() bool {
 		return len(d.query(`select query from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'`)) > 0
 	}, time.Minute, 5*time.Millisecond)
-	return func() (store.ImportReport, error) {
+	return func() (importing.Report, error) {
 		if ctx.Err() != nil {
 			_ = g.Wait()
 		}
@@ -302,7 +305,7 @@ func TestARuleBrokenAfterTheCheckStopsTheImport(t *testing.T) {
 	require.NoError(t, g.Wait())
 	require.True(t, report.Written)
 	require.Equal(t, 2000, report.NewRows, "the worker had its turn between two transactions")
-	require.Equal(t, map[grants.ImportRule]int{grants.BadgeTwice: 1}, report.Problems.Counts)
+	require.Equal(t, map[importing.Rule]int{importing.BadgeTwice: 1}, report.Problems.Counts)
 }
 
 func TestImportsAndAWorkerRacingOverTheSameOrdersDoubleNothing(t *testing.T) {
@@ -312,7 +315,7 @@ func TestImportsAndAWorkerRacingOverTheSameOrdersDoubleNothing(t *testing.T) {
 	var g errgroup.Group
 	for range 2 {
 		file, s := d.file(rows...), storetest.Connect(t, d.url, store.Options{Timeout: time.Minute})
-		g.Go(func() error { _, err := s.Import(t.Context(), file, operator); return err })
+		g.Go(func() error { _, err := admin.Import(t.Context(), s, file, operator); return err })
 	}
 	worker, random := storetest.Connect(t, d.url, store.Options{Timeout: time.Minute}), rand.New(rand.NewPCG(5, 6))
 	for range 100 {
@@ -354,15 +357,15 @@ func BenchmarkImport(b *testing.B) {
 	for i := range rows {
 		rows[i] = row(fmt.Sprint(random.IntN(100_000)), fmt.Sprintf("1_3_A%d", i), 1, min(1, i%5))
 	}
-	timed := func(unit string, run func(*grants.Import) (store.ImportReport, error)) {
+	timed := func(unit string, run func(*importing.File) (importing.Report, error)) {
 		start := time.Now()
 		report, err := run(d.file(rows...))
 		require.NoError(b, err)
 		require.Empty(b, report.Problems.Rows)
 		b.ReportMetric(float64(b.N)/time.Since(start).Seconds(), unit)
 	}
-	write := func(f *grants.Import) (store.ImportReport, error) { return d.Import(b.Context(), f, operator) }
-	timed("dry-run-rows/s", func(f *grants.Import) (store.ImportReport, error) { return d.PreviewImport(b.Context(), f) })
+	write := func(f *importing.File) (importing.Report, error) { return d.Import(b.Context(), f, operator) }
+	timed("dry-run-rows/s", func(f *importing.File) (importing.Report, error) { return d.PreviewImport(b.Context(), f) })
 	timed("rows/s", write)
 	timed("again-rows/s", write)
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/grants/catalog"
 )
 
 const (
@@ -50,60 +51,60 @@ func (ms Mistakes) Error() string {
 }
 
 // Read is [Parse] for a stream, of which it reads no more than the limit.
-func Read(r io.Reader) (grants.Catalog, error) {
+func Read(r io.Reader) (catalog.Catalog, error) {
 	data, err := io.ReadAll(io.LimitReader(r, maxBytes+1))
 	if err != nil {
-		return grants.Catalog{}, err
+		return catalog.Catalog{}, err
 	}
 	return Parse(data)
 }
 
 // Parse reads and checks a catalog. Its error is always [Mistakes].
-func Parse(data []byte) (grants.Catalog, error) {
+func Parse(data []byte) (catalog.Catalog, error) {
 	root, mistake := parseYAML(data)
 	if mistake != nil {
-		return grants.Catalog{}, Mistakes{*mistake}
+		return catalog.Catalog{}, Mistakes{*mistake}
 	}
 	r := reader{lines: map[string]int{}, spoiled: map[string]bool{}}
-	catalog := r.catalog(r.visit("", "the catalog", root))
+	parsed := r.catalog(r.visit("", "the catalog", root))
 	if r.visited > maxValues {
-		return grants.Catalog{}, Mistakes{{0, "the file holds more than a million values, counting what its aliases stand for"}}
+		return catalog.Catalog{}, Mistakes{{0, "the file holds more than a million values, counting what its aliases stand for"}}
 	}
-	for _, m := range catalog.Check() {
+	for _, m := range parsed.Check() {
 		if line, fresh := r.locate(m.Path); fresh {
 			r.mistakes = append(r.mistakes, Mistake{line, m.Problem})
 		}
 	}
 	if len(r.mistakes) > 0 {
 		slices.SortStableFunc(r.mistakes, func(a, b Mistake) int { return cmp.Compare(a.Line, b.Line) })
-		return grants.Catalog{}, slices.Compact(r.mistakes)
+		return catalog.Catalog{}, slices.Compact(r.mistakes)
 	}
-	return catalog, nil
+	return parsed, nil
 }
 
-func (r *reader) catalog(v value) grants.Catalog {
+func (r *reader) catalog(v value) catalog.Catalog {
 	top := r.mapping(v, "items", "rewards?", "sources?", "rename_card?")
-	c := grants.Catalog{
+	c := catalog.Catalog{
 		Items:      list(r, top["items"], "an item", r.item),
 		Sources:    list(r, top["sources"], "a source", r.source),
 		RenameCard: r.positive(top["rename_card"]),
 	}
 	rewards := r.mapping(top["rewards"], "registration?", "like?")
 	if reward := r.mapping(rewards["registration"], "items"); reward != nil {
-		c.Rewards.Registration = &grants.Reward{Items: list(r, reward["items"], "an entry", r.line)}
+		c.Rewards.Registration = &catalog.Reward{Items: list(r, reward["items"], "an entry", r.line)}
 	}
 	if reward := r.mapping(rewards["like"], "more_than", "items"); reward != nil {
-		c.Rewards.Like = &grants.Reward{MoreThan: r.number(reward["more_than"]), Items: list(r, reward["items"], "an entry", r.line)}
+		c.Rewards.Like = &catalog.Reward{MoreThan: r.number(reward["more_than"]), Items: list(r, reward["items"], "an entry", r.line)}
 	}
 	return c
 }
 
-func (r *reader) item(v value) grants.Item {
+func (r *reader) item(v value) catalog.Item {
 	m := r.mapping(v, "id", "name", "kind", "description?", "image?", "stock?", "max_per_user?", "contains?", "retired?")
-	item := grants.Item{
+	item := catalog.Item{
 		ID:          r.number(m["id"]),
 		Name:        r.text(m["name"]),
-		Kind:        grants.Kind(strings.ToLower(r.text(m["kind"]))),
+		Kind:        catalog.Kind(strings.ToLower(r.text(m["kind"]))),
 		Description: r.text(m["description"]),
 		Image:       r.text(m["image"]),
 		MaxPerUser:  r.positive(m["max_per_user"]),
@@ -125,13 +126,13 @@ func (r *reader) line(v value) grants.Line {
 	return line
 }
 
-func (r *reader) source(v value) grants.Source {
+func (r *reader) source(v value) catalog.Source {
 	m := r.mapping(v, "name", "number", "allowed_items?", "retired?")
 	number := r.number(m["number"])
 	if number != int64(int32(number)) {
 		r.fail(m["number"], "number is %d; it must be from 100 to 2147483647", number)
 	}
-	return grants.Source{
+	return catalog.Source{
 		Name:         r.text(m["name"]),
 		Number:       int32(number),
 		AllowedItems: list(r, m["allowed_items"], "an entry of allowed_items", r.number),

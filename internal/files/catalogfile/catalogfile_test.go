@@ -9,10 +9,11 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/grants/catalog"
 	"github.com/grantworker/grantworker/internal/files/catalogfile"
 )
 
-func example(t *testing.T) grants.Catalog {
+func example(t *testing.T) catalog.Catalog {
 	t.Helper()
 	catalog, err := catalogfile.Parse(catalogfile.Example())
 	require.NoError(t, err)
@@ -21,10 +22,10 @@ func example(t *testing.T) grants.Catalog {
 
 func TestExample(t *testing.T) {
 	c := example(t)
-	require.Equal(t, grants.Item{ID: 11, Name: "Festival lantern", Kind: grants.Consumable, Stock: new(int64(10000)), MaxPerUser: 2}, c.Items[5])
+	require.Equal(t, catalog.Item{ID: 11, Name: "Festival lantern", Kind: catalog.Consumable, Stock: new(int64(10000)), MaxPerUser: 2}, c.Items[5])
 	require.Equal(t, []grants.Line{{ItemID: 1, Quantity: 2}, {ItemID: 10, Quantity: 500}}, c.Items[6].Contains)
-	require.Equal(t, &grants.Reward{MoreThan: 10, Items: []grants.Line{{ItemID: 2, Quantity: 1}}}, c.Rewards.Like)
-	require.Equal(t, []grants.Source{{Name: "checkin", Number: 100, AllowedItems: []int64{10}}}, c.Sources)
+	require.Equal(t, &catalog.Reward{MoreThan: 10, Items: []grants.Line{{ItemID: 2, Quantity: 1}}}, c.Rewards.Like)
+	require.Equal(t, []catalog.Source{{Name: "checkin", Number: 100, AllowedItems: []int64{10}}}, c.Sources)
 	require.EqualValues(t, 1, c.RenameCard)
 }
 
@@ -148,14 +149,14 @@ func FuzzFormat(f *testing.F) {
 		f.Add(name, "first\n  second\n\nthird")
 	}
 	f.Fuzz(func(t *testing.T, name, description string) {
-		catalog := grants.Catalog{Items: []grants.Item{{ID: 1, Kind: grants.Badge, Name: strings.TrimSpace(name), Description: strings.TrimSpace(description)}}}
+		catalog := catalog.Catalog{Items: []catalog.Item{{ID: 1, Kind: catalog.Badge, Name: strings.TrimSpace(name), Description: strings.TrimSpace(description)}}}
 		if catalog.Check() == nil {
 			requireRoundTrip(t, catalog)
 		}
 	})
 }
 
-func requireRoundTrip(t *testing.T, catalog grants.Catalog) {
+func requireRoundTrip(t *testing.T, catalog catalog.Catalog) {
 	t.Helper()
 	text, err := catalogfile.Format(catalog)
 	require.NoError(t, err)

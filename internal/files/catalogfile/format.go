@@ -9,10 +9,11 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/grants/catalog"
 )
 
 // Format writes a catalog so that [Parse] reads it back the same.
-func Format(c grants.Catalog) ([]byte, error) {
+func Format(c catalog.Catalog) ([]byte, error) {
 	rewards := object()
 	if r := c.Rewards.Registration; r != nil {
 		rewards.set("registration", object().set("items", sequence(r.Items, lineNode)))
@@ -31,7 +32,7 @@ func Format(c grants.Catalog) ([]byte, error) {
 	return out.Bytes(), err
 }
 
-func itemNode(item grants.Item) node {
+func itemNode(item catalog.Item) node {
 	n := object().set("id", integer(item.ID)).set("name", text(item.Name)).set("kind", text(string(item.Kind))).
 		set("description", text(item.Description)).set("image", text(item.Image))
 	if item.Stock != nil {
@@ -47,7 +48,7 @@ func lineNode(line grants.Line) node {
 	return object().set("item_id", integer(line.ItemID)).set("quantity", integer(line.Quantity)).inline()
 }
 
-func sourceNode(s grants.Source) node {
+func sourceNode(s catalog.Source) node {
 	return object().set("name", text(s.Name)).set("number", integer(int64(s.Number))).
 		set("allowed_items", sequence(s.AllowedItems, integer).inline()).set("retired", flag(s.Retired))
 }

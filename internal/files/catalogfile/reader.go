@@ -19,7 +19,7 @@ const maxValues = 1_000_000
 // library's own decoding would read 010 as 8 and an empty stock as unlimited.
 type reader struct {
 	mistakes Mistakes
-	// lines and spoiled are by the paths of [grants.CatalogMistake].
+	// lines and spoiled are by the paths of [catalog.Mistake].
 	lines   map[string]int
 	spoiled map[string]bool
 	visited int

@@ -45,7 +45,7 @@ type Fleet struct {
 func New(t testing.TB, catalogYAML string) *Fleet {
 	t.Helper()
 	f := On(t, servertest.Database(t), servertest.NATS(t))
-	require.NoError(t, f.Store.Migrate(t.Context()))
+	require.NoError(t, f.Store.Migrate(t.Context(), nil))
 	storetest.Apply(t, f.Store, catalogYAML)
 	return f
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/grantworker/grantworker/internal/files/catalogfile"
 	"github.com/grantworker/grantworker/internal/rigs/servers/servertest"
 	"github.com/grantworker/grantworker/store"
+	catalogs "github.com/grantworker/grantworker/store/catalog"
 )
 
 // Open returns a store on a new, migrated database, and the database's URL. The
@@ -20,7 +21,7 @@ func Open(t testing.TB, catalogYAML string) (*store.Store, string) {
 	t.Helper()
 	url := servertest.Database(t)
 	s := Connect(t, url, store.Options{Timeout: time.Minute}) // for a loaded machine
-	require.NoError(t, s.Migrate(t.Context()))
+	require.NoError(t, s.Migrate(t.Context(), nil))
 	Apply(t, s, catalogYAML)
 	return s, url
 }
@@ -45,6 +46,6 @@ func Apply(t testing.TB, s *store.Store, catalogYAML string) {
 	}
 	catalog, err := catalogfile.Parse(data)
 	require.NoError(t, err)
-	_, err = s.ApplyCatalog(t.Context(), catalog, "test")
+	_, err = catalogs.Apply(t.Context(), s, catalog, "test")
 	require.NoError(t, err)
 }

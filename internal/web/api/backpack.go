@@ -5,14 +5,14 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/grantworker/grantworker/grants"
-	"github.com/grantworker/grantworker/store"
+	"github.com/grantworker/grantworker/grants/catalog"
+	"github.com/grantworker/grantworker/store/report"
 )
 
 type Backpack struct {
 	UID   string    `json:"uid"`
 	Name  string    `json:"name,omitempty" doc:"Absent until the user has one."`
-	Badge int64     `json:"badge,omitempty" doc:"The item id of the badge that the user wears, if any."`
+	Badge int64     `json:"badge,omitzero" doc:"The item id of the badge that the user wears, if any."`
 	Items []Balance `json:"items" nullable:"false" doc:"The items of which any remain, by id."`
 }
 
@@ -28,11 +28,11 @@ type rendered struct {
 }
 
 func (s *server) backpack(ctx context.Context, in *UserPath) (*rendered, error) {
-	page, err := s.Store.CachedBackpack(ctx, in.UID.text, renderBackpack)
+	page, err := report.CachedBackpack(ctx, s.Store, in.UID.text, renderBackpack)
 	return &rendered{jsonType, page}, err
 }
 
-func renderBackpack(b store.Backpack, rules *grants.Rules) ([]byte, error) {
+func renderBackpack(b report.Backpack, rules *catalog.Rules) ([]byte, error) {
 	view := Backpack{UID: b.UID, Name: b.Name, Badge: b.Badge, Items: make([]Balance, len(b.Items))}
 	for i, balance := range b.Items {
 		view.Items[i] = Balance{described(rules, balance.ItemID), balance.Remaining}

@@ -3,7 +3,7 @@ package api
 import (
 	"context"
 
-	"github.com/grantworker/grantworker/store"
+	"github.com/grantworker/grantworker/grants/decide"
 )
 
 type Wear struct {
@@ -23,7 +23,7 @@ type wearInput struct {
 func (s *server) wear(ctx context.Context, in *wearInput) (*reply[Worn], error) {
 	denied, err := s.Store.Wear(ctx, in.UID.text, in.Body.ItemID)
 	if err == nil && denied != "" {
-		err = denial(store.Answer{Denial: denied, ItemID: in.Body.ItemID})
+		err = denial(decide.Answer{Denial: denied, ItemID: in.Body.ItemID})
 	}
 	return &reply[Worn]{Worn{in.UID.text, in.Body.ItemID}}, err
 }

@@ -13,8 +13,9 @@ import (
 	"github.com/grantworker/grantworker/client"
 	"github.com/grantworker/grantworker/consumer"
 	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/grants/decide"
 	"github.com/grantworker/grantworker/internal/config"
-	"github.com/grantworker/grantworker/store"
+	"github.com/grantworker/grantworker/store/report"
 )
 
 // settleWait is how long a caller waits for an outcome before it is told to look later.
@@ -64,7 +65,7 @@ func (s *server) publish(ctx context.Context, e *grants.Event) error {
 // settle reads the standing afterwards rather than trust its own verdict, which
 // is a bare duplicate if the lane or an earlier try was first. The standing is
 // empty if Postgres did not answer.
-func (s *server) settle(ctx context.Context, e *grants.Event) (st store.Standing) {
+func (s *server) settle(ctx context.Context, e *grants.Event) (st report.Standing) {
 	if s.Consumer.Problems()[consumer.Postgres] != nil {
 		return st
 	}
@@ -72,21 +73,21 @@ func (s *server) settle(ctx context.Context, e *grants.Event) (st store.Standing
 	defer cancel()
 	_, err := s.Consumer.Settle(bounded, *e)
 	if err == nil {
-		st, err = s.Store.EventStanding(bounded, e)
+		st, err = report.EventStanding(bounded, s.Store, e)
 	}
 	if err != nil {
 		s.logFailure(ctx, "settle", err)
-		return store.Standing{}
+		return report.Standing{}
 	}
 	return st
 }
 
 // receiptOf answers for this event alone, never for another that has its boundary.
-func receiptOf(e *grants.Event, st store.Standing) (Receipt, error) {
+func receiptOf(e *grants.Event, st report.Standing) (Receipt, error) {
 	r := pendingReceipt(e.SourceName(), e.BusinessID(), e.UID)
 	switch h := st.Holdup; {
-	case st.Receipt != nil && st.Receipt.Records(e):
-		r.settled(st)
+	case st.Entry.Match(e) == decide.Recorded:
+		r.settled(st.Entry)
 	case h != nil && h.Dismissed:
 		return r, dismissed(http.StatusConflict)
 	case h != nil && h.Reason == grants.Conflict:

@@ -11,7 +11,9 @@ import (
 	"github.com/grantworker/grantworker/internal/rigs/fleettest"
 	"github.com/grantworker/grantworker/internal/rigs/servers"
 	"github.com/grantworker/grantworker/internal/rigs/storetest"
-	"github.com/grantworker/grantworker/store"
+	"github.com/grantworker/grantworker/store/action"
+	"github.com/grantworker/grantworker/store/admin"
+	"github.com/grantworker/grantworker/store/report"
 )
 
 func (r *rig) streamed() uint64 {
@@ -56,7 +58,7 @@ func TestEventsGetTheSameAnswerOnEveryRetry(t *testing.T) {
 	r.want(event(`{"type":"refund","order_id":"A","uid":"ada"}`), 200,
 		`{"outcome":"revoked","items":[{"item_id":1,"quantity":2,"spent":0},{"item_id":10,"quantity":480,"spent":20}]}`)
 
-	_, err := r.Store.DiscardParked(t.Context(), store.ParkedFilter{Type: "purchase"}, store.Operator{Name: "test"})
+	_, err := admin.DiscardParked(t.Context(), r.Store, report.ParkedFilter{Type: "purchase"}, action.Operator{Name: "test"})
 	require.NoError(t, err)
 	r.want(event(purchase("A", "bob", 100, 1)), 409, `{"code":"dismissed"}`)
 	r.want(call{line: "GET /v1/receipts/purchase/C"}, 404, `{"code":"dismissed"}`)
@@ -111,7 +113,7 @@ func TestOutages(t *testing.T) {
 	require.NoError(t, err)
 	t.Cleanup(redis.Stop)
 	f := fleettest.On(t, postgres.URL(), nats.URL())
-	require.NoError(t, f.Store.Migrate(t.Context()))
+	require.NoError(t, f.Store.Migrate(t.Context(), nil))
 	storetest.Apply(t, f.Store, "")
 	r := startOn(t, f, 1, fleettest.Settings{"GRANT_REDIS_URL": redis.URL(), "GRANT_NATS_TIMEOUT": "1s"})
 	r.buy("A", "ada", 10, 5)

@@ -9,8 +9,8 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/grantworker/grantworker/grants"
-	"github.com/grantworker/grantworker/store"
+	"github.com/grantworker/grantworker/grants/decide"
+	"github.com/grantworker/grantworker/store/report"
 )
 
 type History struct {
@@ -42,37 +42,39 @@ func (s *server) history(ctx context.Context, in *historyInput) (*reply[History]
 	if err != nil {
 		return nil, invalid(err)
 	}
-	entries, rules, err := s.Store.Ledger(ctx, in.UID.text, place, in.Limit+1)
+	entries, rules, err := report.Page(ctx, s.Store, in.UID.text, place, in.Limit+1)
 	if err != nil {
 		return nil, err
 	}
 	page := History{Entries: []HistoryEntry{}}
 	if len(entries) > in.Limit {
-		entries, page.Next = entries[:in.Limit], cursor(entries[in.Limit-1].LedgerPlace)
+		entries, page.Next = entries[:in.Limit], cursor(entries[in.Limit-1])
 	}
 	for _, e := range entries {
-		boundary, _, _ := grants.ParseKey(e.Key) // a bad key is for audit to report
 		entry := HistoryEntry{
 			At: e.At.UTC(), Kind: "spend", ItemID: e.ItemID, Name: described(rules, e.ItemID).Name, Quantity: e.Quantity,
-			Source: rules.SourceName(boundary.Source), BusinessID: boundary.BusinessID, Revoked: e.Revoked, Purpose: e.Purpose,
+			Revoked: e.Revoked, Purpose: string(e.Purpose),
 		}
-		if e.SpendID == 0 {
-			entry.Kind, entry.Remaining = "grant", &e.Remaining
+		grant := e.From
+		if e.IsRow() {
+			entry.Kind, entry.Remaining, grant = "grant", &e.Remaining, e.Boundary
 		}
+		entry.Source, entry.BusinessID = rules.SourceName(grant.Source), grant.BusinessID
 		page.Entries = append(page.Entries, entry)
 	}
 	return &reply[History]{page}, nil
 }
 
-func cursor(p store.LedgerPlace) string {
-	data := binary.BigEndian.AppendUint64(nil, uint64(p.At.UnixMicro()))
-	data = binary.BigEndian.AppendUint64(data, uint64(p.SpendID))
-	return base64.RawURLEncoding.EncodeToString(append(data, p.Key...))
+func cursor(last decide.Line) string {
+	data := binary.BigEndian.AppendUint64(nil, uint64(last.At.UnixMicro()))
+	data = binary.BigEndian.AppendUint32(data, uint32(last.Source))
+	data = binary.BigEndian.AppendUint32(data, uint32(last.Number))
+	return base64.RawURLEncoding.EncodeToString(append(data, last.BusinessID...))
 }
 
 var errCursor = errors.New("cursor is not the next of an earlier page")
 
-func parseCursor(text string) (p store.LedgerPlace, err error) {
+func parseCursor(text string) (p report.Cursor, err error) {
 	if text == "" {
 		return p, nil
 	}
@@ -81,9 +83,9 @@ func parseCursor(text string) (p store.LedgerPlace, err error) {
 		return p, errCursor
 	}
 	p.At = time.UnixMicro(int64(binary.BigEndian.Uint64(data))).UTC()
-	p.SpendID, p.Key = int64(binary.BigEndian.Uint64(data[8:])), string(data[16:])
-	if p.At.Year() < 1 || p.At.Year() > 9999 || !utf8.ValidString(p.Key) || strings.ContainsRune(p.Key, 0) {
-		return store.LedgerPlace{}, errCursor
+	p.Source, p.Number, p.BusinessID = int32(binary.BigEndian.Uint32(data[8:])), int32(binary.BigEndian.Uint32(data[12:])), string(data[16:])
+	if p.At.Year() < 1 || p.At.Year() > 9999 || !utf8.ValidString(p.BusinessID) || strings.ContainsRune(p.BusinessID, 0) {
+		return report.Cursor{}, errCursor
 	}
 	return p, nil
 }

@@ -6,18 +6,19 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/grantworker/grantworker/store"
+	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/grants/decide"
 )
 
 func FuzzParseCursor(f *testing.F) {
-	f.Add(cursor(store.LedgerPlace{At: time.Unix(1_800_000_000, 0), SpendID: 7, Key: "1_3_A1001"}))
+	f.Add(cursor(decide.Line{At: time.Unix(1_800_000_000, 0), Place: decide.Place{Boundary: grants.Boundary{Source: 3, BusinessID: "A1001"}, Number: 7}}))
 	f.Fuzz(func(t *testing.T, text string) {
 		place, err := parseCursor(text)
 		if err != nil || text == "" {
 			return
 		}
-		require.NotContains(t, place.Key, "\x00")
-		again, err := parseCursor(cursor(place))
+		require.NotContains(t, place.BusinessID, "\x00")
+		again, err := parseCursor(cursor(decide.Line{At: place.At, Place: place.Place}))
 		require.NoError(t, err)
 		require.Equal(t, place, again)
 	})

@@ -5,19 +5,22 @@ import (
 	"net/http"
 
 	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/grants/catalog"
+	"github.com/grantworker/grantworker/grants/decide"
+	"github.com/grantworker/grantworker/store/report"
 )
 
 // Described is what the catalog says of an item, wherever it is shown.
 type Described struct {
-	ItemID      int64       `json:"item_id"`
-	Name        string      `json:"name"`
-	Kind        grants.Kind `json:"kind" enum:"consumable,badge,bundle"`
-	Description string      `json:"description,omitempty"`
-	Image       string      `json:"image,omitempty"`
-	Retired     bool        `json:"retired,omitempty" doc:"No longer granted. It can still be spent or worn."`
+	ItemID      int64        `json:"item_id"`
+	Name        string       `json:"name"`
+	Kind        catalog.Kind `json:"kind" enum:"consumable,badge,bundle"`
+	Description string       `json:"description,omitempty"`
+	Image       string       `json:"image,omitempty"`
+	Retired     bool         `json:"retired,omitzero" doc:"No longer granted. It can still be spent or worn."`
 }
 
-func described(rules *grants.Rules, id int64) Described {
+func described(rules *catalog.Rules, id int64) Described {
 	item := rules.Item(id)
 	if item == nil {
 		return Described{ItemID: id}
@@ -40,7 +43,7 @@ type Catalog struct {
 }
 
 func (s *server) items(ctx context.Context, _ *struct{}) (*reply[Catalog], error) {
-	rules, left, err := s.Store.StockLeft(ctx)
+	rules, left, err := report.StockLeft(ctx, s.Store)
 	if err != nil {
 		return nil, err
 	}
@@ -57,7 +60,7 @@ type ItemPath struct {
 }
 
 func (s *server) item(ctx context.Context, in *ItemPath) (*reply[Item], error) {
-	rules, left, err := s.Store.StockLeft(ctx)
+	rules, left, err := report.StockLeft(ctx, s.Store)
 	if err != nil {
 		return nil, err
 	}
@@ -69,10 +72,10 @@ func (s *server) item(ctx context.Context, in *ItemPath) (*reply[Item], error) {
 }
 
 func unknownItem(id int64) *Problem {
-	return problemf(http.StatusNotFound, string(grants.NoSuchItem), "the catalog has no item %d", id)
+	return problemf(http.StatusNotFound, string(decide.NoSuchItem), "the catalog has no item %d", id)
 }
 
-func stocked(rules *grants.Rules, item *grants.Item, left map[int64]int64) Item {
+func stocked(rules *catalog.Rules, item *catalog.Item, left map[int64]int64) Item {
 	view := Item{
 		Described: described(rules, item.ID), Stock: item.Stock, MaxPerUser: item.Cap(),
 		Contains: item.Contains, Paused: rules.PausedItems[item.ID],

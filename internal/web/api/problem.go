@@ -10,7 +10,6 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/grantworker/grantworker/store"
-	"github.com/grantworker/grantworker/store/lock"
 )
 
 // Problem is an error as RFC 9457 describes it.
@@ -69,13 +68,10 @@ func (s *server) explain(ctx context.Context, operation string, err error) error
 		return err
 	}
 	switch {
-	case errors.Is(err, store.ErrKeyReused):
-		return problemf(http.StatusUnprocessableEntity, "key_reused",
-			"this Idempotency-Key was used for another request; make a new key for each action, and reuse it only to retry")
 	case errors.Is(err, store.ErrNoCatalog):
 		return unavailable("no_catalog", store.ErrNoCatalog.Error())
-	case errors.Is(err, lock.ErrNotObtained):
-		return unavailable("busy", "too many requests are waiting for this user; send the same request again")
+	case errors.Is(err, store.ErrBusy):
+		return unavailable("busy", "the request waited too long for others, such as those of the same user; send the same request again")
 	}
 	s.logFailure(ctx, operation, err)
 	return unavailable("unavailable", "the database did not answer; send the same request again, with the same Idempotency-Key if it had one")

@@ -8,7 +8,8 @@ import (
 	"time"
 
 	"github.com/grantworker/grantworker/grants"
-	"github.com/grantworker/grantworker/store"
+	"github.com/grantworker/grantworker/grants/decide"
+	"github.com/grantworker/grantworker/store/report"
 )
 
 // pending is no outcome yet: the stream has the event, and a worker will settle it.
@@ -41,28 +42,28 @@ func pendingReceipt(source, id, uid string) Receipt {
 	}
 }
 
-func (r *Receipt) settled(st store.Standing) {
-	stored := st.Receipt
-	r.UID, r.Outcome, r.Reason = stored.UID, stored.Outcome, stored.Reason
-	r.SettledAt, r.RefundedAt = stored.SettledAt.UTC(), stored.RefundedAt.UTC()
-	lines := stored.Given
-	if stored.Outcome == grants.Refused {
-		lines, _ = grants.ParseLines(stored.Asked) // the store wrote them
+func (r *Receipt) settled(e *decide.Entry) {
+	r.UID, r.Outcome, r.Reason = e.UID, e.Outcome(), e.Reason
+	r.SettledAt, r.RefundedAt = e.SettledAt().UTC(), e.RefundedAt.UTC()
+	if r.Outcome == grants.Refused {
+		for _, line := range e.Asked {
+			r.Items = append(r.Items, ReceiptItem{ItemID: line.ItemID, Quantity: line.Quantity})
+		}
 	}
-	for _, line := range lines {
-		item := ReceiptItem{ItemID: line.ItemID, Quantity: line.Quantity}
-		if stored.Outcome == grants.Revoked {
-			item.Quantity, item.Spent = st.Revoked[line.ItemID], new(line.Quantity-st.Revoked[line.ItemID])
+	for _, row := range e.Rows() {
+		item := ReceiptItem{ItemID: row.ItemID, Quantity: row.Quantity}
+		if r.Outcome == grants.Revoked {
+			item.Quantity, item.Spent = row.Revoked, new(row.Spent())
 		}
 		r.Items = append(r.Items, item)
 	}
 }
 
-func (r *Receipt) counted(m *grants.Message) {
+func (r *Receipt) counted(m *decide.Message) {
 	r.UID, r.Outcome, r.Likes = m.AuthorUID, grants.Counted, new(max(m.Likers, m.LikeCount))
 }
 
-func (r *Receipt) parked(h *store.Holdup) {
+func (r *Receipt) parked(h *report.Holdup) {
 	r.Outcome, r.Reason, r.Detail = grants.Parked, h.Reason, h.Detail
 }
 
@@ -83,13 +84,13 @@ func (s *server) receipt(ctx context.Context, in *receiptInput) (*reply[Receipt]
 	if err := in.check(); err != nil {
 		return nil, invalid(err)
 	}
-	st, err := s.Store.BoundaryStanding(ctx, in.Source, in.ID.text)
+	st, err := report.BoundaryStanding(ctx, s.Store, in.Source, in.ID.text)
 	r := pendingReceipt(in.Source, in.ID.text, "")
 	switch {
 	case err != nil:
 		return nil, err
-	case st.Receipt != nil:
-		r.settled(st)
+	case st.Entry != nil:
+		r.settled(st.Entry)
 	case st.Message != nil:
 		r.counted(st.Message)
 	case st.Holdup == nil:

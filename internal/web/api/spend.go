@@ -7,7 +7,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/grantworker/grantworker/grants"
-	"github.com/grantworker/grantworker/store"
+	"github.com/grantworker/grantworker/grants/decide"
 )
 
 const replayedHeader = "Idempotent-Replayed"
@@ -18,8 +18,8 @@ type Keyed struct {
 	Key string `header:"Idempotency-Key" required:"true" maxLength:"255" pattern:"^[ -~]+$" patternDescription:"printable ASCII" doc:"New for each action, and the same on each retry. It is unique within the token's name, across users and paths, and never expires."`
 }
 
-func (k *Keyed) request(ctx context.Context) store.Request {
-	return store.Request{Caller: callerOf(ctx).Name, Key: k.Key, UID: k.UID.text}
+func (k *Keyed) request(ctx context.Context) decide.Request {
+	return decide.Request{Caller: callerOf(ctx).Name, Key: k.Key, UID: k.UID.text}
 }
 
 type keyedReply[T any] struct {
@@ -28,7 +28,7 @@ type keyedReply[T any] struct {
 }
 
 // answered turns a stored answer into the same reply each time.
-func answered[T any](a store.Answer, body T) (*keyedReply[T], error) {
+func answered[T any](a decide.Answer, body T) (*keyedReply[T], error) {
 	switch {
 	case a.Denial != "" && a.Repeated:
 		return nil, huma.ErrorWithHeaders(denial(a), http.Header{replayedHeader: {"true"}})
@@ -40,30 +40,33 @@ func answered[T any](a store.Answer, body T) (*keyedReply[T], error) {
 	return &keyedReply[T]{Body: body}, nil
 }
 
-func denial(a store.Answer) *Problem {
+func denial(a decide.Answer) *Problem {
 	conflict := func(format string, args ...any) *Problem {
 		return problemf(http.StatusConflict, string(a.Denial), format, args...)
 	}
 	switch a.Denial {
-	case grants.NoSuchItem:
+	case decide.KeyReused:
+		return problemf(http.StatusUnprocessableEntity, string(a.Denial),
+			"this Idempotency-Key was used for another request; make a new key for each action, and reuse it only to retry")
+	case decide.NoSuchItem:
 		return unknownItem(a.ItemID)
-	case grants.NotEnough:
+	case decide.NotEnough:
 		p := conflict("the user has only %d of item %d, so nothing was spent", a.Remaining, a.ItemID)
 		p.Remaining = &a.Remaining
 		return p
-	case grants.NotSpendable:
+	case decide.NotSpendable:
 		return conflict("item %d is a badge or a bundle; only consumables can be spent", a.ItemID)
-	case grants.NoRenameCard:
+	case decide.NoRenameCard:
 		return conflict("the user has no rename card (item %d), so the name is unchanged", a.ItemID)
-	case grants.RenamesOff:
+	case decide.RenamesOff:
 		return conflict("the catalog has no rename_card; set one to allow renames")
-	case grants.NameTaken:
+	case decide.NameTaken:
 		return conflict("another user has that name, so no card was spent")
-	case grants.SameName:
+	case decide.SameName:
 		return conflict("the user has that name already, so no card was spent")
-	case grants.NotABadge:
+	case decide.NotABadge:
 		return conflict("item %d is not a badge", a.ItemID)
-	case grants.NotHeld:
+	case decide.NotHeld:
 		return conflict("the user does not hold badge %d", a.ItemID)
 	}
 	return conflict("nothing was changed") // an answer that a newer release stored
@@ -87,7 +90,9 @@ type useInput struct {
 }
 
 func (s *server) use(ctx context.Context, in *useInput) (*keyedReply[Used], error) {
-	a, err := s.Store.Spend(ctx, in.request(ctx), in.ItemID, in.Body.Quantity)
+	r := in.request(ctx)
+	r.Use = grants.Line{ItemID: in.ItemID, Quantity: in.Body.Quantity}
+	a, err := s.Store.Answer(ctx, r)
 	if err != nil {
 		return nil, err
 	}
@@ -111,11 +116,13 @@ type renameInput struct {
 }
 
 func (s *server) rename(ctx context.Context, in *renameInput) (*keyedReply[Renamed], error) {
-	name, err := grants.NewUserName(in.UID.text, in.Body.Name)
+	name, err := decide.NewUserName(in.UID.text, in.Body.Name)
 	if err != nil {
 		return nil, invalid(err)
 	}
-	a, err := s.Store.Rename(ctx, in.request(ctx), name)
+	r := in.request(ctx)
+	r.Rename = name
+	a, err := s.Store.Answer(ctx, r)
 	if err != nil {
 		return nil, err
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/internal/rigs/fleettest"
 	"github.com/grantworker/grantworker/internal/rigs/servers/servertest"
+	"github.com/grantworker/grantworker/store/report"
 )
 
 func TestMain(m *testing.M) { os.Exit(servertest.Main(m)) }
@@ -154,7 +155,7 @@ func TestTheConsoleIsRateLimited(t *testing.T) {
 func TestTheChartCountsEachGrantOfTheFleetOnce(t *testing.T) {
 	f := newFleet(t)
 	total := func() (sum int64) {
-		minutes, err := f.Store.LastHour(t.Context())
+		minutes, err := report.LastHour(t.Context(), f.Store)
 		require.NoError(t, err)
 		require.Len(t, minutes, 60)
 		for _, m := range minutes {

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/grantworker/grantworker/internal/operate"
-	"github.com/grantworker/grantworker/store"
+	"github.com/grantworker/grantworker/store/report"
 )
 
 type overview struct {
@@ -26,7 +26,7 @@ func (c *console) overview(v *visit) error {
 	if err != nil {
 		return err
 	}
-	minutes, err := c.Store.LastHour(v.r.Context())
+	minutes, err := report.LastHour(v.r.Context(), c.Store)
 	if err != nil {
 		return err
 	}
@@ -57,11 +57,11 @@ type chart struct {
 }
 
 type bar struct {
-	store.MinuteCount
+	report.MinuteCount
 	X, Y, Height int64
 }
 
-func newChart(minutes []store.MinuteCount) chart {
+func newChart(minutes []report.MinuteCount) chart {
 	var c chart
 	for _, m := range minutes {
 		c.Total, c.Top = c.Total+m.Events, max(c.Top, m.Events)

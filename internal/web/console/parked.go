@@ -8,6 +8,9 @@ import (
 	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/internal/operate"
 	"github.com/grantworker/grantworker/store"
+	"github.com/grantworker/grantworker/store/action"
+	"github.com/grantworker/grantworker/store/admin"
+	"github.com/grantworker/grantworker/store/report"
 )
 
 const (
@@ -17,41 +20,41 @@ const (
 )
 
 type parkedList struct {
-	store.ParkedPage
+	report.ParkedPage
 	Reason grants.Reason
-	Counts []store.ParkedSummary
+	Counts []report.ParkedSummary
 }
 
 func (c *console) parkedList(v *visit) (err error) {
-	var filter store.ParkedFilter
+	var filter report.ParkedFilter
 	list := parkedList{Reason: grants.Reason(v.r.FormValue("reason"))}
 	if list.Reason != "" {
 		filter.Reasons = []grants.Reason{list.Reason}
 	}
 	after, _ := strconv.ParseInt(v.r.FormValue("after"), 10, 64) // or else the first page
-	if list.ParkedPage, err = c.Store.ListParked(v.r.Context(), filter, after, pageEvents); err != nil {
+	if list.ParkedPage, err = report.ListParked(v.r.Context(), c.Store, filter, after, pageEvents); err != nil {
 		return err
 	}
-	if list.Counts, err = c.Store.CountParked(v.r.Context(), store.ParkedFilter{}); err != nil {
+	if list.Counts, err = report.CountParked(v.r.Context(), c.Store, report.ParkedFilter{}); err != nil {
 		return err
 	}
 	return show(v, http.StatusOK, "parked", "Parked events", list)
 }
 
 type parkedEvent struct {
-	store.ParkedEvent
+	report.ParkedEvent
 	Lines []string
 	// Omitted counts the bytes of the payload that are not shown.
 	Omitted int64
 }
 
 // namedEvent reads the event that the path names.
-func (c *console) namedEvent(v *visit) (store.ParkedEvent, error) {
+func (c *console) namedEvent(v *visit) (report.ParkedEvent, error) {
 	id, err := strconv.ParseInt(v.r.PathValue("id"), 10, 64)
 	if err != nil {
-		return store.ParkedEvent{}, store.NotFoundError("the id of a parked event is a number")
+		return report.ParkedEvent{}, store.NotFoundError("the id of a parked event is a number")
 	}
-	return c.Store.ParkedByID(v.r.Context(), id)
+	return report.ParkedByID(v.r.Context(), c.Store, id)
 }
 
 func (c *console) parkedEvent(v *visit) error {
@@ -64,13 +67,13 @@ func (c *console) parkedEvent(v *visit) error {
 	return show(v, http.StatusOK, "event", "Parked event "+strconv.FormatInt(p.ID, 10), e)
 }
 
-func (v *visit) operator() store.Operator {
-	return store.Operator{Name: v.Caller.Name + " (console)", Note: strings.TrimSpace(v.r.PostFormValue("note"))}
+func (v *visit) operator() action.Operator {
+	return action.Operator{Name: v.Caller.Name + " (console)", Note: strings.TrimSpace(v.r.PostFormValue("note"))}
 }
 
 // done tells what came of an action.
 type done struct {
-	Event store.ParkedEvent
+	Event report.ParkedEvent
 	Tally grants.Tally
 }
 
@@ -79,7 +82,7 @@ func (c *console) retry(v *visit) error {
 	if err != nil {
 		return err
 	}
-	tally, err := c.Store.RetryParked(v.r.Context(), store.ParkedFilter{IDs: []int64{p.ID}}, store.Operator{Name: v.operator().Name})
+	tally, err := admin.RetryParked(v.r.Context(), c.Store, report.ParkedFilter{IDs: []int64{p.ID}}, action.Operator{Name: v.operator().Name})
 	if err != nil {
 		return err
 	}
@@ -95,7 +98,7 @@ func (c *console) discard(v *visit) error {
 	if err != nil {
 		return err
 	}
-	discarded, err := c.Store.DiscardParked(v.r.Context(), store.ParkedFilter{IDs: []int64{p.ID}}, by)
+	discarded, err := admin.DiscardParked(v.r.Context(), c.Store, report.ParkedFilter{IDs: []int64{p.ID}}, by)
 	if err != nil {
 		return err
 	}

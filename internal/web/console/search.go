@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/grants/catalog"
 	"github.com/grantworker/grantworker/internal/operate"
 )
 
@@ -24,7 +25,7 @@ func (c *console) search(v *visit) error {
 		return nil
 	}
 	questions := []operate.Question{{UID: v.Query}}
-	for _, source := range slices.Concat(grants.BuiltInSources(), c.Store.KnownRules().Catalog.Sources) {
+	for _, source := range slices.Concat(catalog.BuiltInSources(), c.Store.KnownRules().Catalog.Sources) {
 		if source.Number != grants.SourceRegistration { // which is part of its user's story
 			questions = append(questions, operate.Question{Source: source.Name, ID: v.Query})
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/grantworker/grantworker/internal/config"
 	"github.com/grantworker/grantworker/internal/web/access"
+	"github.com/grantworker/grantworker/store/session"
 )
 
 const (
@@ -48,7 +49,7 @@ func (c *console) signedIn(serve func(*visit) error) http.Handler {
 			if !c.Gate.Admit(v.r.Context(), caller, v.w.Header()) {
 				return errRateLimited
 			}
-			if open, err = c.Store.SessionIsOpen(v.r.Context(), v.ticket()); err != nil {
+			if open, err = session.IsOpen(v.r.Context(), c.Store, v.ticket()); err != nil {
 				return err
 			}
 		}
@@ -82,7 +83,7 @@ func (c *console) signIn(v *visit) error {
 		return errRateLimited
 	}
 	ticket := caller.Ticket()
-	if err := c.Store.OpenSession(v.r.Context(), ticket, sessionLifetime); err != nil {
+	if err := session.Open(v.r.Context(), c.Store, ticket, sessionLifetime); err != nil {
 		return err
 	}
 	v.setTicket(ticket, sessionLifetime)
@@ -93,7 +94,7 @@ func (c *console) signIn(v *visit) error {
 func (c *console) signOut(v *visit) error {
 	v.setTicket("", -time.Second)
 	if c.Gate.Redeem(v.ticket()) != nil {
-		if err := c.Store.CloseSession(v.r.Context(), v.ticket()); err != nil {
+		if err := session.Close(v.r.Context(), c.Store, v.ticket()); err != nil {
 			return err
 		}
 	}

@@ -1,0 +1,88 @@
+// Package catalog says what can be granted: the items, rewards and sources, what
+// makes a catalog sound, and which changes to it earlier grants allow.
+package catalog
+
+import (
+	"github.com/grantworker/grantworker/grants"
+)
+
+// Catalog says which items exist, what registrations and likes earn, and which
+// further sources there are. It is stored as JSON, by these field names.
+type Catalog struct {
+	Items   []Item   `json:"items"`
+	Rewards Rewards  `json:"rewards"`
+	Sources []Source `json:"sources,omitempty"`
+	// RenameCard is the item that a change of name spends, or 0 for none.
+	RenameCard int64 `json:"rename_card,omitzero"`
+}
+
+// Kind is what sort of thing an item is.
+type Kind string
+
+// The kinds of item.
+const (
+	Consumable Kind = "consumable"
+	// Badge is held once and cannot be spent.
+	Badge Kind = "badge"
+	// Bundle stands for its contents, and has no row, cap or stock of its own.
+	Bundle Kind = "bundle"
+)
+
+// Item is one entry of the catalog.
+type Item struct {
+	ID          int64  `json:"id"`
+	Name        string `json:"name"`
+	Kind        Kind   `json:"kind"`
+	Description string `json:"description,omitempty"`
+	Image       string `json:"image,omitempty"`
+	// Stock is the lifetime total. Nil means unlimited; 0 means none to give.
+	Stock *int64 `json:"stock,omitzero"`
+	// MaxPerUser is 0 for no cap.
+	MaxPerUser int64         `json:"max_per_user,omitzero"`
+	Contains   []grants.Line `json:"contains,omitempty"`
+	// Retired items stay in backpacks, and are no longer granted.
+	Retired bool `json:"retired,omitzero"`
+}
+
+// Cap is the most that one user may be granted, or 0 for no limit.
+func (i *Item) Cap() int64 {
+	if i.Kind == Badge {
+		return 1
+	}
+	return i.MaxPerUser
+}
+
+// Rewards are what events earn that name no items themselves. Events whose
+// reward is nil are parked until the catalog has one.
+type Rewards struct {
+	Registration *Reward `json:"registration,omitzero"`
+	Like         *Reward `json:"like,omitzero"`
+}
+
+// Reward lists items that are given one by one, each if it can be.
+type Reward struct {
+	// MoreThan is the number of likes that a message has to exceed.
+	MoreThan int64         `json:"more_than,omitzero"`
+	Items    []grants.Line `json:"items"`
+}
+
+// Source is a kind of event that leads to grants.
+type Source struct {
+	Name   string `json:"name"`
+	Number int32  `json:"number"`
+	// AllowedItems are all that a declared source may grant.
+	AllowedItems []int64 `json:"allowed_items,omitempty"`
+	// Retired marks a source that left the catalog file. Its name and number
+	// stay taken, its receipts still count, and its new events are parked.
+	Retired bool `json:"retired,omitzero"`
+}
+
+// BuiltInSources lists the sources that need no declaring.
+func BuiltInSources() []Source {
+	return []Source{
+		{Name: grants.TypeRegistration, Number: grants.SourceRegistration},
+		{Name: grants.TypeLike, Number: grants.SourceLike},
+		{Name: grants.TypePurchase, Number: grants.SourcePurchase},
+		{Name: grants.TypeCampaign, Number: grants.SourceCampaign},
+	}
+}

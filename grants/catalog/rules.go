@@ -1,0 +1,114 @@
+package catalog
+
+import (
+	"strconv"
+
+	"github.com/grantworker/grantworker/grants"
+)
+
+// Rules are all that decisions depend on besides past events: the catalog, and
+// what operators have paused or closed. They do not change once in use.
+type Rules struct {
+	// Version rises with every change to any part of the rules.
+	Version        int64
+	CatalogVersion int32
+	Catalog        Catalog
+
+	PausedSources   map[int32]bool
+	PausedItems     map[int64]bool
+	ClosedCampaigns map[string]bool
+
+	items   map[int64]*Item
+	sources map[string]*Source
+	names   map[int32]string
+}
+
+// NewRules indexes a catalog, with nothing paused or closed.
+func NewRules(catalog Catalog) *Rules {
+	r := &Rules{
+		Catalog:         catalog,
+		PausedSources:   map[int32]bool{},
+		PausedItems:     map[int64]bool{},
+		ClosedCampaigns: map[string]bool{},
+		items:           map[int64]*Item{},
+		sources:         map[string]*Source{},
+		names:           map[int32]string{},
+	}
+	for i := range catalog.Items {
+		r.items[catalog.Items[i].ID] = &catalog.Items[i]
+	}
+	for _, source := range append(BuiltInSources(), catalog.Sources...) {
+		r.sources[source.Name], r.names[source.Number] = &source, source.Name
+	}
+	return r
+}
+
+// Item returns the catalog's item with that id, or nil.
+func (r *Rules) Item(id int64) *Item { return r.items[id] }
+
+// Source returns the built-in or declared source of that name, or nil.
+func (r *Rules) Source(name string) *Source { return r.sources[name] }
+
+// SourceName names a source's number, or spells it if the catalog lacks it.
+func (r *Rules) SourceName(number int32) string {
+	if name, known := r.names[number]; known {
+		return name
+	}
+	return strconv.Itoa(int(number))
+}
+
+// HasSource reports whether a built-in or declared source has the number.
+func (r *Rules) HasSource(number int32) bool { return r.names[number] != "" }
+
+// Boundary derives what the event settles or refunds. It is zero if the source
+// is unknown, or the event too malformed to say.
+func (r *Rules) Boundary(e *grants.Event) grants.Boundary {
+	source, id := r.sources[e.SourceName()], e.BusinessID()
+	if source == nil || id == "" {
+		return grants.Boundary{}
+	}
+	return grants.Boundary{Source: source.Number, BusinessID: id}
+}
+
+// Reward returns what a registration or a like earns, and nil for other types.
+func (r *Rules) Reward(typ string) *Reward {
+	switch typ {
+	case grants.TypeRegistration:
+		return r.Catalog.Rewards.Registration
+	case grants.TypeLike:
+		return r.Catalog.Rewards.Like
+	}
+	return nil
+}
+
+// Offered returns the lines that an event names or would earn.
+func (r *Rules) Offered(e *grants.Event) []grants.Line {
+	if reward := r.Reward(e.Type); reward != nil {
+		return reward.Items
+	}
+	return e.Items
+}
+
+// Expand replaces bundles with their contents.
+func (r *Rules) Expand(lines []grants.Line) grants.Lines {
+	var flat []grants.Line // stays nil until a bundle is met, to spare most events a copy
+	for i, line := range lines {
+		item := r.items[line.ItemID]
+		if item == nil || item.Kind != Bundle {
+			if flat != nil {
+				flat = append(flat, line)
+			}
+			continue
+		}
+		if flat == nil {
+			flat = append(make([]grants.Line, 0, len(lines)+len(item.Contains)), lines[:i]...)
+		}
+		for _, part := range item.Contains {
+			flat = append(flat, grants.Line{ItemID: part.ItemID, Quantity: part.Quantity * line.Quantity})
+		}
+	}
+	if flat == nil {
+		return grants.Sum(lines)
+	}
+	return grants.Sum(flat)
+}

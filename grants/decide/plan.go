@@ -1,0 +1,147 @@
+package decide
+
+import (
+	"time"
+
+	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/grants/catalog"
+)
+
+// Batch is commands that are decided together: first the events, then the requests.
+type Batch struct {
+	Events []grants.Event
+	// Busy marks the events whose key someone else holds. Nil marks none.
+	Busy     []bool
+	Requests []Request
+}
+
+// IsBusy reports whether someone else holds the key of Events[i].
+func (b Batch) IsBusy(i int) bool { return b.Busy != nil && b.Busy[i] }
+
+// Plan is what settling has to write, on top of the [Facts] it was decided on.
+// Later commands see what earlier ones added, so a preview can keep one plan
+// across any number of batches.
+type Plan struct {
+	// Entries are new (Revision 0) or changed.
+	Entries []*Entry
+	// Drawn are the stored backpack rows that have lost units.
+	Drawn []*Line
+	// Held and Taken are changes to caps and stock, negative for a refund.
+	Held  map[Holding]int64
+	Taken map[int64]int64
+	// Messages hold the likers added, and the new highest count.
+	Messages map[string]Message
+	Likes    map[Like]bool
+	// Wishes are registrations' names, which are set only if they are free.
+	Wishes []UserName
+	// Renames are the names that users paid for, by uid.
+	Renames map[string]UserName
+
+	byBoundary map[grants.Boundary]*Entry
+	parked     map[grants.Digest]bool
+	claimants  Claimants
+}
+
+// NewPlan returns an empty plan with room for about that many commands.
+func NewPlan(commands int) *Plan {
+	return &Plan{
+		Entries: make([]*Entry, 0, commands), byBoundary: make(map[grants.Boundary]*Entry, commands),
+		Held: map[Holding]int64{}, Taken: map[int64]int64{}, Messages: map[string]Message{}, Likes: map[Like]bool{},
+		Renames: map[string]UserName{}, parked: map[grants.Digest]bool{}, claimants: Claimants{},
+	}
+}
+
+// Decide gives each event its verdict and each request its answer, in order, and
+// adds what they take to the plan. A busy event can only be found a duplicate,
+// which is safe without a lock since what a receipt matches never changes.
+//
+// Whether a parked event is a copy of a stored one is left to the store.
+func (p *Plan) Decide(rules *catalog.Rules, facts *Facts, b Batch) ([]grants.Verdict, []Answer) {
+	d := decider{p, rules, facts}
+	verdicts, answers := make([]grants.Verdict, len(b.Events)), make([]Answer, len(b.Requests))
+	for i := range b.Events {
+		e, v := &b.Events[i], &verdicts[i]
+		v.Boundary, v.UID = rules.Boundary(e), e.UID
+		if !b.IsBusy(i) {
+			d.event(e, v)
+		} else if e.Flaw == "" && facts.Entries[v.Boundary].Match(e) == Recorded {
+			v.Outcome = grants.Duplicate
+		}
+		if v.Outcome == grants.Parked {
+			p.noteParked(e, v)
+		}
+	}
+	for i := range b.Requests {
+		answers[i] = d.request(&b.Requests[i])
+	}
+	return verdicts, answers
+}
+
+// Settles reports whether the plan writes an entry for the boundary.
+func (p *Plan) Settles(b grants.Boundary) bool { return p.byBoundary[b] != nil }
+
+func (p *Plan) noteParked(e *grants.Event, v *grants.Verdict) {
+	digest := e.Digest()
+	if p.parked[digest] {
+		v.AlreadyParked()
+		return
+	}
+	p.parked[digest] = true
+	if e.Flaw == "" && e.Type != grants.TypeRefund && e.Type != grants.TypeLike {
+		p.claimants.Add(v.Boundary, e.UID)
+	}
+}
+
+// Prune keeps a long preview small. It forgets the entries of those verdicts
+// whose boundary no later event will name. The plan still decides correctly, but
+// is no longer fit to be written.
+func (p *Plan) Prune(verdicts []grants.Verdict, recurs func(i int) bool) {
+	p.Entries, p.Drawn = nil, nil
+	for i := range verdicts {
+		if !recurs(i) {
+			delete(p.byBoundary, verdicts[i].Boundary)
+		}
+	}
+}
+
+// decider looks at the facts through the plan so far.
+type decider struct {
+	plan  *Plan
+	rules *catalog.Rules
+	facts *Facts
+}
+
+// entry returns the boundary's entry, or nil.
+func (d decider) entry(b grants.Boundary) *Entry {
+	if e := d.plan.byBoundary[b]; e != nil {
+		return e
+	}
+	return d.facts.Entries[b]
+}
+
+// write has the plan store a new entry, or the changes to an old one.
+func (d decider) write(e *Entry) *Entry {
+	if e.Revision == 0 {
+		e.CatalogVersion = d.rules.CatalogVersion
+	}
+	if !e.planned {
+		e.planned, d.plan.byBoundary[e.Boundary], d.plan.Entries = true, e, append(d.plan.Entries, e)
+	}
+	return e
+}
+
+// give adds a backpack row to an entry.
+func give(e *Entry, what grants.Line, at time.Time) *Line {
+	return e.add(Line{At: at, ItemID: what.ItemID, Quantity: what.Quantity, Remaining: what.Quantity})
+}
+
+// draw takes units from a backpack row, and records that as a line of the entry.
+func (d decider) draw(e *Entry, row *Line, units int64, purpose Purpose) {
+	if row.Stored && row.Drawn == 0 && units > 0 {
+		d.plan.Drawn = append(d.plan.Drawn, row)
+	}
+	if row.Remaining, row.Drawn = row.Remaining-units, row.Drawn+units; purpose == ForRefund {
+		row.Revoked += units
+	}
+	e.add(Line{At: d.facts.Now, ItemID: row.ItemID, Quantity: units, Purpose: purpose, From: row.Boundary})
+}

@@ -1,0 +1,113 @@
+package decide
+
+import (
+	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/grants/catalog"
+)
+
+// Demand is what a batch may take of one user's item.
+type Demand struct {
+	Holding
+	// Total is for all the requests together, and Least for the smallest.
+	Total, Least int64
+}
+
+// Balance is what one user has of one item.
+type Balance struct {
+	Units int64
+	// Rows are the oldest open rows, enough to meet the demand. They are left out if
+	// even the smallest request asks for more than there is.
+	Rows []*Line
+	// Busy means that another transaction is changing one of those rows.
+	Busy bool
+}
+
+func (n *Needs) addRequests(rules *catalog.Rules, requests []Request) {
+	places := make(map[Holding]int, len(requests))
+	for i := range requests {
+		r, want := &requests[i], requests[i].Use
+		if n.Receipts = append(n.Receipts, r.boundary()); r.isRename() {
+			n.NameKeys, want = append(n.NameKeys, r.Rename.Key), renameCard(rules)
+		}
+		holding := Holding{r.UID, want.ItemID}
+		if at, seen := places[holding]; seen {
+			d := &n.Demands[at]
+			d.Total, d.Least = d.Total+want.Quantity, min(d.Least, want.Quantity)
+		} else {
+			places[holding], n.Demands = len(n.Demands), append(n.Demands, Demand{holding, want.Quantity, want.Quantity})
+		}
+	}
+}
+
+func renameCard(rules *catalog.Rules) grants.Line {
+	return grants.Line{ItemID: rules.Catalog.RenameCard, Quantity: 1}
+}
+
+// use spends a consumable, even one that is retired or paused.
+func (d decider) use(r *Request, entry *Entry) Answer {
+	if denial := needKind(d.rules.Item(r.Use.ItemID), catalog.Consumable, NotSpendable); denial != "" {
+		return Answer{Denial: denial, ItemID: r.Use.ItemID}
+	}
+	return d.spend(entry, r.Use, ForUse, NotEnough)
+}
+
+// rename spends one rename card and gives the user the name, or does neither.
+func (d decider) rename(r *Request, entry *Entry) Answer {
+	card := renameCard(d.rules)
+	owner := d.facts.Names[r.Rename.Key]
+	paid, renamed := d.plan.Renames[owner.UID]
+	givenUp := renamed && paid.Key != owner.Key
+	switch {
+	case card.ItemID == 0:
+		return Answer{Denial: RenamesOff}
+	case givenUp && owner.UID != r.UID:
+		// A name is free once the commit has freed it. Handing it over within one
+		// plan would tie the order of writing to the order of requests.
+		return Answer{Waiting: true}
+	case owner.UID != "" && owner.UID != r.UID:
+		return Answer{Denial: NameTaken, ItemID: card.ItemID}
+	case owner.Name == r.Rename.Name && !givenUp:
+		return Answer{Denial: SameName, ItemID: card.ItemID}
+	}
+	a := d.spend(entry, card, ForRename, NoRenameCard)
+	if !a.Waiting && a.Denial == "" {
+		d.plan.Renames[r.UID], d.facts.Names[r.Rename.Key] = r.Rename, r.Rename
+	}
+	return a
+}
+
+// spend takes all that is wanted from the user's oldest rows, or takes nothing.
+func (d decider) spend(entry *Entry, want grants.Line, purpose Purpose, short Denial) Answer {
+	balance := d.facts.Balances[Holding{entry.UID, want.ItemID}]
+	switch {
+	case balance == nil:
+		return Answer{Denial: short, ItemID: want.ItemID}
+	case balance.Busy:
+		return Answer{Waiting: true}
+	case balance.Units < want.Quantity:
+		return Answer{Denial: short, ItemID: want.ItemID, Remaining: balance.Units}
+	}
+	for due := want.Quantity; due > 0; {
+		row := balance.Rows[0]
+		units := min(due, row.Remaining)
+		if d.draw(entry, row, units, purpose); row.Remaining == 0 {
+			balance.Rows = balance.Rows[1:]
+		}
+		due -= units
+	}
+	balance.Units -= want.Quantity
+	return Answer{ItemID: want.ItemID, Remaining: balance.Units}
+}
+
+// MayWear allows badges, even those that are retired or paused. The item may be nil.
+func MayWear(item *catalog.Item) Denial { return needKind(item, catalog.Badge, NotABadge) }
+
+func needKind(item *catalog.Item, kind catalog.Kind, otherwise Denial) Denial {
+	switch {
+	case item == nil:
+		return NoSuchItem
+	case item.Kind != kind:
+		return otherwise
+	}
+	return ""
+}

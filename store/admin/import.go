@@ -1,0 +1,110 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/grants/catalog"
+	"github.com/grantworker/grantworker/grants/decide"
+	"github.com/grantworker/grantworker/grants/importing"
+	"github.com/grantworker/grantworker/store"
+	"github.com/grantworker/grantworker/store/action"
+	"github.com/grantworker/grantworker/store/internal/ledger"
+	"github.com/grantworker/grantworker/store/internal/pg"
+)
+
+// importChunk is the rows of one transaction, for which the workers wait.
+const importChunk = 2000
+
+// PreviewImport says what [Import] would do. It writes nothing and holds
+// nobody up. Both use up the file.
+func PreviewImport(ctx context.Context, s *store.Store, file *importing.File) (importing.Report, error) {
+	report, _, err := checkImport(ctx, s, file)
+	return report, err
+}
+
+// Import adds another system's rows to the ledger, with receipts, so that
+// their events grant nothing when they come again. It emits no results.
+//
+// If the whole file has any problem, nothing is written. Otherwise it is written
+// in short transactions, between which the workers go on. Importing again, also
+// after an error, adds only what is new.
+func Import(ctx context.Context, s *store.Store, file *importing.File, by action.Operator) (importing.Report, error) {
+	if err := by.Check(); err != nil {
+		return importing.Report{}, err
+	}
+	report, chunks, err := checkImport(ctx, s, file)
+	if err != nil || report.Problems.Total() > 0 {
+		return report, err
+	}
+	report.Counts = importing.Counts{} // From here on they count what is really written.
+	for _, rows := range chunks {
+		chunk := importing.Report{Counts: report.Counts}
+		err := s.DB.Run(ctx, pg.Options{Access: pg.Exclusive}, func(t *pg.Tx) error {
+			err := queueImport(t, rows, &chunk)
+			if !report.Written && chunk.Problems.Total() == 0 {
+				action.Queue(t, by, action.Record{Verb: "import", Summary: fmt.Sprintf("ran an import of %d rows from %s", len(file.Rows), grants.Quote(file.Name))})
+			}
+			return err
+		})
+		if err != nil {
+			return report, fmt.Errorf("the import stopped after adding %d rows; run it again to add the rest: %w", report.NewRows, err)
+		}
+		if report.Problems = chunk.Problems; report.Problems.Total() > 0 {
+			report.Problems.Sort()
+			break
+		}
+		report.Counts, report.Written = chunk.Counts, true
+	}
+	return report, nil
+}
+
+// checkImport decides the whole file against one snapshot, and returns the chunks
+// that have something to write.
+func checkImport(ctx context.Context, s *store.Store, file *importing.File) (report importing.Report, chunks [][]importing.Row, err error) {
+	report.Repeats = file.Arrange()
+	report.Problems = file.Problems
+	err = s.DB.RunWithRules(ctx, pg.Options{Access: pg.Snapshot, Timeout: pg.LongTimeout}, func(t *pg.Tx) error {
+		var limited []importing.Row
+		facts := decide.NewFacts()
+		facts.Now = t.Now
+		t.QueueIndexPlans()
+		ledger.QueueAllStockRead(t, facts)
+		for rows := range importing.Chunks(file.Rows, importChunk) {
+			clear(facts.Entries)
+			ledger.QueueRead(t, decide.ImportNeeds(t.Rules, rows), facts)
+			if err := t.Flush(); err != nil {
+				return err
+			}
+			plan := decide.NewPlan(len(rows))
+			if limited = append(limited, plan.Import(t.Rules, facts, rows, &report)...); len(plan.Entries) > 0 {
+				chunks = append(chunks, rows)
+			}
+		}
+		err := t.Flush()
+		limits := decide.NewPlan(0)
+		limits.CountImported(t.Rules, facts, limited, &report.Problems)
+		report.OpenRewards = limits.OpenRewards(t.Rules, facts)
+		return err
+	})
+	report.Problems.Sort()
+	report.Warnings.Sort()
+	return report, chunks, err
+}
+
+// queueImport decides rows again, and writes them unless they have problems by now.
+// The transaction is exclusive, so it can lose no race.
+func queueImport(t *pg.Tx, rows []importing.Row, report *importing.Report) error {
+	facts, err := ledger.Read(t, func(rules *catalog.Rules) decide.Needs { return decide.ImportNeeds(rules, rows) })
+	if err != nil {
+		return err
+	}
+	plan := decide.NewPlan(len(rows))
+	plan.CountImported(t.Rules, facts, plan.Import(t.Rules, facts, rows, report), &report.Problems)
+	if report.Problems.Total() == 0 {
+		ledger.QueueWrite(t, plan)
+		ledger.QueueStock(t, plan)
+	}
+	return nil
+}

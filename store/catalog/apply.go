@@ -1,0 +1,191 @@
+// Package catalog stores the versions of the catalog, and counts what is out when a
+// new one brings a limit.
+package catalog
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/grantworker/grantworker/grants/catalog"
+	"github.com/grantworker/grantworker/store"
+	"github.com/grantworker/grantworker/store/action"
+	"github.com/grantworker/grantworker/store/internal/pg"
+)
+
+// catalogLock is the advisory lock that has applies take turns ("grantcat").
+// It comes before the rules lock.
+const catalogLock = "7454127460278559092"
+
+// Change is what applying a catalog did, or would do.
+type Change struct {
+	// Version is the catalog's version afterwards.
+	Version int32 `json:"version"`
+	// Changes is empty if the catalog was already in force.
+	Changes []string `json:"changes"`
+}
+
+// Apply makes the catalog the current one. Once it returns, no replica
+// settles under the old one. A catalog that is unsound, or that earlier grants
+// contradict, gives [catalog.Mistakes] and changes nothing.
+//
+// Grants go on while it counts what is out, and wait only for the switch.
+func Apply(ctx context.Context, s *store.Store, next catalog.Catalog, by string) (change Change, err error) {
+	if err := (action.Operator{Name: by}).Check(); err != nil {
+		return change, err
+	}
+	if mistakes := next.Check(); mistakes != nil {
+		return change, mistakes
+	}
+	var capped []int64
+	// Asking grants for notes takes a transaction of its own, and another apply may
+	// change the catalog after that. So this goes round until the counts are covered.
+	for ready := false; !ready && err == nil; {
+		err = withCatalog(ctx, s, func(t *pg.Tx) (err error) {
+			counts := recounts(t.Rules, next)
+			capped = cappedItems(t.Rules)
+			if ready, err = askForNotes(t, counts); ready {
+				change, err = apply(t, next, counts, by)
+			}
+			return err
+		})
+	}
+	if len(change.Changes) > 0 { // even after an error, since the commit may have happened
+		s.DB.Cache.InvalidateAll(context.WithoutCancel(ctx))
+	}
+	if capped != nil { // or else the database was not reached
+		tidyCounts(ctx, s, capped)
+	}
+	return change, err
+}
+
+// Preview says what [Apply] would do. It writes nothing and
+// holds nobody up.
+func Preview(ctx context.Context, s *store.Store, next catalog.Catalog) (change Change, err error) {
+	if mistakes := next.Check(); mistakes != nil {
+		return change, mistakes
+	}
+	err = s.DB.Run(ctx, pg.Options{Access: pg.Snapshot, Timeout: pg.LongTimeout}, func(t *pg.Tx) error {
+		if err := t.Flush(); err != nil {
+			return err
+		}
+		counts := recounts(t.Rules, next)
+		t.QueueCustomPlans()
+		queueCount(t, counts, false)
+		_, change, err = planCatalog(t, next, counts)
+		return err
+	})
+	return change, err
+}
+
+// withCatalog runs fn beside the grants, while the catalog stays as it is.
+func withCatalog(ctx context.Context, s *store.Store, fn func(*pg.Tx) error) error {
+	return s.DB.Run(ctx, pg.Options{Access: pg.Unlocked, Timeout: pg.LongTimeout}, func(t *pg.Tx) error {
+		t.Queue(`select pg_advisory_xact_lock(` + catalogLock + `)`)
+		t.QueueCustomPlans()
+		if err := t.Flush(); err != nil {
+			return err
+		}
+		return fn(t)
+	})
+}
+
+func apply(t *pg.Tx, next catalog.Catalog, counts []*recount, by string) (change Change, err error) {
+	if err := catchUp(t, counts); err != nil {
+		return change, err
+	}
+	t.QueueExclusive()
+	if _, err := addNotes(t, counts); err != nil {
+		return change, err
+	}
+	next, change, err = planCatalog(t, next, counts)
+	if err != nil || len(change.Changes) == 0 {
+		return change, err
+	}
+	document, err := json.Marshal(next)
+	if err != nil {
+		return change, err
+	}
+	t.Queue(`insert into grantworker.catalogs (version, document, applied_by) values ($1, $2, $3)`, change.Version, string(document), by)
+	for _, r := range counts {
+		if r.newStock {
+			t.Queue(`update grantworker.item_config set granted = $2 where id = $1`, r.old.ID, r.found.Out)
+		}
+	}
+	queueItems(t, next.Items)
+	action.Queue(t, action.Operator{Name: by}, action.Record{Verb: "apply", Summary: fmt.Sprintf("applied catalog version %d", change.Version)})
+	t.QueueNewRules()
+	return change, nil
+}
+
+// planCatalog works out the catalog to store.
+func planCatalog(t *pg.Tx, next catalog.Catalog, counts []*recount) (catalog.Catalog, Change, error) {
+	out, err := circulation(t, counts)
+	if err != nil {
+		return next, Change{}, err
+	}
+	next, mistakes := t.Rules.Successor(next, out)
+	if mistakes != nil {
+		return next, Change{}, mistakes
+	}
+	change := Change{t.Rules.CatalogVersion, t.Rules.Changes(next)}
+	if len(change.Changes) > 0 {
+		change.Version++
+	}
+	return next, change, nil
+}
+
+// queueItems brings item_config, and the badges that are worn, in line with the catalog.
+func queueItems(t *pg.Tx, items []catalog.Item) {
+	ids := pg.Column(items, func(i catalog.Item) int64 { return i.ID })
+	t.Queue(`
+		insert into grantworker.item_config as i (id, name, kind, max_per_user, retired, stock)
+		select id, name, kind, nullif(cap, 0), retired, stock
+		from unnest($1::bigint[], $2::text[], $3::text[], $4::bigint[], $5::boolean[], $6::bigint[]) n (id, name, kind, cap, retired, stock)
+		on conflict (id) do update set name = excluded.name, kind = excluded.kind, max_per_user = excluded.max_per_user,
+			retired = excluded.retired, stock = excluded.stock, granted = case when excluded.stock is null then 0 else i.granted end`,
+		ids,
+		pg.Column(items, func(i catalog.Item) string { return i.Name }),
+		pg.Column(items, func(i catalog.Item) string { return string(i.Kind) }),
+		pg.Column(items, func(i catalog.Item) int64 { return i.MaxPerUser }),
+		pg.Column(items, func(i catalog.Item) bool { return i.Retired }),
+		pg.Column(items, func(i catalog.Item) *int64 { return i.Stock }))
+	t.Queue(`delete from grantworker.item_config where id not in (select unnest($1::bigint[]))`, ids)
+	for _, item := range items {
+		if old := t.Rules.Item(item.ID); old != nil && old.Kind == catalog.Badge && item.Kind != catalog.Badge {
+			t.Queue(`delete from grantworker.worn_badges where item_id = $1`, item.ID)
+		}
+	}
+}
+
+func cappedItems(rules *catalog.Rules) []int64 {
+	ids := []int64{}
+	for i := range rules.Catalog.Items {
+		if item := &rules.Catalog.Items[i]; item.Cap() > 0 {
+			ids = append(ids, item.ID)
+		}
+	}
+	return ids
+}
+
+// tidyCounts ends the noting of changes, and deletes the holdings of items that
+// have lost their cap. It only saves work and space, so it may fail.
+func tidyCounts(ctx context.Context, s *store.Store, onceCapped []int64) {
+	if ctx.Err() != nil { // an interrupted apply still gets a moment for it
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), s.DB.Timeout)
+		defer cancel()
+	}
+	_ = withCatalog(ctx, s, func(t *pg.Tx) error {
+		for _, id := range onceCapped {
+			if item := t.Rules.Item(id); item == nil || item.Cap() == 0 {
+				t.Queue(`delete from grantworker.holdings where item_id = $1`, id)
+			}
+		}
+		t.Queue(`delete from grantworker.recount_changes`)
+		// Last, since a pause waits for this row while it holds up every grant.
+		t.Queue(`update grantworker.rules set recounted = null, recount_until = null where recounted is not null`)
+		return nil
+	})
+}

@@ -1,0 +1,53 @@
+package ledger
+
+import (
+	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/grants/decide"
+	"github.com/grantworker/grantworker/store/internal/pg"
+)
+
+// namedColumns is for parked events, which know their source by name.
+func namedColumns(t *pg.Tx, boundaries []grants.Boundary) []any {
+	return []any{
+		pg.Column(boundaries, func(b grants.Boundary) string { return t.Rules.SourceName(b.Source) }),
+		pg.Column(boundaries, businessID),
+	}
+}
+
+// queueClaimantsRead reads whose events for refunded orders are parked.
+func queueClaimantsRead(t *pg.Tx, orders []grants.Boundary, facts *decide.Facts) {
+	if len(orders) == 0 {
+		return
+	}
+	var (
+		n   int
+		uid string
+	)
+	t.QueueRows(`
+		select b.n, p.uid from unnest($1::text[], $2::text[]) with ordinality b (source, id, n), lateral (
+			select uid from grantworker.parked_events
+			where business_id = b.id and source = b.source and type <> 'refund' and reason <> 'malformed' and uid is not null
+			offset 0) p`,
+		namedColumns(t, orders), []any{&n, &uid}, func() error { facts.Claimants.Add(orders[n-1], uid); return nil })
+}
+
+// queueWakeRefunded makes the scheduled or paused events of refunded orders due,
+// so that they are refused now rather than at their time.
+func queueWakeRefunded(t *pg.Tx, entries []*decide.Entry) {
+	var orders []grants.Boundary
+	for _, e := range entries {
+		if e.Refunded() {
+			orders = append(orders, e.Boundary)
+		}
+	}
+	if len(orders) == 0 {
+		return
+	}
+	t.Queue(`
+		update grantworker.parked_events set due_at = now() where id = any (array(
+			select p.id from unnest($1::text[], $2::text[]) b (source, id), lateral (
+				select id from grantworker.parked_events
+				where business_id = b.id and source = b.source and reason not in ('malformed', 'conflict')
+				for update skip locked) p))`,
+		namedColumns(t, orders)...)
+}

@@ -1,0 +1,36 @@
+package ledger
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/grantworker/grantworker/grants/decide"
+	"github.com/grantworker/grantworker/store/internal/pg"
+)
+
+func queueNamesRead(t *pg.Tx, keys []string, facts *decide.Facts) {
+	if len(keys) == 0 {
+		return
+	}
+	var name decide.UserName
+	t.QueueRows(`select u.* from unnest($1::text[]) key, lateral (select uid, name, name_key from grantworker.users where name_key = key offset 0) u`,
+		[]any{keys}, []any{&name.UID, &name.Name, &name.Key}, func() error { facts.Names[name.Key] = name; return nil })
+}
+
+// queueNames writes renames and wishes. If someone has taken a name since it was
+// read, its unique index fails a rename, while a wish is passed over.
+func queueNames(t *pg.Tx, plan *decide.Plan) {
+	insert := func(names []decide.UserName, onConflict string) {
+		if len(names) == 0 {
+			return
+		}
+		slices.SortStableFunc(names, func(a, b decide.UserName) int { return strings.Compare(a.Key, b.Key) })
+		uids := pg.Column(names, func(n decide.UserName) string { return n.UID })
+		t.ChangedUsers = append(t.ChangedUsers, uids...)
+		t.Queue(`insert into grantworker.users (uid, name, name_key) select unnest($1::text[]), unnest($2::text[]), unnest($3::text[]) `+onConflict,
+			uids, pg.Column(names, func(n decide.UserName) string { return n.Name }), pg.Column(names, func(n decide.UserName) string { return n.Key }))
+	}
+	insert(slices.Collect(maps.Values(plan.Renames)), `on conflict (uid) do update set name = excluded.name, name_key = excluded.name_key`)
+	insert(plan.Wishes, `on conflict do nothing`)
+}

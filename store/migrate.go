@@ -1,0 +1,43 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/stdlib"
+
+	"github.com/grantworker/grantworker/schema"
+)
+
+// Migrate creates or upgrades the schema, unless that is done already. A long
+// upgrade tells progress what it is doing, unless progress is nil.
+func (s *Store) Migrate(ctx context.Context, progress func(step string)) error {
+	if err := s.CheckSchema(ctx); !errors.Is(err, ErrNotMigrated) {
+		return err
+	}
+	config := s.DB.Pool.Config().ConnConfig
+	config.OnNotice = func(_ *pgconn.PgConn, notice *pgconn.Notice) {
+		if notice.SeverityUnlocalized == "INFO" && progress != nil {
+			progress(notice.Message)
+		}
+	}
+	// goose holds one connection while it takes its lock on another, so it gets
+	// its own rather than risk a pool of one.
+	db := stdlib.OpenDB(*config)
+	return errors.Join(schema.Migrate(ctx, db), db.Close())
+}
+
+// CheckSchema returns [ErrNotMigrated] if the schema is older than this build
+// needs. A newer one will do.
+func (s *Store) CheckSchema(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, s.DB.Timeout)
+	defer cancel()
+	var version int64
+	err := s.DB.Pool.QueryRow(ctx, `select coalesce(max(version_id), 0) from `+schema.VersionTable).Scan(&version)
+	if err == nil && version < schema.Version() {
+		return fmt.Errorf("%w (it is at version %d, and this build needs %d)", ErrNotMigrated, version, schema.Version())
+	}
+	return s.DB.Diagnose(err)
+}

@@ -1,0 +1,131 @@
+package report
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/grants/catalog"
+	"github.com/grantworker/grantworker/grants/decide"
+	"github.com/grantworker/grantworker/store"
+	"github.com/grantworker/grantworker/store/action"
+	"github.com/grantworker/grantworker/store/internal/ledger"
+	"github.com/grantworker/grantworker/store/internal/pg"
+)
+
+// History is what the database knows of one boundary or one user. Each list
+// holds the most recent records, newest first.
+type History struct {
+	Rules *catalog.Rules
+	// Entries are those of events, with all their lines.
+	Entries   []*decide.Entry
+	Spends    []decide.Line
+	Parked    []ParkedEvent
+	Dismissed []ParkedEvent
+	Actions   []action.Record
+	// RuleActions are recent pauses, resumptions, catalogs and imports, whatever they concerned.
+	RuleActions []action.Record
+	// AppliedBy names who applied each of the entries' catalog versions.
+	AppliedBy map[int32]string
+	// Message is set for a message that has been liked.
+	Message *decide.Message
+	// Backpack is the user's, or that of the boundary's user if it has one.
+	Backpack *Backpack
+	// Totals count all the records, including those left out of the lists.
+	Totals struct{ Rows, EmptyReceipts, Spends, Parked, Dismissed, Actions int64 }
+}
+
+// Conditions on a line of the ledger.
+const (
+	isRow   = `remaining is not null`
+	isSpend = `purpose <> 'refund' and quantity > 0`
+	// A receipt that gave nothing is the only line of its entry.
+	isEmptyReceipt = `line = 0 and item_id = 0 and purpose is null and last_line is null`
+)
+
+// BoundaryHistory reads the history of an order, a message or any other
+// boundary, with up to limit records of each kind. The source need not be declared.
+func BoundaryHistory(ctx context.Context, s *store.Store, source, id string, limit int) (*History, error) {
+	return readHistory(ctx, s, limit, []string{source, id}, func(h historian) error {
+		h.queueEvents(`business_id = $2 and source = $3`, id, source)
+		entry, message, err := readBoundary(h.t, source, id)
+		var uid string
+		switch h.Message = message; {
+		case entry != nil:
+			uid, h.Entries = entry.UID, []*decide.Entry{entry}
+			h.queueUserLines(&h.Spends, &h.Totals.Spends, isSpend+` and drawn_source = $2 and drawn_id = $3`, uid, entry.Source, id)
+		case message != nil:
+			uid = message.AuthorUID
+		case len(h.Parked) > 0:
+			uid = h.Parked[0].UID
+		}
+		if uid != "" {
+			h.queueBackpack(uid)
+		}
+		return err
+	})
+}
+
+// UserHistory reads a user's history, with up to limit records of each kind.
+func UserHistory(ctx context.Context, s *store.Store, uid string, limit int) (*History, error) {
+	return readHistory(ctx, s, limit, []string{uid}, func(h historian) error {
+		var lines []decide.Line
+		h.queueBackpack(uid)
+		h.queueUserLines(&lines, &h.Totals.Rows, isRow, uid)
+		h.queueUserLines(&lines, &h.Totals.EmptyReceipts, isEmptyReceipt, uid)
+		h.queueUserLines(&h.Spends, &h.Totals.Spends, isSpend, uid)
+		h.queueEvents(`uid = $2`, uid)
+		if err := h.t.Flush(); err != nil {
+			return err
+		}
+		boundaries, facts := pg.Column(lines, func(l decide.Line) grants.Boundary { return l.Boundary }), decide.NewFacts()
+		slices.SortFunc(boundaries, grants.Boundary.Compare)
+		ledger.QueueRead(h.t, decide.Needs{Entries: slices.Compact(boundaries)}, facts)
+		err := h.t.Flush()
+		h.Entries = slices.SortedFunc(maps.Values(facts.Entries), func(a, b *decide.Entry) int {
+			return cmp.Or(b.SettledAt().Compare(a.SettledAt()), b.Compare(a.Boundary))
+		})
+		return err
+	})
+}
+
+// readHistory runs a short transaction, which keeps every query to an index. After
+// read, it adds what bears on the entries that were found.
+func readHistory(ctx context.Context, s *store.Store, limit int, subject []string, read func(historian) error) (*History, error) {
+	if err := store.CheckText(subject...); err != nil {
+		return nil, err
+	}
+	h := historian{History: &History{AppliedBy: map[int32]string{}}, limit: limit}
+	err := s.DB.Read(ctx, func(t *pg.Tx) error {
+		if err := t.Flush(); err != nil {
+			return err
+		}
+		h.t, h.Rules = t, t.Rules
+		if err := read(h); err != nil {
+			return err
+		}
+		var (
+			version int32
+			by      string
+		)
+		t.QueueRows(`select version, applied_by from grantworker.catalogs where version = any ($1)`,
+			[]any{pg.Column(h.Entries, func(e *decide.Entry) int32 { return e.CatalogVersion })}, []any{&version, &by},
+			func() error { h.AppliedBy[version] = by; return nil })
+		h.queueActions(&h.Actions, nil, `campaign = any ($2)`, limit, h.campaigns())
+		h.queueActions(&h.RuleActions, nil, `action in ('apply', 'pause', 'resume', 'import')`, maxRuleActions)
+		return nil
+	})
+	return h.History, err
+}
+
+func (h *History) campaigns() (names []string) {
+	for _, e := range h.Entries {
+		if name, _, _ := strings.Cut(e.BusinessID, ":"); e.Source == grants.SourceCampaign {
+			names = append(names, name)
+		}
+	}
+	return names
+}

@@ -1,0 +1,55 @@
+package report
+
+import (
+	"context"
+
+	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/grants/decide"
+	"github.com/grantworker/grantworker/store"
+	"github.com/grantworker/grantworker/store/internal/pg"
+)
+
+// Standing is where a boundary or an event stands, as of one moment. Any part may be nil.
+type Standing struct {
+	Entry   *decide.Entry
+	Message *decide.Message
+	Holdup  *Holdup
+}
+
+const holdupsWhere = `
+	select reason, detail, dismissed from (
+		select digest, type, source, business_id, reason, detail, false dismissed, id from grantworker.parked_events
+		union all
+		select digest, type, source, business_id, reason, detail, true, parked_id from grantworker.dismissed_events) h
+	where `
+
+// BoundaryStanding looks up one id of a source, which need not be declared.
+// The holdup is that of the boundary's oldest parked event.
+func BoundaryStanding(ctx context.Context, s *store.Store, source, id string) (Standing, error) {
+	return standing(ctx, s, source, id, `business_id = $1 and source = $2 order by dismissed, type = 'refund', id limit 1`, id, source)
+}
+
+// EventStanding looks up an event's boundary, and the holdup of that very event.
+func EventStanding(ctx context.Context, s *store.Store, e *grants.Event) (Standing, error) {
+	return standing(ctx, s, e.SourceName(), e.BusinessID(), `digest = $1 order by dismissed limit 1`, store.DigestOf(e))
+}
+
+func standing(ctx context.Context, s *store.Store, source, id, holdup string, args ...any) (st Standing, err error) {
+	err = s.DB.Read(ctx, func(t *pg.Tx) error {
+		if err := t.Flush(); err != nil {
+			return err
+		}
+		var found Holdup
+		t.QueueRows(holdupsWhere+holdup, args, []any{&found.Reason, &found.Detail, &found.Dismissed},
+			func() error { st.Holdup = &found; return nil })
+		if st.Entry, st.Message, err = readBoundary(t, source, id); st.Entry == nil {
+			return err
+		}
+		t.QueueStandbyWait()
+		// Whoever settled it may not have reached the cache yet, and a caller who
+		// hears of a grant must find it in the backpack.
+		t.ChangedUsers = append(t.ChangedUsers, st.Entry.UID)
+		return err
+	})
+	return st, err
+}
