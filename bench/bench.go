@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"runtime"
 	"strings"
 
@@ -84,12 +83,13 @@ func (b *bench) describe(w io.Writer) {
 	if len(b.env) > 0 {
 		fmt.Fprintln(w, "grantworker is not on its default settings:", strings.Join(b.env, " "))
 	}
+	if b.earlier != "" {
+		fmt.Fprintln(w, "The earlier build is the one in", b.earlier)
+	}
 	if b.profile != "" {
 		fmt.Fprintln(w, "Profiling is on, and costs some speed.")
 	}
 }
-
-func (b *bench) binary(name string) string { return filepath.Join(filepath.Dir(b.self), name) }
 
 // run does one trial once, on a rig of its own.
 func (b *bench) run(ctx context.Context, t *trial) (sample, error) {

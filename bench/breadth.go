@@ -25,12 +25,9 @@ type database struct {
 
 // The whale has 100,000 rows, and the viral message a million likers.
 var outliers = []string{
-	`insert into grantworker.user_backpack (idempotent, uid, item_id, quantity, remaining, created_at)
-		select '10_3_' || md5('w' || i)::uuid, 'whale', 10, 1000, 1000, timestamptz '2019-06-01' + i * interval '1 minute'
-		from generate_series(1, 100000) i`,
-	`insert into grantworker.receipts (source, business_id, uid, outcome, asked, given, catalog_version, settled_at)
-		select 3, md5('w' || i)::uuid, 'whale', 'granted', '10:1000', '10:1000', 1, timestamptz '2019-06-01' + i * interval '1 minute'
-		from generate_series(1, 100000) i`,
+	`insert into grantworker.ledger ` + fmt.Sprintf(ledgerLines, `(
+		select md5('w' || i)::uuid::text as order_id, 'whale' as uid, timestamptz '2019-06-01' + i * interval '1 minute' as at
+		from generate_series(1, 100000) i) grants`),
 	`insert into grantworker.messages (message_id, author_uid, likers, like_count) values ('viral', 'whale', 1000000, 0)`,
 	`insert into grantworker.likes (message_id, liker_uid) select 'viral', i from generate_series(1000001, 2000000) i`,
 }
@@ -151,8 +148,7 @@ func (s *surveyor) measure(ctx context.Context, op operation) (c cost, err error
 		}
 	}
 	s.stopWorkers()
-	slices.Sort(times)
-	c.took = times[len(times)/2]
+	c.took = medianTime(times)
 
 	counts, err := s.tableCounts(ctx)
 	for _, table := range slices.Sorted(maps.Keys(counts)) {

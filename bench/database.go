@@ -9,7 +9,6 @@ import (
 	"strconv"
 
 	"github.com/jackc/pgx/v5"
-	"golang.org/x/sync/errgroup"
 )
 
 const (
@@ -19,7 +18,8 @@ const (
 	preloadedBefore = `'2020-01-01'`
 )
 
-// The peers keep no receipts, results or balances.
+// The peers that grant keep no receipts, results or balances. The last two tables
+// are the wallet's, whose balances leave room for updates to stay on their page.
 const peerSchema = `
 create table backpack (
 	item_id    bigint not null,
@@ -29,7 +29,23 @@ create table backpack (
 	uid        text collate "C" not null
 );
 create index on backpack (uid, item_id);
-create table stock (units bigint not null)`
+create table stock (units bigint not null);
+
+create table balances (
+	item_id   bigint not null,
+	remaining bigint not null,
+	uid       text collate "C" not null,
+	primary key (uid, item_id)
+) with (fillfactor = 80);
+create table spends (
+	spent_at    timestamptz not null default now(),
+	item_id     bigint not null,
+	quantity    bigint not null,
+	remaining   bigint not null,
+	request_key text collate "C" primary key,
+	uid         text collate "C" not null
+);
+create index on spends (uid, spent_at)`
 
 // The preloaded grants, as orderUUID and preloadedUID know them: 1,000 gems each.
 const preloaded = `(
@@ -37,17 +53,11 @@ const preloaded = `(
 		timestamptz '2019-01-01' + i * interval '1 millisecond' as at
 	from (select generate_series(0, %d - 1) as i) numbers) grants`
 
-// What fills each table from the preloaded grants.
-var (
-	peerPreload = map[string]string{
-		"backpack": `(idempotent, uid, item_id, quantity, created_at) select '10_3_' || order_id, uid, 10, 1000, at`,
-	}
-	grantworkerPreload = map[string]string{
-		"grantworker.user_backpack": `(idempotent, uid, item_id, quantity, remaining, created_at)
-			select '10_3_' || order_id, uid, 10, 1000, 1000, at`,
-		"grantworker.receipts": `(source, business_id, uid, outcome, asked, given, catalog_version, settled_at)
-			select 3, order_id, uid, 'granted', '10:1000', '10:1000', 1, at`,
-	}
+// What fills each side's table from a list of grants such as that.
+const (
+	peerRows    = `(idempotent, uid, item_id, quantity, created_at) select '10_3_' || order_id, uid, 10, 1000, at from %s`
+	ledgerLines = `(source, business_id, line, uid, item_id, quantity, remaining, catalog_version, settled_at)
+		select 3, order_id, 0, uid, 10, 1000, 1000, 1, at from %s`
 )
 
 // Loading without indexes and building them afterwards is many times faster.
@@ -61,7 +71,7 @@ begin
 	from pg_index left join pg_constraint c on conindid = indexrelid
 	where indrelid = '%[1]s'::regclass;
 	execute drops;
-	insert into %[1]s %[2]s from %[3]s;
+	insert into %[1]s %[2]s;
 	execute creates;
 end $load$`
 
@@ -113,11 +123,19 @@ func (r *rig) createDatabase(ctx context.Context, grants, lanterns int) error {
 	return err
 }
 
+// serveDatabase starts the contender on a database of so many earlier grants.
+func (r *rig) serveDatabase(ctx context.Context, grants int) error {
+	if err := r.createDatabase(ctx, grants, 0); err != nil {
+		return err
+	}
+	return r.startReadyWorker(ctx)
+}
+
 // template returns the database to copy, and builds it on first use.
 func (r *rig) template(ctx context.Context, grants int) (string, error) {
-	name, preload := fmt.Sprint("grantworker_", grants), grantworkerPreload
+	name, table, fill := fmt.Sprint(r.trial.who.name, "_", grants), "grantworker.ledger", ledgerLines
 	if r.isPeer() {
-		name, preload = fmt.Sprint("peer_", grants), peerPreload
+		name, table, fill = fmt.Sprint("peer_", grants), "backpack", peerRows
 	}
 	if r.templates[name] {
 		return name, nil
@@ -134,13 +152,7 @@ func (r *rig) template(ctx context.Context, grants int) (string, error) {
 	if err == nil && grants > 0 {
 		fmt.Fprintf(os.Stderr, "loading %s grants for %s\n", figure(float64(grants)), r.trial.who.name)
 		rows := fmt.Sprintf(preloaded, firstUID, grants/grantsPerUser, grants)
-		var tables errgroup.Group
-		for table, columns := range preload {
-			tables.Go(func() error {
-				return r.execute(ctx, name, fmt.Sprintf(loadTable, table, columns, rows), "vacuum analyze "+table)
-			})
-		}
-		err = tables.Wait()
+		err = r.execute(ctx, name, fmt.Sprintf(loadTable, table, fmt.Sprintf(fill, rows)), "vacuum analyze "+table)
 	}
 	r.templates[name] = err == nil
 	return name, err

@@ -15,10 +15,12 @@ type drain struct {
 	large         bool   // on the large table
 	replay        bool   // every event has been settled once already
 	extraReplicas int
+	withoutRedis  bool
 	redisSignal   syscall.Signal // sent to Redis as the work begins
 }
 
 func (d drain) measure(ctx context.Context, r *rig) (sample, error) {
+	r.withoutRedis = d.withoutRedis
 	n := r.events
 	if !r.full {
 		n = max(n/r.trial.who.share, 1000)

@@ -12,7 +12,7 @@ import (
 
 // send times `publisher send` with no worker running, and then has one settle
 // what was sent, to check it.
-func send(name string) func(context.Context, *rig) (sample, error) {
+func send(name string) measurer {
 	return func(ctx context.Context, r *rig) (sample, error) {
 		w, file, err := r.prepareFile(ctx, name, 0)
 		if err != nil {

@@ -21,7 +21,7 @@ const (
 )
 
 // steadyLatency publishes rate purchases a second for -duration.
-func steadyLatency(rate int) func(context.Context, *rig) (sample, error) {
+func steadyLatency(rate int) measurer {
 	return func(ctx context.Context, r *rig) (sample, error) {
 		return r.latency(ctx, rate, newWorkload(""), func() error {
 			select {
@@ -36,21 +36,13 @@ func steadyLatency(rate int) func(context.Context, *rig) (sample, error) {
 // campaignLatency publishes 1,000 purchases a second for as long as a campaign takes.
 func campaignLatency(ctx context.Context, r *rig) (sample, error) {
 	w := campaign(r.fileRows)
-	return r.latency(ctx, 1000, w, func() error {
-		if err := r.publish(ctx, w); err != nil {
-			return err
-		}
-		return r.awaitDrained(ctx, w.lane)
-	})
+	return r.latency(ctx, 1000, w, func() error { return r.deliver(ctx, w) })
 }
 
 // latency reads the live lane's p99 from the worker's own histogram, over the
 // time that meanwhile takes. other is what meanwhile publishes.
 func (r *rig) latency(ctx context.Context, rate int, other *workload, meanwhile func() error) (sample, error) {
-	if err := r.createDatabase(ctx, 0, 0); err != nil {
-		return sample{}, err
-	}
-	if err := r.startReadyWorker(ctx); err != nil {
+	if err := r.serveDatabase(ctx, 0); err != nil {
 		return sample{}, err
 	}
 	live := newWorkload("purchase")

@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -35,6 +36,7 @@ type options struct {
 	full                    bool
 	seed                    uint64
 	dir, chart, profile     string
+	earlier                 string
 	env                     []string
 }
 
@@ -57,13 +59,19 @@ func parseFlags() (o options) {
 	flag.StringVar(&o.only, "only", "standard", "scenarios, separated by commas: all, "+strings.Join(scenarioNames(), ", "))
 	flag.StringVar(&o.contenders, "contenders", "all", "contenders, separated by commas: all, "+strings.Join(contenderNames(), ", "))
 	flag.IntVar(&o.runs, "runs", 3, "runs of each contender")
-	flag.IntVar(&o.events, "events", usualEvents, "events in a backlog")
+	flag.IntVar(&o.events, "events", usualEvents, "events in a backlog, and entries whose bytes are measured")
 	flag.IntVar(&o.fileRows, "file-rows", usualFileRows, "rows in a file, and users in the campaign")
 	flag.IntVar(&o.large, "large", usualLarge, "grants in the large table")
 	flag.DurationVar(&o.duration, "duration", 10*time.Second, "length of a latency or API run, and of a CPU profile")
 	flag.BoolVar(&o.full, "full", false, "give the slow contenders the whole backlog too")
 	flag.Uint64Var(&o.seed, "seed", 1, "seed of the events")
 	flag.StringVar(&o.dir, "dir", os.TempDir(), "`folder` for the servers' data, which is removed afterwards; it must be on a real disk")
+	flag.Func("earlier", "compare a lone spend with the grantworker of an earlier build, in this `folder`", func(dir string) (err error) {
+		if o.earlier, err = filepath.Abs(dir); err == nil {
+			_, err = os.Stat(filepath.Join(o.earlier, "grantworker"))
+		}
+		return err
+	})
 	flag.StringVar(&o.chart, "chart", "", "write a chart of the standard work to this SVG `file`")
 	flag.StringVar(&o.profile, "profile", "", "write the worker's profiles and Postgres's statement times to this `folder`")
 	flag.Func("env", "give grantworker a setting, as `NAME=value`; may be repeated", func(setting string) error {
@@ -78,7 +86,7 @@ func run(ctx context.Context, o options) error {
 	if o.runs < 1 || o.duration < time.Second || min(o.events, o.fileRows, o.large) < 1000 {
 		return errors.New("-runs must be at least 1, -duration 1s, and -events, -file-rows and -large 1000")
 	}
-	chosen, trials, err := choose(o.only, o.contenders)
+	chosen, trials, err := choose(o)
 	if err != nil {
 		return err
 	}

@@ -26,6 +26,8 @@ type sample struct {
 	partial bool // the backlog was cut short for a slow contender
 	cpu     [meteredProcesses]time.Duration
 	peakMB  float64
+	// What each event left in the stream of events, and in that of results.
+	eventBytes, resultBytes float64
 }
 
 // quiesce leaves nothing of the set-up to be paid for during the timed part.

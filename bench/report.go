@@ -13,8 +13,19 @@ import (
 // results holds each trial's samples, one for each round.
 type results map[*trial][]sample
 
-func value(s sample) float64  { return s.value }
-func memory(s sample) float64 { return s.peakMB }
+func value(s sample) float64 { return s.value }
+
+// An amount is a figure that a sample has beside its value. Its highest counts.
+type amount struct {
+	unit string
+	of   func(sample) float64
+}
+
+var (
+	memory       = &amount{"MB", func(s sample) float64 { return s.peakMB }}
+	eventStream  = &amount{"B in GRANTS", func(s sample) float64 { return s.eventBytes }}
+	resultStream = &amount{"B in GRANT_RESULTS", func(s sample) float64 { return s.resultBytes }}
+)
 
 func (r results) spread(t *trial, field func(sample) float64) (lowest, median, highest float64) {
 	var all []float64
@@ -46,7 +57,7 @@ func (r results) print(out io.Writer, trials []*trial, chosen []target) {
 		for i := range meteredProcesses {
 			fmt.Fprint(w, "\t", figure(r.median(t, func(s sample) float64 { return s.cpu[i].Seconds() * 1e6 / float64(s.count) })))
 		}
-		_, _, peak := r.spread(t, memory)
+		_, _, peak := r.spread(t, memory.of)
 		fmt.Fprintf(w, "\t%s\n", figure(peak))
 	}
 	if cut {
@@ -61,18 +72,20 @@ func (r results) print(out io.Writer, trials []*trial, chosen []target) {
 	}
 }
 
-// judge returns the target's line. A ratio must reach its floor; a time or an
-// amount of memory must stay within it.
+// judge returns the target's line. A ratio of rates must reach its floor; a time,
+// a ratio of times or a size must stay within it.
 func (r results) judge(t target) string {
 	against, got, unit := "-", r.median(t.of, value), " "+r[t.of][0].unit
-	meets := func(limit float64) bool { return got <= limit }
 	switch {
-	case t.memory:
-		_, _, got = r.spread(t.of, memory)
-		unit = " MB"
+	case t.amount != nil:
+		_, _, got = r.spread(t.of, t.amount.of)
+		unit = " " + t.amount.unit
 	case t.against != nil:
 		against, got, unit = t.against.String(), got/r.median(t.against, value), "×"
-		meets = func(limit float64) bool { return got >= limit }
+	}
+	bound, meets := "≤ ", func(limit float64) bool { return got <= limit }
+	if t.against != nil && !t.times {
+		bound, meets = "", func(limit float64) bool { return got >= limit }
 	}
 	line := fmt.Sprintf("%s\t%s\t%.2f%s\t", t.of.name, against, got, unit)
 	verdict := "FLOOR MISSED"
@@ -86,7 +99,7 @@ func (r results) judge(t target) string {
 	case meets(t.floor):
 		verdict = "floor met"
 	}
-	return line + fmt.Sprintf("%g\t%g\t%s", t.floor, t.goal, verdict)
+	return line + fmt.Sprintf("%s%g\t%s%g\t%s", bound, t.floor, bound, t.goal, verdict)
 }
 
 func figure(x float64) string {

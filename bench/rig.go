@@ -7,8 +7,10 @@ import (
 	mathrand "math/rand/v2"
 	"net/http"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -37,7 +39,9 @@ type rig struct {
 	redis          *servers.Redis
 	db             *pgx.Conn
 	workers        []*process
-	httpAddr       string // the first worker's
+	httpAddr       string       // the first worker's
+	withoutRedis   bool         // the contender is not told of Redis
+	requests       atomic.Int64 // numbers the API's requests, so that each has a key of its own
 }
 
 func (r *rig) open(ctx context.Context) (err error) {
@@ -97,7 +101,14 @@ func (r *rig) close() {
 
 func (r *rig) random() *mathrand.Rand { return mathrand.New(mathrand.NewPCG(r.seed, 0)) }
 
-func (r *rig) isPeer() bool { return r.trial.who != grantworker }
+func (r *rig) isPeer() bool { return r.trial.who != grantworker && r.trial.who != earlier }
+
+func (r *rig) binary(name string) string {
+	if r.trial.who == earlier {
+		return filepath.Join(r.earlier, name)
+	}
+	return filepath.Join(filepath.Dir(r.self), name)
+}
 
 // settings are all that a contender is told. With a token the API is on, and
 // the worker has a cache to invalidate.
@@ -105,8 +116,10 @@ func (r *rig) settings(database string) []string {
 	settings := []string{
 		"GRANT_DATABASE_URL=" + r.postgres.DatabaseURL(database),
 		"GRANT_NATS_URL=" + r.js.Conn().ConnectedUrl(),
-		"GRANT_REDIS_URL=" + r.redis.URL(),
 		fmt.Sprintf(`GRANT_API_TOKENS=[{"name":"bench","token":%q,"scopes":["read","spend","operate"]}]`, r.token),
+	}
+	if !r.withoutRedis {
+		settings = append(settings, "GRANT_REDIS_URL="+r.redis.URL())
 	}
 	if r.isPeer() {
 		return settings
@@ -141,15 +154,16 @@ func (r *rig) startWorkers(n int) error {
 	return nil
 }
 
-// startReadyWorker starts one grantworker, and waits until it is ready and has both lanes.
+// startReadyWorker starts one copy of the contender, and waits until it is ready
+// and, unless it is the wallet, has both lanes.
 func (r *rig) startReadyWorker(ctx context.Context) error {
 	if err := r.startWorkers(1); err != nil {
 		return err
 	}
 	return poll(ctx, pollEvery, func() (bool, error) {
 		for _, lane := range []string{"live", "bulk"} {
-			if _, err := r.consumerInfo(ctx, lane); err != nil {
-				return false, nil //nolint:nilerr // The worker has yet to create it.
+			if _, err := r.consumerInfo(ctx, lane); err != nil && r.trial.who != wallet {
+				return false, nil // The worker has yet to create it.
 			}
 		}
 		_, err := r.get(ctx, "/readyz")

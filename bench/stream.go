@@ -90,6 +90,14 @@ func (r *rig) awaitDrained(ctx context.Context, lane string) error {
 	})
 }
 
+// deliver publishes w, and waits for the running worker to settle it.
+func (r *rig) deliver(ctx context.Context, w *workload) error {
+	if err := r.publish(ctx, w); err != nil {
+		return err
+	}
+	return r.awaitDrained(ctx, w.lane)
+}
+
 // settleBacklog lets a worker drain the lane, untimed.
 func (r *rig) settleBacklog(ctx context.Context, lane string) error {
 	defer r.stopWorkers()

@@ -1,6 +1,7 @@
 // Command peer runs one of the benchmark's other contenders, named by its
-// argument. Each consumes the durable "peer" of the stream GRANTS, and writes
-// the table backpack; the harness creates both.
+// argument. The wallet serves spends over HTTP. The others consume the durable
+// "peer" of the stream GRANTS, and write the table backpack. The harness creates
+// the consumer and the tables.
 package main
 
 import (
@@ -27,7 +28,7 @@ var (
 var peers = map[string]func(context.Context) error{
 	"baseline":     baseline,
 	"item-lock":    itemLock,
-	"watermill":    runWatermill,
+	"wallet":       runWallet,
 	"bento-insert": bento(bentoInsert),
 	"bento-sql":    bento(bentoSQL),
 }
