@@ -80,9 +80,18 @@ func confirmed(ctx context.Context, sent []jetstream.PubAckFuture) error {
 // awaitDrained returns when all of the lane's messages are acked and, for
 // grantworker, all their results are published.
 func (r *rig) awaitDrained(ctx context.Context, lane string) error {
+	// A consumer hears of a message a moment after its publisher does, and looks drained until then.
+	events, err := r.js.Stream(ctx, stream)
+	if err != nil {
+		return err
+	}
+	last, err := events.GetLastMsgForSubject(ctx, "grants."+lane+".>")
+	if err != nil {
+		return err
+	}
 	return poll(ctx, pollEvery, func() (done bool, err error) {
 		info, err := r.consumerInfo(ctx, lane)
-		done = err == nil && info.NumPending == 0 && info.NumAckPending == 0
+		done = err == nil && info.Delivered.Stream >= last.Sequence && info.NumPending == 0 && info.NumAckPending == 0
 		if done && !r.isPeer() {
 			err = r.db.QueryRow(ctx, `select not exists (select from grantworker.outbox)`).Scan(&done)
 		}
