@@ -4,14 +4,11 @@ import (
 	"context"
 	"flag"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/go-json-experiment/json"
-	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
@@ -28,7 +25,7 @@ type history struct {
 	test  *testing.T
 	ctx   context.Context
 	store *store.Store
-	db    *pgxpool.Pool
+	rig   *storetest.Rig
 	model *model
 	sent  []modelEvent
 }
@@ -41,23 +38,22 @@ func TestRandomHistoriesMatchTheModel(t *testing.T) {
 		}
 	}
 	t.Parallel()
-	// With Redis, receipts are inserted outright; without, they are claimed.
-	r := newRig(t, "")
-	stores := []*store.Store{r.Store, r.withRedis()}
+	r := storetest.New(t, "")
+	stores := []*store.Store{r.Store, r.ReplicaWithRedis()}
 	rapid.Check(t, func(rt *rapid.T) {
 		h := &history{
-			test: t, ctx: t.Context(), db: r.db, model: newModel(),
+			test: t, ctx: t.Context(), rig: r, model: newModel(),
 			store: stores[rapid.IntRange(0, 1).Draw(rt, "store")],
 		}
-		h.exec(rt, `do $$ declare name text; begin
+		r.Exec(`do $$ declare name text; begin
 			for name in select tablename from pg_tables where schemaname = 'grantworker' and tablename !~ '^(rules|schema_)' loop
 				execute 'delete from grantworker.' || name;
 			end loop;
-			update grantworker.rules set version = version + 1; end $$`)
+			update grantworker.rules set rules_version = rules_version + 1; end $$`)
 		h.apply()
 		rt.Repeat(map[string]func(*rapid.T){
 			"batch": h.batch, "batch again": h.batch, "and again": h.batch, "catalog": h.changeCatalog, "pause": h.pause,
-			"spend": h.spend, "time passes": h.timePasses, "discard": h.discard, "": h.check,
+			"time passes": h.timePasses, "discard": h.discard, "": h.check,
 		})
 		h.checkResults(rt)
 	})
@@ -111,11 +107,11 @@ func (h *history) batch(t *rapid.T) {
 	require.NoError(t, err)
 	second, err := preview.Decide(h.ctx, events[half:])
 	require.NoError(t, err)
-	require.Equal(t, want, outcomes(slices.Concat(first, second)), "preview")
+	require.Equal(t, want, storetest.Outcomes(slices.Concat(first, second)), "preview")
 
 	verdicts, err := h.store.Settle(h.ctx, events)
 	require.NoError(t, err)
-	require.Equal(t, want, outcomes(verdicts))
+	require.Equal(t, want, storetest.Outcomes(verdicts))
 }
 
 func (h *history) apply() { storetest.Apply(h.test, h.store, h.model.catalog()) }
@@ -145,31 +141,20 @@ func (h *history) pause(t *rapid.T) {
 	target := rapid.SampledFrom([]action.PauseTarget{
 		{Source: "purchase"}, {Source: "like"}, {ItemID: 2}, {ItemID: 3}, {ItemID: 5}, {ItemID: 9},
 	}).Draw(t, "target")
-	name, act := strings.TrimPrefix(target.String(), "the "), h.store.Pause
+	name, act := strings.TrimPrefix(target.String(), "the "), admin.Pause
 	if h.model.paused[name] {
-		act = h.store.Resume
+		act = admin.Resume
 	}
-	_, err := act(h.ctx, target, action.Operator{Name: "test"})
+	_, err := act(h.ctx, h.store, target, action.Operator{Name: "test"})
 	require.NoError(t, err)
 	h.model.paused[name] = !h.model.paused[name]
 	h.model.rulesChanged()
 }
 
-func (h *history) spend(t *rapid.T) {
-	if len(h.model.rows) == 0 {
-		t.Skip("nothing to spend")
-	}
-	key := rapid.SampledFrom(slices.Sorted(maps.Keys(h.model.rows))).Draw(t, "row")
-	if row := h.model.rows[key]; row.remaining > 0 {
-		row.remaining--
-		h.exec(t, `update grantworker.user_backpack set remaining = remaining - 1 where idempotent = '`+key+`'`)
-	}
-}
-
 // timePasses brings the scheduled events' time into the past.
 func (h *history) timePasses(t *rapid.T) {
-	h.exec(t, `update grantworker.parked_events set due_at = now(),
-		payload = convert_to(replace(convert_from(payload, 'UTF8'), '`+future+`', '`+past+`'), 'UTF8')
+	h.rig.Exec(`update grantworker.parked_events set due_at = now(),
+		payload = convert_to(replace(convert_from(payload, 'UTF8'), '` + future + `', '` + past + `'), 'UTF8')
 		where reason = 'scheduled'`)
 	for _, p := range h.model.parked {
 		if p.reason == "scheduled" {
@@ -190,11 +175,6 @@ func (h *history) discard(t *rapid.T) {
 	})
 }
 
-func (h *history) exec(t *rapid.T, sql string) {
-	_, err := h.db.Exec(h.ctx, sql)
-	require.NoError(t, err)
-}
-
 // check releases what is due, and compares all that is stored.
 func (h *history) check(t *rapid.T) {
 	for released := 1; released > 0; {
@@ -203,14 +183,12 @@ func (h *history) check(t *rapid.T) {
 		released = len(events)
 	}
 	h.model.release()
-	rows, _ := h.db.Query(h.ctx, `
+	state := h.rig.Rows(`
 		select concat_ws(' ', 'row', idempotent, uid, quantity, remaining, revoked_quantity) collate "C" from grantworker.user_backpack
 		union all select concat_ws(' ', 'receipt', source || '_' || business_id, uid, outcome, reason) from grantworker.receipts
 		union all select concat_ws(' ', 'parked', reason, type, convert_from(payload, 'UTF8')) collate "C" from grantworker.parked_events
 		union all select concat_ws(' ', 'stock', id, stock - granted) from grantworker.item_config where stock is not null
 		order by 1`)
-	state, err := pgx.CollectRows(rows, pgx.RowTo[string])
-	require.NoError(t, err)
 	require.Equal(t, h.model.state(), state)
 }
 

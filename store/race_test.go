@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/grantworker/grantworker/store"
+	"github.com/grantworker/grantworker/internal/rigs/storetest"
 	"github.com/grantworker/grantworker/store/action"
 	"github.com/grantworker/grantworker/store/admin"
 )
@@ -32,16 +32,6 @@ func refundOf(order string) string { return fmt.Sprintf(`{"type":"refund","order
 
 func likeOf(message, author, liker int) string {
 	return fmt.Sprintf(`{"type":"like","message_id":%d,"author_uid":%d,"liker_uid":%d}`, message, author, liker)
-}
-
-// holdWrites stops every settling transaction after its reads, until the
-// returned function is called.
-func (r *rig) holdWrites() (release func()) {
-	gate, err := r.db.Begin(r.t.Context())
-	require.NoError(r.t, err)
-	_, err = gate.Exec(r.t.Context(), `lock grantworker.receipts, grantworker.messages, grantworker.parked_events in share mode`)
-	require.NoError(r.t, err)
-	return func() { require.NoError(r.t, gate.Commit(r.t.Context())) }
 }
 
 // Each case has two replicas read the same state before either writes, with no
@@ -107,31 +97,30 @@ func TestReplicasThatBothReadBeforeEitherWrites(t *testing.T) {
 		// The outcomes depend on who is first; the backpack does not.
 		"a purchase and its refund": {one: []string{buy("A", 1, 5, 1)}, other: []string{refundOf("A")}},
 	} {
-		for kind, open := range map[string]func(*rig) *store.Store{"inserting": (*rig).withRedis, "claiming": (*rig).withoutRedis} {
-			t.Run(name+"/"+kind, func(t *testing.T) {
-				t.Parallel()
-				r := newRig(t, raceCatalog)
-				one, other := open(r), open(r)
-				settleOn(t, one, c.before...)
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := storetest.New(t, raceCatalog)
+			one, other := r.Store, r.ReplicaWithRedis()
+			storetest.Settle(t, one, c.before...)
 
-				release := r.holdWrites()
-				var got [2][]string
-				var both sync.WaitGroup
-				both.Go(func() { got[0] = settleOn(t, one, c.one...) })
-				both.Go(func() { got[1] = settleOn(t, other, c.other...) })
-				r.awaitBlocked("2")
-				release()
-				both.Wait()
+			release := r.HoldWrites()
+			var got [2][]string
+			var both sync.WaitGroup
+			both.Go(func() { got[0] = storetest.Settle(t, one, c.one...) })
+			both.Go(func() { got[1] = storetest.Settle(t, other, c.other...) })
+			r.AwaitBlocked(2)
+			release()
+			both.Wait()
 
-				if c.outcomes != nil {
-					require.Equal(t, c.outcomes, slices.Sorted(slices.Values(slices.Concat(got[0], got[1]))))
-				}
-				require.ElementsMatch(t, c.balances, r.rows(`
+			if c.outcomes != nil {
+				require.Equal(t, c.outcomes, slices.Sorted(slices.Values(slices.Concat(got[0], got[1]))))
+			}
+			require.ElementsMatch(t, c.balances, r.Rows(`
 					select item_id || ': ' || sum(remaining) from grantworker.user_backpack group by item_id having sum(remaining) > 0`))
-				require.Equal(t, r.rows(`select coalesce(sum(remaining), 0) from grantworker.user_backpack where item_id = 5`),
-					r.rows(`select granted from grantworker.item_config where id = 5`))
-			})
-		}
+			require.Equal(t, r.Rows(`select coalesce(sum(remaining), 0) from grantworker.user_backpack where item_id = 5`),
+				r.Rows(`select granted from grantworker.item_config where id = 5`))
+			require.Empty(t, r.Audit())
+		})
 	}
 }
 
@@ -139,64 +128,63 @@ func TestReplicasThatBothReadBeforeEitherWrites(t *testing.T) {
 // the unit that was kept for it has to go to the second.
 func TestStockKeptForAnOvertakenOrderIsNotLost(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, raceCatalog)
-	rival, err := r.db.Begin(t.Context())
-	require.NoError(t, err)
-	_, err = rival.Exec(t.Context(), `insert into grantworker.receipts (source, business_id, uid, outcome, asked, given, catalog_version)
-		values (3, 'A', '9', 'granted', '1:1', '1:1', 1)`)
-	require.NoError(t, err)
+	r := storetest.New(t, raceCatalog)
+	commitRival := r.Hold(`insert into grantworker.ledger (source, business_id, line, uid, settled_at, item_id, quantity, remaining)
+		values (3, 'A', 0, '9', now(), 1, 1, 1)`)
 
 	got := make(chan []string)
-	go func() { got <- settleOn(t, r.Store, buy("A", 1, 5, 1), buy("B", 2, 5, 1)) }()
-	r.awaitBlocked("1")
-	require.NoError(t, rival.Commit(t.Context()))
+	go func() { got <- storetest.Settle(t, r.Store, buy("A", 1, 5, 1), buy("B", 2, 5, 1)) }()
+	r.AwaitBlocked(1)
+	commitRival()
 
 	require.Equal(t, []string{"parked conflict", "granted"}, <-got)
-	require.Equal(t, []string{"A granted", "B granted"}, r.rows(`select business_id || ' ' || outcome from grantworker.receipts order by 1`))
+	require.Equal(t, []string{"A granted", "B granted"}, r.Rows(`select business_id || ' ' || outcome from grantworker.receipts order by 1`))
 }
 
 func TestARefundDoesNotTakeBackWhatIsSpentMeanwhile(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, raceCatalog)
-	settleOn(t, r.Store, buy("A", 1, 6, 2))
-	release := r.holdWrites()
+	r := storetest.New(t, raceCatalog)
+	storetest.Settle(t, r.Store, buy("A", 1, 6, 2))
+	// The refund reads two unspent units, and then waits to write the line that takes them.
+	release := r.HoldLines(`purpose = 'refund'`)
 	got := make(chan []string)
-	go func() { got <- settleOn(t, r.Store, refundOf("A")) }()
-	r.awaitBlocked("1")
-	r.exec(`update grantworker.user_backpack set remaining = 1`)
+	go func() { got <- storetest.Settle(t, r.Store, refundOf("A")) }()
+	r.AwaitBlocked(1)
+	storetest.Spend(t, r.Replica(), "1", 6, 1)
 	release()
 
 	require.Equal(t, []string{"revoked"}, <-got)
-	require.Equal(t, []string{"0 1"}, r.rows(`select remaining || ' ' || revoked_quantity from grantworker.user_backpack`))
-	require.Equal(t, []string{"refused limit_reached", "granted"}, settleOn(t, r.Store, buy("B", 1, 6, 2), buy("C", 1, 6, 1)))
+	require.Equal(t, []string{"0 1"}, r.Rows(`select remaining || ' ' || revoked_quantity from grantworker.user_backpack`))
+	require.Equal(t, []string{"refused limit_reached", "granted"}, storetest.Settle(t, r.Store, buy("B", 1, 6, 2), buy("C", 1, 6, 1)))
+	require.Empty(t, r.Audit())
 }
 
 func TestARuleChangeWaitsForTheBatchInFlightAndBindsTheNext(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, raceCatalog)
-	replica := r.withoutRedis()
-	release := r.holdWrites()
+	r := storetest.New(t, raceCatalog)
+	replica := r.Replica()
+	release := r.HoldWrites()
 	var both sync.WaitGroup
-	both.Go(func() { settleOn(t, replica, buy("A", 1, 1, 1)) })
-	r.awaitBlocked("1")
+	both.Go(func() { storetest.Settle(t, replica, buy("A", 1, 1, 1)) })
+	r.AwaitBlocked(1)
 	var rowsAtPause []string
 	both.Go(func() {
 		if _, err := admin.Pause(t.Context(), r.Store, action.PauseTarget{ItemID: 1}, action.Operator{Name: "test"}); err == nil {
-			rowsAtPause = r.rows(`select idempotent from grantworker.user_backpack`)
+			rowsAtPause = r.Rows(`select idempotent from grantworker.user_backpack`)
 		}
 	})
-	r.awaitBlocked("2")
+	r.AwaitBlocked(2)
 	release()
 	both.Wait()
 
 	require.Equal(t, []string{"1_3_A"}, rowsAtPause)
-	require.Equal(t, []string{"parked paused"}, settleOn(t, replica, buy("B", 1, 1, 1)))
+	require.Equal(t, []string{"parked paused"}, storetest.Settle(t, replica, buy("B", 1, 1, 1)))
 }
 
 func TestSoldOutDoesNotOutliveARefundOnAnotherReplica(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, raceCatalog)
-	require.Equal(t, []string{"granted", "refused sold_out"}, settleOn(t, r.Store, buy("A", 1, 5, 1), buy("B", 2, 5, 1)))
-	settleOn(t, r.withoutRedis(), refundOf("A"))
-	require.Equal(t, []string{"duplicate", "granted"}, settleOn(t, r.Store, buy("B", 2, 5, 1), buy("C", 3, 5, 1)))
+	r := storetest.New(t, raceCatalog)
+	require.Equal(t, []string{"granted", "refused sold_out"}, storetest.Settle(t, r.Store, buy("A", 1, 5, 1), buy("B", 2, 5, 1)))
+	storetest.Settle(t, r.Replica(), refundOf("A"))
+	require.Equal(t, []string{"duplicate", "granted"}, storetest.Settle(t, r.Store, buy("B", 2, 5, 1), buy("C", 3, 5, 1)))
 }

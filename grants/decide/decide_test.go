@@ -34,7 +34,7 @@ func TestRules(t *testing.T) {
 	const order = `{"type":"purchase","order_id":"A","uid":1,`
 	const later = `"deliver_at":"2999-01-01T00:00:00Z",`
 	receipt := func(r decide.Entry) func(*catalog.Rules, *decide.Facts) {
-		return func(_ *catalog.Rules, f *decide.Facts) { r.Revision = 1; f.Receipts[r.Boundary] = &r }
+		return func(_ *catalog.Rules, f *decide.Facts) { r.Revision = 1; f.Entries[r.Boundary] = &r }
 	}
 	registrationReward := func(items ...grants.Line) func(*catalog.Rules, *decide.Facts) {
 		return func(r *catalog.Rules, _ *decide.Facts) {
@@ -42,6 +42,7 @@ func TestRules(t *testing.T) {
 		}
 	}
 	pause := func(r *catalog.Rules, _ *decide.Facts) { r.PausedSources[grants.SourcePurchase] = true }
+	oneCard := grants.Lines{{ItemID: 1, Quantity: 1}}
 	orderA := grants.Boundary{Source: grants.SourcePurchase, BusinessID: "A"}
 
 	for name, c := range map[string]struct {
@@ -49,7 +50,7 @@ func TestRules(t *testing.T) {
 		event, want string
 	}{
 		"malformed before its receipt": {receipt(decide.Entry{Boundary: orderA, UID: "1"}), order + `"item_id":0}`, "parked malformed"},
-		"receipt before scheduled":     {receipt(decide.Entry{Boundary: orderA, UID: "1", Asked: "1:1"}), order + later + `"item_id":1}`, "duplicate"},
+		"receipt before scheduled":     {receipt(decide.Entry{Boundary: orderA, UID: "1", Asked: oneCard}), order + later + `"item_id":1}`, "duplicate"},
 		"scheduled before paused":      {pause, order + later + `"item_id":1}`, "parked scheduled"},
 		"paused before unknown":        {pause, order + `"item_id":77}`, "parked paused"},
 		"unknown before retired":       {nil, order + `"items":[{"item_id":4},{"item_id":77}]}`, "parked unknown_item"},
@@ -61,7 +62,7 @@ func TestRules(t *testing.T) {
 		"but not another uid":          {receipt(decide.Entry{Boundary: orderA, UID: "2", Imported: true}), order + `"item_id":2}`, "parked conflict"},
 		"a removed source grants none": {nil, `{"type":"old","id":"A","uid":1,"item_id":1}`, "parked unknown_type"},
 		"but still knows its receipts": {
-			receipt(decide.Entry{Boundary: grants.Boundary{Source: 100, BusinessID: "A"}, UID: "1", Asked: "1:1"}),
+			receipt(decide.Entry{Boundary: grants.Boundary{Source: 100, BusinessID: "A"}, UID: "1", Asked: oneCard}),
 			`{"type":"old","id":"A","uid":1,"item_id":1}`, "duplicate",
 		},
 		"a closed campaign is not scheduled": {
@@ -80,38 +81,11 @@ func TestRules(t *testing.T) {
 			if facts.Now = time.Date(2027, 1, 2, 0, 0, 0, 0, time.UTC); c.given != nil {
 				c.given(rules, facts)
 			}
-			v := decide.NewPlan(1).Decide(rules, facts, []grants.Event{grants.Decode("", []byte(c.event))}, func(int) bool { return false })[0]
+			verdicts, _ := decide.NewPlan(1).Decide(rules, facts, decide.Batch{Events: []grants.Event{grants.Decode("", []byte(c.event))}})
+			v := verdicts[0]
 			require.Equal(t, c.want, strings.TrimSpace(string(v.Outcome)+" "+string(v.Reason)+" "+v.Items.String()))
 		})
 	}
-}
-
-func TestKeysRoundTrip(t *testing.T) {
-	b := grants.Boundary{Source: 100, BusinessID: "20001:2027_01_02"}
-	require.Equal(t, "10_100_20001:2027_01_02", b.Key(10))
-	parsed, item, err := grants.ParseKey(b.Key(10))
-	require.NoError(t, err)
-	require.Equal(t, b, parsed)
-	require.EqualValues(t, 10, item)
-	for _, key := range []string{"", "1_3", "1_3_", "01_3_A", "+1_3_A", "x_3_A", "1_0_A"} {
-		_, _, err := grants.ParseKey(key)
-		require.Error(t, err, key)
-	}
-}
-
-func FuzzStoredForms(f *testing.F) {
-	f.Add("1:2,10:500")
-	f.Add("1_3_A1001")
-	f.Fuzz(func(t *testing.T, text string) {
-		if b, item, err := grants.ParseKey(text); err == nil {
-			require.Equal(t, text, b.Key(item))
-		}
-		if lines, err := grants.ParseLines(text); err == nil {
-			again, err := grants.ParseLines(lines.String())
-			require.NoError(t, err)
-			require.Equal(t, lines, again)
-		}
-	})
 }
 
 func TestUserNamesThatLookAlikeShareAKey(t *testing.T) {
@@ -126,8 +100,8 @@ func TestUserNamesThatLookAlikeShareAKey(t *testing.T) {
 		require.Equal(t, key(same[0]), key(same[1]))
 	}
 	require.NotEqual(t, key("é"), key("e"))
-	require.NotEmpty(t, key(strings.Repeat("海", grants.MaxUserNameLength)))
-	for _, bad := range []string{"", " ", "\u200b", "a\x00", "a\u202eb", "\xff", strings.Repeat("a", grants.MaxUserNameLength+1)} {
+	require.NotEmpty(t, key(strings.Repeat("海", 32)))
+	for _, bad := range []string{"", " ", "\u200b", "a\x00", "a\u202eb", "\xff", strings.Repeat("a", 33)} {
 		_, err := decide.NewUserName("1", bad)
 		require.Error(t, err, "%q", bad)
 	}

@@ -2,7 +2,9 @@ package audit_test
 
 import (
 	"fmt"
+	"os"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/assert"
@@ -11,8 +13,14 @@ import (
 	"github.com/grantworker/grantworker/client"
 	"github.com/grantworker/grantworker/internal/audit"
 	"github.com/grantworker/grantworker/internal/rigs/fleettest"
+	"github.com/grantworker/grantworker/internal/rigs/servers/servertest"
+	"github.com/grantworker/grantworker/internal/rigs/storetest"
 	"github.com/grantworker/grantworker/store/action"
 )
+
+func TestMain(m *testing.M) { os.Exit(servertest.Main(m)) }
+
+func found(r *audit.Report) map[string]string { return storetest.Findings(r.Audit) }
 
 type fleet struct {
 	*fleettest.Fleet
@@ -112,8 +120,9 @@ func TestWorkQueueIsSaidToBeUnchecked(t *testing.T) {
 func TestDeletedStream(t *testing.T) {
 	f := newFleet(t)
 	require.Empty(t, found(f.audit()), "before there was any")
-	require.NoError(t, settle(t.Context(), f.Store, ""))
-	_, err := f.DB.Exec(t.Context(), `update grantworker.receipts set received_at = received_at - interval '1 hour'`)
+	events := storetest.Events(`{"type":"registration","uid":1}`)
+	events[0].ReceivedAt = time.Now().Add(-time.Hour)
+	_, err := f.Store.Settle(t.Context(), events)
 	require.NoError(t, err)
 	require.Contains(t, found(f.audit()), "stream_missing")
 

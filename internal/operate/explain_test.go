@@ -17,8 +17,8 @@ import (
 func TestALongHistoryIsCutToItsEnd(t *testing.T) {
 	t.Parallel()
 	s, _ := storetest.Open(t, "")
-	settle(t, s, many(1000, `{"type":"purchase","order_id":"old%d","uid":1,"item_id":10}`))
-	settle(t, s, many(5, `{"type":"purchase","order_id":"new%d","uid":1,"item_id":10}`))
+	storetest.Settle(t, s, storetest.Many(1000, `{"type":"purchase","order_id":"old%d","uid":1,"item_id":10}`)...)
+	storetest.Settle(t, s, storetest.Many(5, `{"type":"purchase","order_id":"new%d","uid":1,"item_id":10}`)...)
 
 	e, err := operate.Explain(t.Context(), s, operate.Question{UID: "1", Limit: 5})
 	require.NoError(t, err)
@@ -61,10 +61,10 @@ func TestStatusFindsTheOldestUnackedMessageOfEachLane(t *testing.T) {
 func BenchmarkExplain(b *testing.B) {
 	s, _ := storetest.Open(b, "")
 	events := slices.Concat(
-		many(100_000, `{"type":"purchase","order_id":"big%d","uid":"big","item_id":10}`),
-		many(100_000, `{"type":"purchase","order_id":%d,"uid":%[1]d,"item_id":10}`))
+		storetest.Many(100_000, `{"type":"purchase","order_id":"big%d","uid":"big","item_id":10}`),
+		storetest.Many(100_000, `{"type":"purchase","order_id":%d,"uid":%[1]d,"item_id":10}`))
 	for batch := range slices.Chunk(events, 2000) {
-		settle(b, s, batch)
+		storetest.Settle(b, s, batch...)
 	}
 	for name, q := range map[string]operate.Question{
 		"order": {Source: grants.TypePurchase, ID: "7"}, "user": {UID: "7"}, "user with 100,000 rows": {UID: "big"},

@@ -4,17 +4,16 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/grantworker/grantworker/grants"
-	"github.com/grantworker/grantworker/grants/decide"
 	"github.com/grantworker/grantworker/grants/importing"
 	"github.com/grantworker/grantworker/internal/files/catalogfile"
+	"github.com/grantworker/grantworker/internal/rigs/storetest"
+	"github.com/grantworker/grantworker/store"
 	"github.com/grantworker/grantworker/store/action"
 	"github.com/grantworker/grantworker/store/admin"
 	catalogs "github.com/grantworker/grantworker/store/catalog"
-	"github.com/grantworker/grantworker/store/report"
 )
 
 // Each case stops an apply just after its count has taken its snapshot, and
@@ -24,13 +23,16 @@ func TestAnApplyCountsWhatChangesWhileItCounts(t *testing.T) {
 - {id: 1, name: Gem, kind: consumable}
 - {id: 2, name: Key, kind: consumable, max_per_user: 5}
 - {id: 3, name: Pack, kind: bundle, contains: [{item_id: 2}]}`
-	settle := func(lines ...string) func(*rig) { return func(r *rig) { settleOn(r.t, r.Store, lines...) } }
-	buy := func(item string) func(*rig) {
+	type step func(*testing.T, *store.Store)
+	settle := func(lines ...string) step {
+		return func(t *testing.T, s *store.Store) { storetest.Settle(t, s, lines...) }
+	}
+	buy := func(item string) step {
 		return settle(`{"type":"purchase","order_id":"B","uid":"ada","item_id":` + item + `}`)
 	}
 	for name, c := range map[string]struct {
 		old, next string
-		meanwhile func(*rig)
+		meanwhile step
 		// One of these is expected.
 		refusal, change string
 	}{
@@ -41,42 +43,37 @@ func TestAnApplyCountsWhatChangesWhileItCounts(t *testing.T) {
 			`{"type":"purchase","order_id":"B","uid":"bob","item_id":1,"quantity":3}`,
 			`{"type":"purchase","order_id":"C","uid":"eve","item_id":1}`, `{"type":"refund","order_id":"C"}`), "", "stock"},
 		"a bundle that sells": {"- {id: 3", "#", buy("3"), "", "retire"},
-		"a badge that is spent": {"Gem, kind: consumable", "Gem, kind: badge", func(r *rig) {
-			_, err := r.Spend(r.t.Context(), decide.Request{Caller: "shop", Key: "k", UID: "ada"}, 1, 1)
-			require.NoError(r.t, err)
+		"a badge that is spent": {"Gem, kind: consumable", "Gem, kind: badge", func(t *testing.T, s *store.Store) {
+			storetest.Spend(t, s, "ada", 1, 1)
 		}, "users have spent 1", ""},
-		"an import": {"Gem,", "Gem, stock: 1,", func(r *rig) {
+		"an import": {"Gem,", "Gem, stock: 1,", func(t *testing.T, s *store.Store) {
 			row := importing.Row{Boundary: grants.Boundary{Source: grants.SourcePurchase, BusinessID: "old"}, UID: "bob", ItemID: 1, Quantity: 4}
-			report, err := admin.Import(r.t.Context(), r.Store, &importing.File{Rows: []importing.Row{row}}, action.Operator{Name: "ada"})
-			require.NoError(r.t, err)
-			require.Equal(r.t, 1, report.NewRows)
+			report, err := admin.Import(t.Context(), s, &importing.File{Rows: []importing.Row{row}}, action.Operator{Name: "ada"})
+			require.NoError(t, err)
+			require.Equal(t, 1, report.NewRows)
 		}, "since 5 have been granted", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			r := newRig(t, before)
-			settleOn(t, r.Store, `{"type":"purchase","order_id":"A","uid":"ada","items":[{"item_id":1},{"item_id":2}]}`)
+			r := storetest.New(t, before)
+			storetest.Settle(t, r.Store, `{"type":"purchase","order_id":"A","uid":"ada","items":[{"item_id":1},{"item_id":2}]}`)
 			next, err := catalogfile.Parse([]byte(strings.Replace(before, c.old, c.next, 1)))
 			require.NoError(t, err)
 
 			// The count has to delete these leftovers, and so waits for whoever locks them.
-			r.exec(`insert into grantworker.recount_changes select id, 7, 7, 'ada' from generate_series(1, 3) id`)
-			holder, err := r.db.Begin(t.Context())
-			require.NoError(t, err)
-			defer holder.Rollback(t.Context())
-			_, err = holder.Exec(t.Context(), `select from grantworker.recount_changes for update`)
-			require.NoError(t, err)
+			r.Exec(`insert into grantworker.recount_changes select id, 7, 7, 'ada' from generate_series(1, 3) id`)
+			release := r.Hold(`select from grantworker.recount_changes for update`)
 
 			var change catalogs.Change
 			applied := make(chan error)
 			go func() {
 				var err error
-				change, err = catalogs.Apply(t.Context(), r.withoutRedis(), next, "ada")
+				change, err = catalogs.Apply(t.Context(), r.Replica(), next, "ada")
 				applied <- err
 			}()
-			r.awaitBlocked("1")
-			c.meanwhile(r)
-			require.NoError(t, holder.Rollback(t.Context()))
+			r.AwaitBlocked(1)
+			c.meanwhile(t, r.Store)
+			release()
 
 			if err := <-applied; c.refusal != "" {
 				require.ErrorContains(t, err, c.refusal)
@@ -84,12 +81,8 @@ func TestAnApplyCountsWhatChangesWhileItCounts(t *testing.T) {
 				require.NoError(t, err)
 				require.Contains(t, strings.Join(change.Changes, "\n"), c.change)
 			}
-			audit, err := report.RunAudit(t.Context(), r.Store)
-			require.NoError(t, err)
-			for _, d := range audit.Discrepancies {
-				assert.Equal(t, "not_durable", d.Check, d.Examples) // the shared server has no fsync
-			}
-			require.Empty(t, r.rows(`select uid from grantworker.recount_changes union all select 'noting' from grantworker.rules where recounted is not null`))
+			require.Empty(t, r.Audit())
+			require.Empty(t, r.Rows(`select uid from grantworker.recount_changes union all select 'noting' from grantworker.rules where recounted is not null`))
 		})
 	}
 }

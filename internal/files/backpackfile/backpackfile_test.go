@@ -81,7 +81,7 @@ func FuzzRead(f *testing.F) {
 		}
 		for _, row := range file.Rows {
 			require.NoError(t, grants.CheckID("uid", row.UID))
-			require.NotContains(t, row.Idempotent(), "\x00")
+			require.NotContains(t, row.Key(row.ItemID), "\x00")
 			require.True(t, 0 <= row.Spent && row.Spent <= row.Quantity && row.Quantity > 0)
 		}
 	})

@@ -4,13 +4,11 @@ package storetest
 
 import (
 	"testing"
-	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/stretchr/testify/require"
 
 	"github.com/grantworker/grantworker/internal/files/catalogfile"
-	"github.com/grantworker/grantworker/internal/rigs/servers/servertest"
 	"github.com/grantworker/grantworker/store"
 	catalogs "github.com/grantworker/grantworker/store/catalog"
 )
@@ -19,11 +17,8 @@ import (
 // catalog is applied; "" stands for the example catalog.
 func Open(t testing.TB, catalogYAML string) (*store.Store, string) {
 	t.Helper()
-	url := servertest.Database(t)
-	s := Connect(t, url, store.Options{Timeout: time.Minute}) // for a loaded machine
-	require.NoError(t, s.Migrate(t.Context(), nil))
-	Apply(t, s, catalogYAML)
-	return s, url
+	r := New(t, catalogYAML)
+	return r.Store, r.URL
 }
 
 // Connect opens another store on a database, as a replica would.

@@ -1,33 +1,28 @@
-package backpackfile_test
+package admin_test
 
 import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgxpool"
-	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/grants/importing"
-	"github.com/grantworker/grantworker/internal/rigs/servers/servertest"
+	"github.com/grantworker/grantworker/internal/files/backpackfile"
+	"github.com/grantworker/grantworker/internal/files/table"
 	"github.com/grantworker/grantworker/internal/rigs/storetest"
 	"github.com/grantworker/grantworker/store"
-	"github.com/grantworker/grantworker/store/action"
 	"github.com/grantworker/grantworker/store/admin"
 	"github.com/grantworker/grantworker/store/cache"
 )
 
-func TestMain(m *testing.M) { os.Exit(servertest.Main(m)) }
-
-const catalog = `
+const importCatalog = `
 items:
   - {id: 1, name: Card, kind: consumable}
   - {id: 2, name: Favourite, kind: badge}
@@ -40,59 +35,21 @@ rewards:
   like: {more_than: 10, items: [{item_id: 2}]}
 `
 
-var operator = action.Operator{Name: "test"}
-
 type database struct {
 	testing.TB
-	*store.Store
-	url  string
-	pool *pgxpool.Pool
+	*storetest.Rig
 }
 
-// open returns a database whose invariants are checked when the test ends.
+// open returns a database that is audited when the test ends.
 func open(t testing.TB) *database {
-	s, url := storetest.Open(t, catalog)
-	pool, err := pgxpool.New(context.Background(), url)
-	require.NoError(t, err)
-	d := &database{t, s, url, pool}
-	t.Cleanup(func() {
-		defer pool.Close()
-		d.requireInvariants()
-	})
+	d := &database{t, storetest.New(t, importCatalog)}
+	t.Cleanup(func() { require.Empty(t, d.Audit()) })
 	return d
-}
-
-func (d *database) query(sql string) []string {
-	d.Helper()
-	rows, _ := d.pool.Query(context.Background(), sql)
-	values, err := pgx.CollectRows(rows, pgx.RowTo[string])
-	require.NoError(d, err)
-	return values
-}
-
-func (d *database) requireInvariants() {
-	require.Empty(d, d.query(`
-		select 'spends of ' || idempotent from grantworker.user_backpack
-			full join (select idempotent, sum(quantity) spent from grantworker.spends group by 1) s using (idempotent)
-			where quantity is distinct from remaining + revoked_quantity + coalesce(spent, 0)
-		union all
-		select 'receipt of ' || idempotent from grantworker.user_backpack b full join (
-			select split_part(line, ':', 1) || '_' || source || '_' || business_id idempotent, split_part(line, ':', 2)::bigint quantity, uid
-			from grantworker.receipts, unnest(string_to_array(given, ',')) line) r using (idempotent)
-			where (b.quantity, b.uid) is distinct from (r.quantity, r.uid)
-		union all
-		select 'stock of ' || id from grantworker.item_config i where stock is not null and granted <> (
-			select coalesce(sum(quantity - revoked_quantity), 0) from grantworker.user_backpack where item_id = i.id)
-		union all
-		select 'holdings of ' || uid from grantworker.holdings full join (
-			select uid, item_id, sum(quantity - revoked_quantity) n from grantworker.user_backpack where item_id <> 1 group by 1, 2) b using (uid, item_id)
-			where coalesce(held, 0) <> coalesce(n, 0)
-		limit 5`))
 }
 
 // backpack lists key, quantity, remaining and revoked.
 func (d *database) backpack() []string {
-	return d.query(`select concat_ws(' ', idempotent, quantity, remaining, revoked_quantity) from grantworker.user_backpack order by idempotent`)
+	return d.Rows(`select concat_ws(' ', idempotent, quantity, remaining, revoked_quantity) from grantworker.user_backpack order by idempotent`)
 }
 
 // row writes a line of the file.
@@ -102,7 +59,8 @@ func row(uid, key string, quantity, remaining int) string {
 }
 
 func (d *database) file(rows ...string) *importing.File {
-	file, err := read(header + strings.Join(rows, ""))
+	text := "uid,item_id,status,idempotent,create_time,quantity,remaining\n" + strings.Join(rows, "")
+	file, _, err := backpackfile.Read(d.Context(), "-", strings.NewReader(text), table.Options{Timezone: "+08:00"})
 	require.NoError(d, err)
 	return file
 }
@@ -111,10 +69,10 @@ func (d *database) file(rows ...string) *importing.File {
 func (d *database) load(rows ...string) importing.Report {
 	d.Helper()
 	before := d.backpack()
-	preview, err := d.PreviewImport(d.Context(), d.file(rows...))
+	preview, err := admin.PreviewImport(d.Context(), d.Store, d.file(rows...))
 	require.NoError(d, err)
 	require.Equal(d, before, d.backpack())
-	report, err := d.Import(d.Context(), d.file(rows...), operator)
+	report, err := admin.Import(d.Context(), d.Store, d.file(rows...), ada)
 	require.NoError(d, err)
 	preview.Written = report.Written
 	require.Equal(d, preview, report)
@@ -128,23 +86,18 @@ func (d *database) settle(event string) grants.Verdict {
 	return verdicts[0]
 }
 
-const spend = `
-	with spent as (update grantworker.user_backpack set remaining = remaining - $2 where idempotent = $1 returning *)
-	insert into grantworker.spends (item_id, quantity, uid, idempotent, purpose, caller, request_key)
-	select item_id, $2, uid, idempotent, 'use', 'game', 'key' from spent`
-
 func TestOldEventsGrantNothingAfterAnImport(t *testing.T) {
 	t.Parallel()
 	d := open(t)
 	report := d.load("7,1,1,1_1_7,2024-05-19 09:00:00.5,,\n", "7,3,0,3_1_7,2024-05-19 08:30:00,,\n",
 		row("7", "2_2_m", 1, 1), row("8", "11_3_订单 A_1", 2, 1), row("8", "1_4_spring:8", 1, 1), row("8", "1_4_spring:8", 1, 1))
 	require.Equal(t, importing.Report{
-		Repeats: 1, ImportCounts: importing.Counts{NewRows: 5, NewReceipts: 4}, Written: true,
+		Repeats: 1, Counts: importing.Counts{NewRows: 5, NewReceipts: 4}, Written: true,
 		OpenRewards: []importing.OpenReward{{ItemID: 3, Name: "First three", Stock: 3, Left: 2}},
 	}, report)
 	want := []string{"11_3_订单 A_1 2 1 0", "1_1_7 1 0 0", "1_4_spring:8 1 1 0", "2_2_m 1 1 0", "3_1_7 1 1 0"}
 	require.Equal(t, want, d.backpack())
-	require.Equal(t, []string{"granted t 1:1,3:1 2024-05-19 00:30:00", "2024-05-19 01:00:00.5", "0", "import test"}, d.query(`
+	require.Equal(t, []string{"granted t 1:1,3:1 2024-05-19 00:30:00", "2024-05-19 01:00:00.5", "0", "import ada"}, d.Rows(`
 		select concat_ws(' ', outcome, imported, given, settled_at at time zone 'UTC') from grantworker.receipts where source = 1
 		union all select (created_at at time zone 'UTC')::text from grantworker.user_backpack where idempotent = '1_1_7'
 		union all select count(*)::text from grantworker.outbox
@@ -167,23 +120,21 @@ func TestOldEventsGrantNothingAfterAnImport(t *testing.T) {
 func TestImportingAgainAddsOnlyWhatIsNew(t *testing.T) {
 	t.Parallel()
 	d := open(t)
-	d.load(row("7", "1_3_A", 10, 8), row("7", "1_3_B", 2, 2))
+	d.load(row("7", "1_3_A", 10, 8), row("8", "1_3_B", 2, 2))
 	d.settle(`{"type":"purchase","order_id":"C","uid":7,"item_id":11,"quantity":2}`)
 	d.settle(`{"type":"refund","order_id":"D"}`)
-	for key, n := range map[string]int{"1_3_A": 3, "1_3_B": 1} {
-		_, err := d.pool.Exec(t.Context(), spend, key, n)
-		require.NoError(t, err)
-	}
+	storetest.Spend(t, d.Store, "7", 1, 3)
+	storetest.Spend(t, d.Store, "8", 1, 1)
 	cutOver := []string{
 		row("7", "1_3_A", 10, 6), // two more spent there, and three here
 		row("7", "12_3_A", 1, 1), // a new row of a known order
-		row("7", "1_3_B", 2, 0),  // one unit spent in both systems
+		row("8", "1_3_B", 2, 0),  // one unit spent in both systems
 		row("7", "11_3_C", 2, 1), // granted by both
 		row("7", "12_3_D", 5, 4), // refunded here before it came
 	}
 	want := []string{"11_3_C 2 1 0", "12_3_A 1 1 0", "12_3_D 5 0 4", "1_3_A 10 3 0", "1_3_B 2 0 0"}
 	report := d.load(cutOver...)
-	require.Equal(t, importing.Counts{NewRows: 2, Revoked: 1, SpentRows: 3}, report.ImportCounts)
+	require.Equal(t, importing.Counts{NewRows: 2, Revoked: 1, SpentRows: 3}, report.Counts)
 	require.Len(t, report.Warnings.Rows, 1)
 	require.Contains(t, report.Warnings.Rows[0].Detail, `1 of "1_3_B"`)
 	require.Equal(t, want, d.backpack())
@@ -239,26 +190,15 @@ func manyRows(n int) []string {
 	return rows
 }
 
-// holdAt starts an import of rows, and returns once it is waiting for what sql
-// has locked. Calling finish commits sql, and waits for the import's end.
-func (d *database) holdAt(ctx context.Context, rows []string, sql string, args ...any) (finish func() (importing.Report, error)) {
-	tx, err := d.pool.Begin(d.Context())
-	require.NoError(d, err)
-	d.Cleanup(func() { _ = tx.Rollback(context.Background()) })
-	_, err = tx.Exec(d.Context(), sql, args...)
-	require.NoError(d, err)
-	var g errgroup.Group
-	var report importing.Report
-	file, patient := d.file(rows...), storetest.Connect(d, d.url, store.Options{Timeout: time.Minute})
-	g.Go(func() (err error) { report, err = patient.Import(ctx, file, operator); return err })
-	require.Eventually(d, func() bool {
-		return len(d.query(`select query from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'`)) > 0
-	}, time.Minute, 5*time.Millisecond)
+// start imports rows on another replica. Calling finish waits for the end.
+func (d *database) start(ctx context.Context, rows ...string) (finish func() (importing.Report, error)) {
+	var (
+		g      errgroup.Group
+		report importing.Report
+	)
+	file, replica := d.file(rows...), d.Replica()
+	g.Go(func() (err error) { report, err = admin.Import(ctx, replica, file, ada); return err })
 	return func() (importing.Report, error) {
-		if ctx.Err() != nil {
-			_ = g.Wait()
-		}
-		require.NoError(d, tx.Commit(d.Context()))
 		err := g.Wait()
 		return report, err
 	}
@@ -268,12 +208,15 @@ func TestAnInterruptedImportIsSoundAndResumes(t *testing.T) {
 	t.Parallel()
 	d, rows := open(t), append(manyRows(5000), row("7", "11_3_Z", 1, 1))
 	ctx, interrupt := context.WithCancel(t.Context())
-	finish := d.holdAt(ctx, rows, `select from grantworker.item_config where id = 11 for update`)
+	release := d.Hold(`select from grantworker.item_config where id = 11 for update`)
+	finish := d.start(ctx, rows...)
+	d.AwaitBlocked(1)
 	interrupt()
 	_, err := finish()
+	release()
 	require.ErrorContains(t, err, "stopped after adding 4000 rows; run it again")
-	d.requireInvariants()
-	_, err = d.Import(t.Context(), d.file(rows...), operator)
+	require.Empty(t, d.Audit())
+	_, err = admin.Import(t.Context(), d.Store, d.file(rows...), ada)
 	require.NoError(t, err)
 	require.Len(t, d.backpack(), 5001)
 }
@@ -282,7 +225,16 @@ func TestASpendDuringTheImportIsNotUndone(t *testing.T) {
 	t.Parallel()
 	d := open(t)
 	d.load(row("7", "1_3_A", 5, 5))
-	_, err := d.holdAt(t.Context(), []string{row("7", "1_3_A", 5, 2)}, spend, "1_3_A", 4)()
+	// The import checks the file before the spend commits, and writes afterwards.
+	release := d.HoldWrites()
+	var spend sync.WaitGroup
+	spend.Go(func() { storetest.Spend(t, d.Store, "7", 1, 4) })
+	d.AwaitBlocked(1)
+	finish := d.start(t.Context(), row("7", "1_3_A", 5, 2))
+	d.AwaitBlocked(2)
+	release()
+	spend.Wait()
+	_, err := finish()
 	require.NoError(t, err)
 	require.Equal(t, []string{"1_3_A 5 0 0"}, d.backpack())
 }
@@ -290,19 +242,18 @@ func TestASpendDuringTheImportIsNotUndone(t *testing.T) {
 func TestARuleBrokenAfterTheCheckStopsTheImport(t *testing.T) {
 	t.Parallel()
 	d := open(t)
-	finish := d.holdAt(t.Context(), append(manyRows(3000), row("7", "2_4_x:7", 1, 1)), `select from grantworker.item_config where id = 12 for update`)
-	var g errgroup.Group
-	worker := storetest.Connect(t, d.url, store.Options{Timeout: time.Minute})
-	g.Go(func() error {
-		_, err := worker.Settle(t.Context(), []grants.Event{{Type: grants.TypeLike, ID: "m", UID: "7", LikeCount: 50}})
-		return err
+	release := d.Hold(`select from grantworker.item_config where id = 12 for update`)
+	finish := d.start(t.Context(), append(manyRows(3000), row("7", "2_4_x:7", 1, 1))...)
+	d.AwaitBlocked(1)
+	var worker sync.WaitGroup
+	worker.Go(func() {
+		storetest.Settle(t, d.Store, `{"type":"like","message_id":"m","author_uid":7,"like_count":50}`)
 	})
-	require.Eventually(t, func() bool {
-		return len(d.query(`select query from pg_stat_activity where datname = current_database() and wait_event = 'advisory'`)) > 0
-	}, time.Minute, 5*time.Millisecond)
+	d.AwaitBlocked(2)
+	release()
 	report, err := finish()
 	require.NoError(t, err)
-	require.NoError(t, g.Wait())
+	worker.Wait()
 	require.True(t, report.Written)
 	require.Equal(t, 2000, report.NewRows, "the worker had its turn between two transactions")
 	require.Equal(t, map[importing.Rule]int{importing.BadgeTwice: 1}, report.Problems.Counts)
@@ -312,32 +263,27 @@ func TestImportsAndAWorkerRacingOverTheSameOrdersDoubleNothing(t *testing.T) {
 	t.Parallel()
 	const orders = 4000
 	d, rows := open(t), manyRows(2*orders)
-	var g errgroup.Group
-	for range 2 {
-		file, s := d.file(rows...), storetest.Connect(t, d.url, store.Options{Timeout: time.Minute})
-		g.Go(func() error { _, err := admin.Import(t.Context(), s, file, operator); return err })
-	}
-	worker, random := storetest.Connect(t, d.url, store.Options{Timeout: time.Minute}), rand.New(rand.NewPCG(5, 6))
+	imports := []func() (importing.Report, error){d.start(t.Context(), rows...), d.start(t.Context(), rows...)}
+	random := rand.New(rand.NewPCG(5, 6))
 	for range 100 {
 		n := random.IntN(orders)
-		_, err := worker.Settle(t.Context(), []grants.Event{{
+		_, err := d.Settle(t.Context(), []grants.Event{{
 			Type: grants.TypePurchase, ID: fmt.Sprintf("%07d", n), UID: fmt.Sprint(n % 1000), Items: []grants.Line{{ItemID: 1, Quantity: 1}, {ItemID: 12, Quantity: 1}},
 		}})
 		require.NoError(t, err)
 	}
-	require.NoError(t, g.Wait())
-	require.Equal(t, []string{"8000 6400"}, d.query(`select sum(quantity) || ' ' || sum(remaining) from grantworker.user_backpack`))
+	for _, finish := range imports {
+		_, err := finish()
+		require.NoError(t, err)
+	}
+	require.Equal(t, []string{"8000 6400"}, d.Rows(`select sum(quantity) || ' ' || sum(remaining) from grantworker.user_backpack`))
 }
 
 func TestImportDropsCachedBackpacks(t *testing.T) {
 	t.Parallel()
-	d := open(t)
-	opts, err := redis.ParseURL(servertest.Redis(t))
-	require.NoError(t, err)
-	rdb := redis.NewClient(opts)
-	defer rdb.Close()
-	c := cache.New(rdb, cache.Options{Timeout: time.Minute})
-	d.Store = storetest.Connect(t, d.url, store.Options{Cache: c})
+	d := &database{t, storetest.New(t, importCatalog)}
+	c := cache.New(storetest.Redis(t), cache.Options{Timeout: time.Minute})
+	d.Store = storetest.Connect(t, d.URL, store.Options{Cache: c, Timeout: storetest.Patience})
 	cached := func() string {
 		value, err := c.Get(t.Context(), "7", func(context.Context) ([]byte, error) { return fmt.Append(nil, d.backpack()), nil })
 		require.NoError(t, err)
@@ -348,6 +294,7 @@ func TestImportDropsCachedBackpacks(t *testing.T) {
 	require.Equal(t, "[1_3_A 2 2 0]", cached())
 	d.load(row("7", "1_3_A", 2, 1))
 	require.Equal(t, "[1_3_A 2 1 0]", cached())
+	require.Empty(t, d.Audit())
 }
 
 // BenchmarkImport reads and imports b.N rows: run it with -benchtime 1000000x.
@@ -364,8 +311,8 @@ func BenchmarkImport(b *testing.B) {
 		require.Empty(b, report.Problems.Rows)
 		b.ReportMetric(float64(b.N)/time.Since(start).Seconds(), unit)
 	}
-	write := func(f *importing.File) (importing.Report, error) { return d.Import(b.Context(), f, operator) }
-	timed("dry-run-rows/s", func(f *importing.File) (importing.Report, error) { return d.PreviewImport(b.Context(), f) })
+	write := func(f *importing.File) (importing.Report, error) { return admin.Import(b.Context(), d.Store, f, ada) }
+	timed("dry-run-rows/s", func(f *importing.File) (importing.Report, error) { return admin.PreviewImport(b.Context(), d.Store, f) })
 	timed("rows/s", write)
 	timed("again-rows/s", write)
 }

@@ -1,4 +1,4 @@
-package operate_test
+package catalog_test
 
 import (
 	"fmt"
@@ -8,10 +8,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/grants/catalog"
 	"github.com/grantworker/grantworker/internal/files/catalogfile"
-	"github.com/grantworker/grantworker/internal/rigs/fleettest"
 	"github.com/grantworker/grantworker/internal/rigs/storetest"
 	catalogs "github.com/grantworker/grantworker/store/catalog"
 )
@@ -49,7 +47,7 @@ func randomCatalog(r *rand.Rand) (c catalog.Catalog) {
 }
 
 // contradicted asks the backpack itself whether the catalog can follow.
-func contradicted(f *fleettest.Fleet, c catalog.Catalog) bool {
+func contradicted(r *storetest.Rig, c catalog.Catalog) bool {
 	var checks []string
 	for _, item := range c.Items {
 		rows := fmt.Sprintf(`select from grantworker.user_backpack where item_id = %d`, item.ID)
@@ -60,18 +58,18 @@ func contradicted(f *fleettest.Fleet, c catalog.Catalog) bool {
 			checks = append(checks, fmt.Sprintf(`exists (%s group by uid having sum(quantity - revoked_quantity) > %d)`, rows, item.Cap()))
 		}
 	}
-	return len(f.Rows(`select 'yes' where `+strings.Join(append(checks, "false"), " or "))) > 0
+	return len(r.Rows(`select 'yes' where `+strings.Join(append(checks, "false"), " or "))) > 0
 }
 
 func TestCountsFollowAnyHistoryOfCatalogs(t *testing.T) {
 	t.Parallel()
-	f, r := newFleet(t, "items: [{id: 9, name: Constant, kind: consumable}]"), rand.New(rand.NewPCG(1, 2))
+	r, random := storetest.New(t, "items: [{id: 9, name: Constant, kind: consumable}]"), rand.New(rand.NewPCG(1, 2))
 	applied := 0
 	for step := range 120 {
-		catalog := randomCatalog(r)
-		preview, previewErr := catalogs.Preview(t.Context(), f.Store, catalog)
-		refuse := contradicted(f, catalog)
-		change, err := catalogs.Apply(t.Context(), f.Store, catalog, "ada")
+		next := randomCatalog(random)
+		preview, previewErr := catalogs.Preview(t.Context(), r.Store, next)
+		refuse := contradicted(r, next)
+		change, err := catalogs.Apply(t.Context(), r.Store, next, "ada")
 		require.Equal(t, previewErr, err)
 		require.Equal(t, preview, change)
 		if refuse {
@@ -80,11 +78,11 @@ func TestCountsFollowAnyHistoryOfCatalogs(t *testing.T) {
 			require.NoError(t, err, "step %d", step)
 			applied++
 		}
-		require.Empty(t, f.Rows(miscounts), "step %d", step)
+		require.Empty(t, r.Rows(miscounts), "step %d", step)
 
-		order := fmt.Sprintf(`{"type":"purchase","order_id":"%d-%%[1]d","uid":%%[1]d,"item_id":%d}`, step, 1+r.IntN(3))
-		refund := fmt.Sprintf(`{"type":"refund","order_id":"%d-%%d"}`, r.IntN(step+1))
-		settle(t, f.Store, append(many(1+r.IntN(3), order), many(3, refund)...))
+		order := fmt.Sprintf(`{"type":"purchase","order_id":"%d-%%[1]d","uid":%%[1]d,"item_id":%d}`, step, 1+random.IntN(3))
+		refund := fmt.Sprintf(`{"type":"refund","order_id":"%d-%%d"}`, random.IntN(step+1))
+		storetest.Settle(t, r.Store, append(storetest.Many(1+random.IntN(3), order), storetest.Many(3, refund)...)...)
 	}
 	require.InDelta(t, 60, applied, 45, "the history must hold both applied and refused catalogs")
 }
@@ -92,28 +90,27 @@ func TestCountsFollowAnyHistoryOfCatalogs(t *testing.T) {
 func TestALimitAddedUnderLoadMissesNoGrant(t *testing.T) {
 	t.Parallel()
 	const free, limited = "items: [{id: 1, name: Gem, kind: consumable}]", "items: [{id: 1, name: Gem, kind: consumable, stock: 999999, max_per_user: 9999}]"
-	f := newFleet(t, free)
-	stop := keepSettling(t, f, func(round int) []grants.Event {
-		return append(many(20, fmt.Sprintf(`{"type":"purchase","order_id":"%d-%%[1]d","uid":%%[1]d,"item_id":1}`, round)),
-			many(5, fmt.Sprintf(`{"type":"refund","order_id":"%d-%%d"}`, round-round%3))...)
+	r := storetest.New(t, free)
+	stop := r.KeepSettling(func(round int) []string {
+		return append(storetest.Many(20, fmt.Sprintf(`{"type":"purchase","order_id":"%d-%%[1]d","uid":%%[1]d,"item_id":1}`, round)),
+			storetest.Many(5, fmt.Sprintf(`{"type":"refund","order_id":"%d-%%d"}`, round-round%3))...)
 	})
 	for range 10 {
-		storetest.Apply(t, f.Store, free)
-		storetest.Apply(t, f.Store, limited)
-		require.Empty(t, f.Rows(miscounts))
+		storetest.Apply(t, r.Store, free)
+		storetest.Apply(t, r.Store, limited)
+		require.Empty(t, r.Rows(miscounts))
 	}
 	stop()
-	require.Empty(t, f.Rows(miscounts))
+	require.Empty(t, r.Rows(miscounts))
 }
 
 func TestCatalogChangesThatAreRefused(t *testing.T) {
 	t.Parallel()
 	const gem = "items:\n- {id: 1, name: Gem, kind: consumable}\n"
-	f := newFleet(t, gem+"sources: [{name: quest, number: 100, allowed_items: [1]}]")
-	settle(t, f.Store, many(1, `{"type":"quest","id":%d,"uid":1,"item_id":1}`))
-	_, err := f.DB.Exec(t.Context(), `update grantworker.user_backpack set remaining = 0`)
-	require.NoError(t, err)
-	storetest.Apply(t, f.Store, gem)
+	r := storetest.New(t, gem+"sources: [{name: quest, number: 100, allowed_items: [1]}]")
+	storetest.Settle(t, r.Store, storetest.Many(1, `{"type":"quest","id":%d,"uid":1,"item_id":1}`)...)
+	storetest.Spend(t, r.Store, "1", 1, 1)
+	storetest.Apply(t, r.Store, gem)
 
 	for text, problem := range map[string]string{
 		gem + "sources: [{name: shop, number: 100, allowed_items: [1]}]":                                              "number 100 belongs to the source quest",
@@ -121,12 +118,12 @@ func TestCatalogChangesThatAreRefused(t *testing.T) {
 		"items: [{id: 1, name: Gem, kind: badge}]":                                                                    "users have spent 1 of it",
 		"items: [{id: 1, name: Gem, kind: bundle, contains: [{item_id: 2}]}, {id: 2, name: Shard, kind: consumable}]": "cannot become a bundle",
 	} {
-		catalog, err := catalogfile.Parse([]byte(text))
+		next, err := catalogfile.Parse([]byte(text))
 		require.NoError(t, err)
-		_, err = catalogs.Apply(t.Context(), f.Store, catalog, "ada")
+		_, err = catalogs.Apply(t.Context(), r.Store, next, "ada")
 		require.ErrorContains(t, err, problem)
 	}
-	_, err = catalogs.Apply(t.Context(), f.Store, catalog.Catalog{Items: []catalog.Item{{ID: 1, Name: "Gem", Kind: catalog.Consumable}}, RenameCard: 5}, "ada")
+	_, err := catalogs.Apply(t.Context(), r.Store, catalog.Catalog{Items: []catalog.Item{{ID: 1, Name: "Gem", Kind: catalog.Consumable}}, RenameCard: 5}, "ada")
 	require.ErrorContains(t, err, "rename_card names item 5")
-	require.Equal(t, []string{"2"}, f.Rows(`select max(version)::text from grantworker.catalogs`))
+	require.Equal(t, []string{"2"}, r.Rows(`select max(version)::text from grantworker.catalogs`))
 }
