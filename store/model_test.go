@@ -17,6 +17,7 @@ type modelEvent struct {
 	likeCount    int
 	source       string // of a refund
 	deliverAt    string
+	name         string // of a registration
 	garbage      string
 }
 
@@ -27,7 +28,9 @@ type modelItem struct {
 }
 
 type modelRow struct {
-	uid                                string
+	uid, id string
+	// batch counts transactions, and stands for the time.
+	batch, source                      int
 	item, quantity, remaining, revoked int
 }
 
@@ -54,7 +57,12 @@ type model struct {
 	authors  map[string]string
 	parked   []*modelParked
 	// dismissed holds the identities of discarded events.
-	dismissed map[string]bool
+	dismissed  map[string]bool
+	closed     map[string]bool   // campaigns
+	names      map[string]string // by uid
+	answered   map[string]*modelAnswered
+	renameCard int
+	batch      int
 }
 
 const (
@@ -76,6 +84,7 @@ func newModel() *model {
 		sources: map[string]int{"registration": 1, "like": 2, "purchase": 3, "campaign": 4},
 		paused:  map[string]bool{}, receipts: map[string]*modelReceipt{}, rows: map[string]*modelRow{},
 		likers: map[string]map[string]bool{}, counts: map[string]int{}, authors: map[string]string{}, dismissed: map[string]bool{},
+		closed: map[string]bool{}, names: map[string]string{}, answered: map[string]*modelAnswered{}, renameCard: 1,
 	}
 }
 
@@ -126,6 +135,7 @@ func (m *model) receive(e modelEvent) string {
 // release tries the parked events that are due again, oldest first.
 func (m *model) release() {
 	for slices.ContainsFunc(m.parked, func(p *modelParked) bool { return p.due }) {
+		m.batch++
 		var settled []*modelParked
 		due := slices.DeleteFunc(slices.Clone(m.parked), func(p *modelParked) bool { return !p.due })
 		for _, p := range due {
@@ -165,6 +175,9 @@ func (m *model) decide(e modelEvent) string {
 		return "duplicate"
 	case r != nil:
 		return "parked conflict"
+	case e.typ == "campaign" && m.closed[e.id]:
+		m.receipts[boundary] = &modelReceipt{uid: e.uid, asked: asked, outcome: "refused", reason: "cancelled"}
+		return "refused cancelled"
 	case e.deliverAt == future:
 		return "parked scheduled"
 	case m.paused["source "+e.typ]:
@@ -235,10 +248,13 @@ func (m *model) grant(e modelEvent, boundary string, lines [][2]int, oneByOne bo
 		}
 		r.outcome, r.reason = "granted", ""
 		for item, n := range wanted {
-			m.rows[fmt.Sprint(item, "_", boundary)] = &modelRow{uid: e.uid, item: item, quantity: n, remaining: n}
+			m.rows[fmt.Sprint(item, "_", boundary)] = &modelRow{
+				uid: e.uid, id: e.businessID(), batch: m.batch, source: m.sources[e.typ], item: item, quantity: n, remaining: n,
+			}
 		}
 	}
 	m.receipts[boundary] = r
+	m.wish(e.uid, e.name)
 	return strings.TrimSpace(r.outcome + " " + r.reason)
 }
 
@@ -337,6 +353,9 @@ func (m *model) catalog() string {
 	}
 	text += fmt.Sprintf("rewards:\n  registration: {items: %s}\n  like: {more_than: %d, items: %s}\n",
 		jsonLines(modelRegistrationReward), modelThreshold, jsonLines(modelLikeReward))
+	if m.renameCard != 0 {
+		text += fmt.Sprintln("rename_card:", m.renameCard)
+	}
 	if m.sources["quest"] != 0 {
 		text += "sources: [{name: quest, number: 100, allowed_items: [1, 5]}]\n"
 	}
@@ -363,6 +382,15 @@ func (m *model) state() []string {
 	for _, p := range m.parked {
 		state = append(state, "parked "+p.reason+" "+p.event.typ+" "+p.event.json())
 	}
+	for uid, name := range m.names {
+		state = append(state, "name "+uid+" "+name)
+	}
+	for key, a := range m.answered {
+		state = append(state, strings.TrimSpace("request "+key+" "+a.answer.denial))
+		for line, draw := range a.draws {
+			state = append(state, fmt.Sprint("draw ", key, " ", line, " ", draw))
+		}
+	}
 	for id, item := range m.items {
 		if item.stock >= 0 {
 			state = append(state, fmt.Sprint("stock ", id, item.stock-m.out("", id)))
@@ -384,6 +412,7 @@ func (e modelEvent) json() string {
 	}
 	add(map[string]string{"purchase": "order_id", "refund": "order_id", "like": "message_id", "campaign": "campaign", "quest": "id"}[e.typ], e.id)
 	add("source", e.source)
+	add("name", e.name)
 	add("liker_uid", e.liker)
 	if e.typ == "like" {
 		add("author_uid", e.uid)

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/go-json-experiment/json"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
@@ -28,35 +29,61 @@ type history struct {
 	rig   *storetest.Rig
 	model *model
 	sent  []modelEvent
+	asked []modelRequest
+	// seen counts, over all histories, the cases that chance has to bring about.
+	seen map[string]int
 }
+
+var operator = action.Operator{Name: "test", Note: "test"}
 
 // Explore further with -rapid.seed=N -rapid.checks=N.
 func TestRandomHistoriesMatchTheModel(t *testing.T) {
-	for name, value := range map[string]string{"rapid.seed": "20270102", "rapid.checks": "40", "rapid.nofailfile": "true"} {
+	t.Parallel()
+	// The seeds are far apart, since rapid counts up from each.
+	seeds, ownSeed := []string{"20270102", "1000000007", "987654321987"}, flag.Lookup("rapid.seed").Value.String()
+	if ownSeed != "0" {
+		seeds = []string{ownSeed}
+	}
+	defer flag.Set("rapid.seed", ownSeed) //nolint:errcheck // It had this value before.
+	for name, value := range map[string]string{"rapid.checks": "25", "rapid.nofailfile": "true"} {
 		if f := flag.Lookup(name); f.Value.String() == f.DefValue {
 			require.NoError(t, flag.Set(name, value))
 		}
 	}
-	t.Parallel()
-	r := storetest.New(t, "")
+	r, seen := storetest.New(t, ""), map[string]int{}
 	stores := []*store.Store{r.Store, r.ReplicaWithRedis()}
-	rapid.Check(t, func(rt *rapid.T) {
-		h := &history{
-			test: t, ctx: t.Context(), rig: r, model: newModel(),
-			store: stores[rapid.IntRange(0, 1).Draw(rt, "store")],
-		}
-		r.Exec(`do $$ declare name text; begin
-			for name in select tablename from pg_tables where schemaname = 'grantworker' and tablename !~ '^(rules|schema_)' loop
-				execute 'delete from grantworker.' || name;
-			end loop;
-			update grantworker.rules set rules_version = rules_version + 1; end $$`)
-		h.apply()
-		rt.Repeat(map[string]func(*rapid.T){
-			"batch": h.batch, "batch again": h.batch, "and again": h.batch, "catalog": h.changeCatalog, "pause": h.pause,
-			"time passes": h.timePasses, "discard": h.discard, "": h.check,
+	for _, seed := range seeds {
+		require.NoError(t, flag.Set("rapid.seed", seed))
+		rapid.Check(t, func(rt *rapid.T) {
+			h := &history{test: t, ctx: t.Context(), rig: r, model: newModel(), store: stores[rapid.IntRange(0, 1).Draw(rt, "store")], seen: seen}
+			h.run(rt)
 		})
-		h.checkResults(rt)
+	}
+	t.Log(seen)
+	for _, c := range []string{
+		"spent from several rows", "renamed", "repeated", "waiting", "key_reused", "unknown_item", "not_spendable", "not_enough",
+		"renames_off", "name_taken", "same_name", "no_rename_card",
+		"purchase revoked", "purchase cancelled", "campaign revoked", "campaign cancelled", "spent before its revocation",
+	} {
+		assert.True(t, seen[c] > 0 || ownSeed != "0", "no history had the case %q; choose other seeds", c)
+	}
+}
+
+func (h *history) run(t *rapid.T) {
+	h.rig.Exec(`do $$ declare name text; begin
+		for name in select tablename from pg_tables where schemaname = 'grantworker' and tablename !~ '^(rules|schema_)' loop
+			execute 'delete from grantworker.' || name;
+		end loop;
+		update grantworker.rules set rules_version = rules_version + 1; end $$;
+		delete from grantworker.parked_counts -- last, since a trigger writes to it`)
+	h.apply()
+	t.Repeat(map[string]func(*rapid.T){
+		"batch": h.batch, "batch again": h.batch, "and again": h.batch, "catalog": h.changeCatalog, "pause": h.pause,
+		"request": h.request, "ask together": h.requests, "requests": h.requests, "revoke": h.revoke,
+		"time passes": h.timePasses, "discard": h.discard, "": h.check,
 	})
+	h.checkResults(t)
+	require.Empty(t, h.rig.Audit())
 }
 
 func drawEvent(t *rapid.T) modelEvent {
@@ -73,7 +100,7 @@ func drawEvent(t *rapid.T) modelEvent {
 	case rapid.IntRange(0, 19).Draw(t, "garbage") == 19:
 		return modelEvent{typ: e.typ, garbage: one("garbage", "oops", `{"uid":`, "[]")}
 	case e.typ == "registration":
-		e.id = ""
+		e.id, e.name = "", one("name", "", "ada", "Ada", "bob")
 	case e.typ == "like":
 		e.liker, e.likeCount = one("liker", "", "x", "y", "z"), rapid.SampledFrom([]int{0, 0, 0, 1, 2, 3}).Draw(t, "count")
 	case e.typ == "refund":
@@ -91,6 +118,7 @@ func drawEvent(t *rapid.T) modelEvent {
 func (h *history) batch(t *rapid.T) {
 	var events []grants.Event
 	var want []string
+	h.model.batch++
 	for range rapid.IntRange(1, 12).Draw(t, "events") {
 		var e modelEvent
 		if len(h.sent) > 0 && rapid.IntRange(0, 3).Draw(t, "replay") == 3 {
@@ -118,7 +146,7 @@ func (h *history) apply() { storetest.Apply(h.test, h.store, h.model.catalog()) 
 
 func (h *history) changeCatalog(t *rapid.T) {
 	before, m := h.model.catalog(), h.model
-	switch rapid.IntRange(0, 5).Draw(t, "change") {
+	switch rapid.IntRange(0, 6).Draw(t, "change") {
 	case 0:
 		m.sources["quest"] = 100
 	case 1:
@@ -131,6 +159,8 @@ func (h *history) changeCatalog(t *rapid.T) {
 		m.items[1].stock = m.out("", 1) + 4
 	case 5:
 		m.items[1].stock = -1
+	case 6:
+		m.renameCard = 1 - m.renameCard
 	}
 	if h.apply(); m.catalog() != before {
 		m.rulesChanged()
@@ -145,7 +175,7 @@ func (h *history) pause(t *rapid.T) {
 	if h.model.paused[name] {
 		act = admin.Resume
 	}
-	_, err := act(h.ctx, h.store, target, action.Operator{Name: "test"})
+	_, err := act(h.ctx, h.store, target, operator)
 	require.NoError(t, err)
 	h.model.paused[name] = !h.model.paused[name]
 	h.model.rulesChanged()
@@ -165,7 +195,7 @@ func (h *history) timePasses(t *rapid.T) {
 
 func (h *history) discard(t *rapid.T) {
 	reason := rapid.SampledFrom([]grants.Reason{grants.Malformed, grants.Conflict, grants.UnknownItem}).Draw(t, "reason")
-	_, err := admin.DiscardParked(h.ctx, h.store, report.ParkedFilter{Reasons: []grants.Reason{reason}}, action.Operator{Name: "test", Note: "test"})
+	_, err := admin.DiscardParked(h.ctx, h.store, report.ParkedFilter{Reasons: []grants.Reason{reason}}, operator)
 	require.NoError(t, err)
 	h.model.parked = slices.DeleteFunc(h.model.parked, func(p *modelParked) bool {
 		if p.reason == string(reason) {
@@ -187,6 +217,10 @@ func (h *history) check(t *rapid.T) {
 		select concat_ws(' ', 'row', idempotent, uid, quantity, remaining, revoked_quantity) collate "C" from grantworker.user_backpack
 		union all select concat_ws(' ', 'receipt', source || '_' || business_id, uid, outcome, reason) from grantworker.receipts
 		union all select concat_ws(' ', 'parked', reason, type, convert_from(payload, 'UTF8')) collate "C" from grantworker.parked_events
+		union all select concat_ws(' ', 'name', uid, name) from grantworker.users
+		union all select concat_ws(' ', 'request', business_id, reason) from grantworker.ledger where source = 7 and line = 0
+		union all select concat_ws(' ', 'draw', business_id, line, uid, purpose, quantity, 'of', concat_ws('_', item_id, drawn_source, drawn_id))
+			from grantworker.ledger where source = 7 and quantity > 0
 		union all select concat_ws(' ', 'stock', id, stock - granted) from grantworker.item_config where stock is not null
 		order by 1`)
 	require.Equal(t, h.model.state(), state)
