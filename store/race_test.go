@@ -22,6 +22,7 @@ items:
 rewards:
   registration: {items: [{item_id: 1}]}
   like: {more_than: 2, items: [{item_id: 2}]}
+rename_card: 1
 `
 
 func buy(order string, uid, item, quantity int) string {
@@ -154,7 +155,7 @@ func TestARefundDoesNotTakeBackWhatIsSpentMeanwhile(t *testing.T) {
 	release()
 
 	require.Equal(t, []string{"revoked"}, <-got)
-	require.Equal(t, []string{"0 1"}, r.Rows(`select remaining || ' ' || revoked_quantity from grantworker.user_backpack`))
+	require.Equal(t, []string{"0 1"}, r.Rows(remainingAndRevoked))
 	require.Equal(t, []string{"refused limit_reached", "granted"}, storetest.Settle(t, r.Store, buy("B", 1, 6, 2), buy("C", 1, 6, 1)))
 	require.Empty(t, r.Audit())
 }

@@ -145,6 +145,43 @@ func TestImportingAgainAddsOnlyWhatIsNew(t *testing.T) {
 	require.Equal(t, grants.Duplicate, d.settle(`{"type":"purchase","order_id":"D","uid":7,"item_id":12,"quantity":5}`).Outcome)
 }
 
+func TestAnImportIntoARevokedCampaignArrivesRevoked(t *testing.T) {
+	t.Parallel()
+	d := open(t)
+	d.settle(`{"type":"campaign","campaign":"spring","uid":1,"item_id":1}`)
+	_, err := admin.Revoke(t.Context(), d.Store, admin.Revocation{Campaign: "spring", By: ada})
+	require.NoError(t, err)
+	rows := []string{
+		row("1", "12_4_spring:1", 3, 3), // a new row of a grant that was revoked
+		row("2", "11_4_spring:2", 2, 1), // partly spent, and limited
+		row("2", "12_4_spring:2", 1, 1),
+		row("2", "1_4_spring2:2", 1, 1), // another campaign
+	}
+	require.Equal(t, importing.Counts{NewRows: 4, NewReceipts: 2, Revoked: 3}, d.load(rows...).Counts)
+	require.Equal(t, []string{"11_4_spring:2 2 0 1", "12_4_spring:1 3 0 3", "12_4_spring:2 1 0 1", "1_4_spring2:2 1 1 0", "1_4_spring:1 1 0 1"}, d.backpack())
+	require.Equal(t, []string{"spring2:2 granted", "spring:1 revoked", "spring:2 revoked"},
+		d.Rows(`select business_id || ' ' || outcome from grantworker.receipts order by 1`))
+
+	require.False(t, d.load(rows...).Written)
+	require.Equal(t, grants.Duplicate, d.settle(`{"type":"campaign","campaign":"spring","uid":2,"item_id":11}`).Outcome)
+	require.Equal(t, grants.Granted, d.settle(`{"type":"purchase","order_id":"A","uid":2,"item_id":11}`).Outcome, "only the spent unit counts against the cap")
+}
+
+func TestAnImportedRowLeavesAWorkersOrderAbleToTellAConflict(t *testing.T) {
+	t.Parallel()
+	d := open(t)
+	const order = `{"type":"purchase","order_id":"A","uid":7,`
+	d.settle(order + `"item_id":1}`)
+	require.Equal(t, importing.Counts{NewRows: 1}, d.load(row("7", "12_3_A", 4, 3)).Counts)
+
+	require.Equal(t, grants.Duplicate, d.settle(order+`"item_id":1}`).Outcome)
+	for _, other := range []string{`"item_id":1,"quantity":2}`, `"item_id":12,"quantity":4}`} {
+		require.Equal(t, grants.Conflict, d.settle(order+other).Reason, other)
+	}
+	d.settle(`{"type":"refund","order_id":"A"}`)
+	require.Equal(t, []string{"12_3_A 4 0 3", "1_3_A 1 0 1"}, d.backpack())
+}
+
 func TestAnyBrokenRuleWithholdsTheWholeFile(t *testing.T) {
 	t.Parallel()
 	d := open(t)
