@@ -106,6 +106,19 @@ func TestALockedUserHoldsUpNobodyElse(t *testing.T) {
 	require.Empty(t, r.Audit())
 }
 
+func TestALockedNameHoldsUpNobodyElse(t *testing.T) {
+	t.Parallel()
+	r := withUsers(t, 2)
+	require.Equal(t, []string{"done, 1 left"}, offer(t, r.Store, rename("first", 1, "ada")))
+	release := r.Hold(`select from grantworker.users where uid = '1' for update`)
+	require.Equal(t, []string{"waiting", "done, 1 left", "done, 0 left"}, offer(t, r.Store, useCardOnName(1), useCard(2), useCardOnName(2)))
+
+	locked := ask(t.Context(), r.Store, useCardOnName(1))
+	release()
+	require.Equal(t, "done, 0 left", <-locked)
+	require.Equal(t, []string{"name1", "name2"}, r.Rows(names))
+}
+
 // The bubble's clock skips the waits between the tries.
 func TestAUserWhoStaysLockedIsToldToTryAgain(t *testing.T) {
 	t.Parallel()

@@ -21,7 +21,7 @@ type Needs struct {
 	// Refunds are the orders whose claimants matter.
 	Refunds  []grants.Boundary
 	Demands  []Demand
-	NameKeys []string
+	Renames  []UserName
 	Holdings []Holding
 	Stock    []int64
 	Messages []string
@@ -38,6 +38,8 @@ type Facts struct {
 	Balances  map[Holding]*Balance
 	// Names holds the names in use, by their keys.
 	Names map[string]UserName
+	// BusyNames holds the users whose name another transaction is changing.
+	BusyNames map[string]bool
 	// Held counts against caps, and Left is what remains of stocks.
 	Held     map[Holding]int64
 	Left     map[int64]int64
@@ -52,7 +54,7 @@ func NewFacts() *Facts {
 	return &Facts{
 		Entries: map[grants.Boundary]*Entry{}, Claimants: Claimants{}, Balances: map[Holding]*Balance{}, Names: map[string]UserName{},
 		Held: map[Holding]int64{}, Left: map[int64]int64{}, Messages: map[string]Message{}, Liked: map[Like]bool{},
-		Dismissed: map[grants.Digest]bool{},
+		Dismissed: map[grants.Digest]bool{}, BusyNames: map[string]bool{},
 	}
 }
 

@@ -27,7 +27,7 @@ func (n *Needs) addRequests(rules *catalog.Rules, requests []Request) {
 	for i := range requests {
 		r, want := &requests[i], requests[i].Use
 		if n.Receipts = append(n.Receipts, r.boundary()); r.isRename() {
-			n.NameKeys, want = append(n.NameKeys, r.Rename.Key), renameCard(rules)
+			n.Renames, want = append(n.Renames, r.Rename), renameCard(rules)
 		}
 		holding := Holding{r.UID, want.ItemID}
 		if at, seen := places[holding]; seen {
@@ -60,6 +60,8 @@ func (d decider) rename(r *Request, entry *Entry) Answer {
 	switch {
 	case card.ItemID == 0:
 		return Answer{Denial: RenamesOff}
+	case d.facts.BusyNames[r.UID]:
+		return Answer{Waiting: true}
 	case givenUp && owner.UID != r.UID:
 		// A name is free once the commit has freed it. Handing it over within one
 		// plan would tie the order of writing to the order of requests.

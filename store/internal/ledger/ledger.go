@@ -1,14 +1,14 @@
 // Package ledger is the SQL on both sides of a decision: it reads the facts that
 // package decide needs, and writes the plan that it makes.
 //
-// Reads lock nothing but the rows that a spend draws on. Instead every write is
+// Reads lock nothing but the rows that a request changes. Instead every write is
 // guarded: by a unique index, by a check on a cap or a stock, or by a row count. If
 // another transaction got in between, a guard fails and the caller decides again.
 //
 // To avoid deadlocks, transactions take the rules' lock first, and then write in
 // this order, each table in the order of its keys: parked events, new lines, changed
 // receipts, changed backpack rows, messages, likes, users, holdings, worn badges,
-// stock. The rows that are locked earlier, by spends and releases, are
+// stock. The rows that are locked earlier, by requests and releases, are
 // taken without waiting.
 //
 // Each look-up is a lateral subquery that ends in a limit or "offset 0". That pins
@@ -41,7 +41,7 @@ func QueueRead(t *pg.Tx, needs decide.Needs, facts *decide.Facts) {
 	// Balances come first. Once their rows are locked, what is read next about the
 	// same users' requests and names can no longer change.
 	queueBalancesRead(t, needs.Demands, facts)
-	queueNamesRead(t, needs.NameKeys, facts)
+	queueNamesRead(t, needs.Renames, facts)
 	queueEntriesRead(t, needs.Receipts, false, facts)
 	queueEntriesRead(t, needs.Entries, true, facts)
 	queueClaimantsRead(t, needs.Refunds, facts)

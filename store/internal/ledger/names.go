@@ -9,11 +9,19 @@ import (
 	"github.com/grantworker/grantworker/store/internal/pg"
 )
 
-func queueNamesRead(t *pg.Tx, keys []string, facts *decide.Facts) {
-	if len(keys) == 0 {
+// queueNamesRead reads who has the wanted names, and locks the names that they would
+// replace. It waits for no lock, so one busy user holds up no other.
+func queueNamesRead(t *pg.Tx, wanted []decide.UserName, facts *decide.Facts) {
+	if len(wanted) == 0 {
 		return
 	}
 	var name decide.UserName
+	t.QueueRows(`
+		select id from unnest($1::text[]) id where exists (select from grantworker.users where uid = id offset 0)
+			and not exists (select from grantworker.users where uid = id for update skip locked)`,
+		[]any{pg.Column(wanted, func(n decide.UserName) string { return n.UID })}, []any{&name.UID},
+		func() error { facts.BusyNames[name.UID] = true; return nil })
+	keys := pg.Column(wanted, func(n decide.UserName) string { return n.Key })
 	t.QueueRows(`select u.* from unnest($1::text[]) key, lateral (select uid, name, name_key from grantworker.users where name_key = key offset 0) u`,
 		[]any{keys}, []any{&name.UID, &name.Name, &name.Key}, func() error { facts.Names[name.Key] = name; return nil })
 }
