@@ -125,6 +125,31 @@ func TestReplicasThatBothReadBeforeEitherWrites(t *testing.T) {
 	}
 }
 
+// These changes add no line, so the unique index does not see them. The batch is held at
+// another order's line, after its reads, while a replica changes the receipt and commits.
+func TestAReceiptThatChangedSinceItWasReadIsDecidedAgain(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct{ before, slow, fast, outcome, receipt string }{
+		"two refunds of a refused order": {buy("A", 1, 5, 2), refundOf("A"), refundOf("A"), "duplicate", "1 sold_out"},
+		"two users of a refunded order":  {refundOf("A"), buy("A", 1, 1, 1), buy("A", 2, 1, 1), "parked conflict", "2 refunded"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := storetest.New(t, raceCatalog)
+			storetest.Settle(t, r.Store, c.before)
+			release := r.HoldLines(`uid = '9'`)
+			got := make(chan []string, 1)
+			go func() { got <- storetest.Settle(t, r.Store, c.slow, buy("B", 9, 1, 1)) }()
+			r.AwaitBlocked(1)
+			storetest.Settle(t, r.Replica(), c.fast)
+			release()
+
+			require.Equal(t, []string{c.outcome, "granted"}, <-got)
+			require.Equal(t, []string{c.receipt}, r.Rows(`select uid || ' ' || reason from grantworker.receipts where business_id = 'A'`))
+		})
+	}
+}
+
 // The first buyer's order is settled elsewhere meanwhile, with other items, so
 // the unit that was kept for it has to go to the second.
 func TestStockKeptForAnOvertakenOrderIsNotLost(t *testing.T) {
