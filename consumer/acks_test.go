@@ -38,7 +38,7 @@ func awaitAtLeast(t *testing.T, counter *atomic.Int64, n int64) {
 func holdCommits(t *testing.T, f *fleettest.Fleet) (release func()) {
 	gate := must(f.DB.Begin(t.Context()))
 	t.Cleanup(func() { _ = gate.Rollback(context.Background()) })
-	must(gate.Exec(t.Context(), `lock grantworker.user_backpack in share mode`))
+	must(gate.Exec(t.Context(), `lock grantworker.ledger in share mode`))
 	return func() { require.NoError(t, gate.Commit(t.Context())) }
 }
 
@@ -48,7 +48,7 @@ func TestACommitThatKeepsFailingIsNeverAckedParkedOrGivenUp(t *testing.T) {
 	t.Parallel()
 	f := fleettest.New(t, "")
 	exec(t, f, `create function fail() returns trigger language plpgsql as $$ begin raise 'disk on fire'; end $$;
-		create constraint trigger fail after insert on grantworker.user_backpack initially deferred for each row execute function fail()`)
+		create constraint trigger fail after insert on grantworker.ledger initially deferred for each row execute function fail()`)
 	heard := overhear(t, f)
 	r := f.Start(fleettest.Settings{"GRANT_RETRY_BACKOFF": "10ms"})
 	publish(f, purchases("o", 1, 11))
@@ -62,7 +62,7 @@ func TestACommitThatKeepsFailingIsNeverAckedParkedOrGivenUp(t *testing.T) {
 	require.Equal(t, 503, status)
 	require.Contains(t, body, "disk on fire")
 
-	exec(t, f, `drop trigger fail on grantworker.user_backpack`)
+	exec(t, f, `drop trigger fail on grantworker.ledger`)
 	f.AwaitAcked()
 	require.Equal(t, []string{"1"}, f.Rows(rowCount))
 	r.AwaitReady()
@@ -168,7 +168,7 @@ func TestAMessageTooHeavyForOneTransactionIsSettledInSlices(t *testing.T) {
 			if (select count(*) from added) > 200 then raise query_canceled; end if;
 			return null;
 		end $$;
-		create trigger too_slow after insert on grantworker.user_backpack referencing new table as added execute function too_slow()`)
+		create trigger too_slow after insert on grantworker.ledger referencing new table as added execute function too_slow()`)
 	f.Start(fleettest.Settings{"GRANT_RETRY_BACKOFF": "10ms"})
 	publish(f, packed(purchases("o", 1000, 1), 1000))
 	f.AwaitAcked()

@@ -13,6 +13,7 @@ import (
 
 	"github.com/grantworker/grantworker/client"
 	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/grants/decide"
 	"github.com/grantworker/grantworker/internal/files/catalogfile"
 	"github.com/grantworker/grantworker/internal/rigs/fleettest"
 	"github.com/grantworker/grantworker/internal/rigs/storetest"
@@ -127,7 +128,8 @@ func TestARefundReportsWhatWasSpent(t *testing.T) {
 	f.Start()
 	f.Publish(client.Live, "checkin", `{"id":"monday","uid":7,"item_id":10,"quantity":5}`)
 	f.AwaitAcked()
-	exec(t, f, `update grantworker.user_backpack set remaining = 3`)
+	spent := must(f.Store.Answer(t.Context(), decide.Request{Caller: "game", Key: "k", UID: "7", Use: grants.Line{ItemID: 10, Quantity: 2}}))
+	require.Empty(t, spent.Denial)
 	f.Publish(client.Live, "refund", `{"source":"checkin","id":"monday"}`)
 	f.AwaitAcked()
 

@@ -181,10 +181,15 @@ func TestSendingTheWindowAgainRepairsARestoredDatabase(t *testing.T) {
 	r := f.Start()
 	before := append(purchases("a", 40, 11), event{"registration", `{"uid":1}`}, event{"purchase", "garbage"})
 	after := append(purchases("b", 40, 11), event{"registration", `{"uid":2}`}, event{"refund", `{"order_id":"a3"}`})
+	// A statement gets the table's name and its columns, without the generated ones, as in a dump.
 	eachTable := func(statement string) {
-		must(f.DB.Exec(context.Background(), `do $$ declare name text; begin
-			for name in select tablename from pg_tables where schemaname = 'grantworker' loop
-				execute format('`+statement+`', name);
+		must(f.DB.Exec(context.Background(), `do $$ declare name text; stored text; begin
+			for name, stored in
+				select tablename, string_agg(quote_ident(column_name), ', ')
+				from pg_tables join information_schema.columns on (table_schema, table_name) = (schemaname, tablename)
+				where schemaname = 'grantworker' and is_generated = 'NEVER' group by 1
+			loop
+				execute format('`+statement+`', name, stored);
 			end loop; end $$`))
 	}
 	publish(f, before)
@@ -195,7 +200,7 @@ func TestSendingTheWindowAgainRepairsARestoredDatabase(t *testing.T) {
 	want := f.Rows(backpackRows)
 	r.Stop()
 
-	eachTable(`delete from grantworker.%1$I; insert into grantworker.%1$I overriding system value table public.%1$I`)
+	eachTable(`delete from grantworker.%1$I; insert into grantworker.%1$I (%2$s) overriding system value select %2$s from public.%1$I`)
 	require.NotEqual(t, want, f.Rows(backpackRows))
 	startThree(f)
 	publish(f, append(before, after...))

@@ -128,14 +128,14 @@ func (s *site) readerWorks(t *testing.T) {
 func (s *site) postgresRefuses(t *testing.T) {
 	s.exec(s.admin, "create table public.players (id int)")
 	changes := []string{
-		"create table grantworker.more (id int)", "drop table grantworker.receipts", "truncate grantworker.receipts",
-		"alter table grantworker.user_backpack drop constraint user_backpack_pkey", "select from public.players",
+		"create table grantworker.more (id int)", "drop table grantworker.ledger", "truncate grantworker.ledger",
+		"alter table grantworker.ledger drop constraint ledger_pkey", "drop view grantworker.receipts", "select from public.players",
 	}
 	for role, statements := range map[string][]string{
 		"migrator": {"select from public.players", "create schema more", "create role more"},
 		"worker":   changes,
 		"reader": append([]string{
-			"delete from grantworker.receipts", "update grantworker.user_backpack set remaining = 0",
+			"delete from grantworker.ledger", "delete from grantworker.receipts", "update grantworker.user_backpack set remaining = 0",
 			"insert into grantworker.closed_campaigns (name) values ('x')",
 		}, changes...),
 	} {

@@ -3,6 +3,7 @@ package grantworker_test
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -18,6 +19,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/grants/decide"
 	"github.com/grantworker/grantworker/internal/commands/grantworker"
 	"github.com/grantworker/grantworker/internal/commands/publisher"
 	"github.com/grantworker/grantworker/internal/rigs/servers"
@@ -43,13 +45,14 @@ func (w withServers) Run() int { return servertest.Main(w.m) }
 //	eventually REGEXP PROGRAM ARG... runs the program until its output matches
 //	sql STATEMENT                    prints rows, with | between columns
 //	settle FILE                      settles JSON Lines, with no worker, and prints the outcomes
+//	spend UID ITEM QUANTITY          spends, as the API does for a token named shop
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir:                 "testdata",
 		RequireExplicitExec: true,
 		Setup:               setUp,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits": exits, "eventually": eventually, "sql": sql, "settle": settle,
+			"exits": exits, "eventually": eventually, "sql": sql, "settle": settle, "spend": spend,
 		},
 	})
 }
@@ -116,12 +119,30 @@ func sql(ts *testscript.TestScript, negated bool, args []string) {
 	}
 }
 
-func settle(ts *testscript.TestScript, negated bool, args []string) {
-	usage(ts, negated || len(args) != 1, "settle FILE")
+func openStore(ts *testscript.TestScript) *store.Store {
 	config, err := pgxpool.ParseConfig(ts.Getenv("GRANT_DATABASE_URL"))
 	ts.Check(err)
 	s, err := store.Open(config, store.Options{Timeout: time.Minute})
 	ts.Check(err)
+	return s
+}
+
+func spend(ts *testscript.TestScript, negated bool, args []string) {
+	request := decide.Request{Caller: "shop", Key: rand.Text()}
+	_, err := fmt.Sscan(strings.Join(args, " "), &request.UID, &request.Use.ItemID, &request.Use.Quantity)
+	usage(ts, negated || len(args) != 3 || err != nil, "spend UID ITEM QUANTITY")
+	s := openStore(ts)
+	defer s.Close()
+	answer, err := s.Answer(context.Background(), request)
+	ts.Check(err)
+	if answer.Denial != "" {
+		ts.Fatalf("the spend was denied: %s", answer.Denial)
+	}
+}
+
+func settle(ts *testscript.TestScript, negated bool, args []string) {
+	usage(ts, negated || len(args) != 1, "settle FILE")
+	s := openStore(ts)
 	defer s.Close()
 	var events []grants.Event
 	for line := range strings.Lines(ts.ReadFile(args[0])) {

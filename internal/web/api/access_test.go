@@ -1,8 +1,6 @@
 package api_test
 
 import (
-	"bytes"
-	"encoding/json"
 	"flag"
 	"net/http"
 	"net/http/httptest"
@@ -12,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/stretchr/testify/require"
 
 	"github.com/grantworker/grantworker/internal/rigs/fleettest"
@@ -96,12 +95,13 @@ func TestTheOpenAPIDocumentIsCurrent(t *testing.T) {
 	const path = "../../../docs/openapi.json"
 	served := httptest.NewRecorder()
 	api.New(api.Options{}).ServeHTTP(served, httptest.NewRequest(http.MethodGet, "/v1/openapi.json", nil))
-	var document bytes.Buffer
-	require.NoError(t, json.Indent(&document, append(served.Body.Bytes(), '\n'), "", "  "))
+	document := jsontext.Value(served.Body.Bytes())
+	require.NoError(t, document.Indent(jsontext.WithIndent("  ")))
+	document = append(document, '\n')
 	if *update {
-		require.NoError(t, os.WriteFile(path, document.Bytes(), 0o600))
+		require.NoError(t, os.WriteFile(path, document, 0o600))
 	}
 	saved, err := os.ReadFile(path)
 	require.NoError(t, err)
-	require.Equal(t, string(saved), document.String(), "run: go test ./internal/web/api -run OpenAPI -update")
+	require.Equal(t, string(saved), string(document), "run: go test ./internal/web/api -run OpenAPI -update")
 }

@@ -55,9 +55,9 @@ func BenchmarkCachedRead(b *testing.B) {
 func BenchmarkUserWith100000Rows(b *testing.B) {
 	r := newRig(b, 1, fleettest.Settings{"GRANT_REDIS_URL": ""})
 	_, err := r.DB.Exec(b.Context(), `
-		insert into grantworker.user_backpack (idempotent, uid, item_id, quantity, remaining, created_at)
-		select '10_3_' || n, 'ada', 10, 100, 100, now() - n / 1000 * interval '1 hour' from generate_series(1, 100000) n;
-		analyze grantworker.user_backpack`)
+		insert into grantworker.ledger (source, business_id, line, uid, item_id, quantity, remaining, settled_at)
+		select 3, n, 0, 'ada', 10, 100, 100, now() - n / 1000 * interval '1 hour' from generate_series(1, 100000) n;
+		analyze grantworker.ledger`)
 	require.NoError(b, err)
 	keys := 0
 	for name, c := range map[string]call{"backpack": backpack("ada"), "history": {line: "GET /v1/users/ada/history"}, "spend": use("ada", 10, 1, "")} {

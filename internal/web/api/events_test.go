@@ -94,7 +94,7 @@ func TestAnEventIsAcceptedWhilePostgresHangs(t *testing.T) {
 	blocker, err := r.DB.Begin(t.Context())
 	require.NoError(t, err)
 	defer blocker.Rollback(t.Context())
-	_, err = blocker.Exec(t.Context(), `lock grantworker.receipts`)
+	_, err = blocker.Exec(t.Context(), `lock grantworker.ledger`)
 	require.NoError(t, err)
 	r.try(event(purchase("A", "ada", 10, 1))).require(t, 202, `{"outcome":"pending"}`)
 	require.NoError(t, blocker.Rollback(t.Context()))

@@ -44,7 +44,7 @@ func fiftyRenames(r *rig) {
 			require.Equal(r.t, []string{a.field("name")}, r.Rows(`select name from grantworker.users where uid = 'fifty'`))
 		}
 	}
-	require.Equal(r.t, []string{"1"}, r.Rows(`select quantity from grantworker.spends where uid = 'fifty'`))
+	require.Equal(r.t, []string{"1"}, r.Rows(`select quantity from `+spends+` where uid = 'fifty'`))
 }
 
 func oneName(r *rig) {
@@ -89,7 +89,7 @@ func oneKeyManyUsers(r *rig) {
 	}
 	answers := r.together(12, func(i int) call { return use(numbered("sharer", i), 10, 1, "shared") })
 	require.Equal(r.t, map[string]int{"": 1, "key_reused": 11}, codes(answers))
-	require.Len(r.t, r.Rows(`select id from grantworker.spends where request_key = 'shared'`), 1)
+	require.Len(r.t, r.Rows(`select uid from `+spends+` where business_id = 'shop:shared'`), 1)
 }
 
 func spendsAndRefunds(r *rig) {

@@ -2,7 +2,6 @@ package api_test
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -11,6 +10,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/go-json-experiment/json"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -197,8 +197,8 @@ func (r *rig) balances(uid string, replica int) map[int64]int64 {
 	var b struct {
 		Items []struct {
 			ID        int64 `json:"item_id"`
-			Remaining int64
-		}
+			Remaining int64 `json:"remaining"`
+		} `json:"items"`
 	}
 	require.NoError(r.t, json.Unmarshal([]byte(r.want(c, http.StatusOK, "").body), &b))
 	balances := map[int64]int64{}
@@ -208,8 +208,12 @@ func (r *rig) balances(uid string, replica int) map[int64]int64 {
 	return balances
 }
 
+// spends has a row for each backpack row that a request drew on, with that row's key.
+const spends = `(select *, item_id || '_' || drawn_source || '_' || drawn_id idempotent
+	from grantworker.ledger where purpose in ('use', 'rename') and quantity > 0) spends`
+
 func (r *rig) requireBooksBalance() {
 	r.t.Helper()
 	require.Empty(r.t, r.Rows(`select idempotent from grantworker.user_backpack b
-		where quantity <> remaining + revoked_quantity + (select coalesce(sum(quantity), 0) from grantworker.spends where idempotent = b.idempotent)`))
+		where quantity <> remaining + revoked_quantity + (select coalesce(sum(quantity), 0) from `+spends+` where idempotent = b.idempotent)`))
 }

@@ -17,8 +17,8 @@ func TestSpending(t *testing.T) {
 	r.buy("badge", "ada", 2, 1)
 
 	first := r.want(use("ada", 10, 4, "k1"), 200, `{"uid":"ada","item_id":10,"quantity":4,"remaining":4}`)
-	require.Equal(t, []string{"10_3_Z-old 3 use shop k1", "10_3_A-new 1 use shop k1"},
-		r.Rows(`select concat_ws(' ', idempotent, quantity, purpose, caller, request_key) from grantworker.spends order by id`))
+	require.Equal(t, []string{"10_3_Z-old 3 use shop:k1", "10_3_A-new 1 use shop:k1"},
+		r.Rows(`select concat_ws(' ', idempotent, quantity, purpose, business_id) from `+spends+` order by line`))
 	require.Empty(t, first.header.Get("Idempotent-Replayed"))
 	r.want(use("ada", 10, 1, "later"), 200, `{"quantity":1,"remaining":3}`)
 
