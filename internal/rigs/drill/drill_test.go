@@ -2,7 +2,6 @@ package drill_test
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
@@ -10,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/go-json-experiment/json"
 	"github.com/stretchr/testify/require"
 
 	"github.com/grantworker/grantworker/internal/rigs/drill"
@@ -95,18 +95,12 @@ func TestAckingBeforeCommitIsCaught(t *testing.T) {
 // only in a real race, while Redis is away.
 func TestDroppingTheUniquenessGuardsIsCaught(t *testing.T) {
 	t.Parallel()
-	const migration = "schema/migrations/00001_grants.sql"
 	flags := mutant(t,
-		edit{migration, "create index receipts_without_rows", `
-			alter table grantworker.receipts drop constraint receipts_pkey;
-			create index on grantworker.receipts (source, business_id);
-			create index receipts_without_rows`},
-		edit{migration, "create index user_backpack_by_user", `
-			alter table grantworker.user_backpack drop constraint user_backpack_pkey, drop constraint within_quantity;
-			create index on grantworker.user_backpack (idempotent);
-			create index user_backpack_by_user`},
+		edit{"schema/migrations/00008_ledger.sql", "alter table grantworker.ledger add primary key (source, business_id, line);", `
+			alter table grantworker.ledger drop constraint within_quantity;
+			create index on grantworker.ledger (source, business_id, line);`},
 		// Or the refund of a doubled order would be retried for ever.
-		edit{migration, "if written <> expected", "if written < expected"})
+		edit{"schema/migrations/00001_grants.sql", "if written <> expected", "if written < expected"})
 	report, err := run(t.Context(), t, drill.Options{Seed: 3, Events: 15_000, Faults: 4, Only: []string{"redis-killed"}, BuildFlags: flags, Dir: t.TempDir()})
 	require.NoError(t, err)
 	require.NoError(t, report.Failure)

@@ -87,6 +87,10 @@ func (t *Trace) given() workload.Items {
 	return workload.Total(items, false)
 }
 
+// spends are the lines of the ledger that took units, other than for a refund. A
+// request that was denied has a line too, of no units.
+const spends = `(select * from grantworker.ledger where purpose <> 'refund' and quantity <> 0) spends`
+
 // ReadDatabase adds what is in Postgres.
 func (s *State) ReadDatabase(ctx context.Context, db *pgx.Conn) error {
 	each := func(sql string, dest []any, fn func() error) error {
@@ -109,7 +113,8 @@ func (s *State) ReadDatabase(ctx context.Context, db *pgx.Conn) error {
 			[]any{&key.Source, &key.ID, &receipt.UID, &receipt.Asked, &receipt.Outcome, &receipt.Reason, &receipt.Refunded, &receipt.SettledAt},
 			func() error { t := s.trace(key); t.Receipts = append(t.Receipts, receipt); return nil }),
 		each(`select idempotent, uid, item_id, quantity, remaining, revoked_quantity, coalesce(spent, 0) from grantworker.user_backpack
-			left join (select idempotent, sum(quantity)::bigint spent from grantworker.spends group by 1) s using (idempotent)`,
+			left join (select drawn_source source, drawn_id business_id, item_id, sum(quantity)::bigint spent from `+spends+` group by 1, 2, 3) s
+			using (source, business_id, item_id)`,
 			[]any{&id, &row.UID, &row.ID, &row.Quantity, &row.Remaining, &row.Revoked, &row.Spent},
 			func() (err error) {
 				var source string
@@ -126,7 +131,8 @@ func (s *State) ReadDatabase(ctx context.Context, db *pgx.Conn) error {
 		each(`select source, coalesce(business_id, ''), reason, payload from grantworker.parked_events`,
 			[]any{&parked.Source, &parked.BusinessID, &parked.Reason, &payload},
 			func() error { parked.Payload = string(payload); s.Parked = append(s.Parked, parked); return nil }),
-		each(`select request_key, min(uid), min(item_id), sum(quantity)::bigint from grantworker.spends group by 1`,
+		// A request's id is its token's name, a colon and its key.
+		each(`select substr(business_id, strpos(business_id, ':') + 1), min(uid), min(item_id), sum(quantity)::bigint from `+spends+` group by 1`,
 			[]any{&id, &spend.UID, &spend.ID, &spend.Quantity}, func() error { s.Spends[id] = spend; return nil }),
 		each(`select uid, name from grantworker.users`, []any{&id, &name}, func() error { s.Names[id] = name; return nil }),
 	)
