@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptrace"
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/go-json-experiment/json"
@@ -55,6 +57,8 @@ func startOn(t testing.TB, f *fleettest.Fleet, replicas int, changes ...fleettes
 type call struct {
 	line, body, key, token string
 	replica                int
+	// taken, if set, counts each time that a handler begins to read the body.
+	taken *atomic.Int64
 }
 
 type answer struct {
@@ -73,6 +77,10 @@ func (r *rig) try(c call) answer {
 	req.Header.Set("Authorization", "Bearer "+cmp.Or(c.token, "shop-secret"))
 	if c.key != "" {
 		req.Header.Set("Idempotency-Key", c.key)
+	}
+	if c.taken != nil {
+		req.Header.Set("Expect", "100-continue")
+		req = req.WithContext(httptrace.WithClientTrace(req.Context(), &httptrace.ClientTrace{Got100Continue: func() { c.taken.Add(1) }}))
 	}
 	response, err := http.DefaultClient.Do(req)
 	if err != nil {

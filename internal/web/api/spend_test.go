@@ -2,11 +2,16 @@ package api_test
 
 import (
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/grantworker/grantworker/client"
 	"github.com/grantworker/grantworker/internal/files/catalogfile"
+	"github.com/grantworker/grantworker/internal/rigs/fleettest"
 	"github.com/grantworker/grantworker/internal/rigs/storetest"
 )
 
@@ -46,6 +51,50 @@ func TestSpending(t *testing.T) {
 	storetest.Apply(t, r.Store, strings.Replace(string(catalogfile.Example()), "name: Gem\n", "name: Gem\n    retired: true\n", 1))
 	r.want(use("ada", 10, 21, "k7"), 200, `{"remaining":0}`)
 	require.Equal(t, map[int64]int64{2: 1}, r.balances("ada", 0))
+	r.requireBooksBalance()
+}
+
+// There are forty times as many blocked callers as connections, and no transaction
+// times out, so a caller that kept a connection while it waited would stop everyone.
+func TestBlockedSpendsHoldUpNobodyElse(t *testing.T) {
+	const callers = 200
+	r := newRig(t, 1, fleettest.Settings{"GRANT_DATABASE_TIMEOUT": "10m"})
+	r.buy("locked", "ada", 10, callers)
+	var (
+		blocked sync.WaitGroup
+		taken   atomic.Int64
+		answers []answer
+	)
+	defer blocked.Wait()
+	blocker, err := r.DB.Begin(t.Context())
+	require.NoError(t, err)
+	defer blocker.Rollback(t.Context())
+	_, err = blocker.Exec(t.Context(), `select from grantworker.ledger where uid = 'ada' for update`)
+	require.NoError(t, err)
+
+	blocked.Go(func() {
+		answers = r.together(callers, func(i int) call {
+			c := use("ada", 10, 1, numbered("ada", i))
+			c.taken = &taken
+			return c
+		})
+	})
+	fleettest.Await(t, func(t *assert.CollectT) { require.GreaterOrEqual(t, taken.Load(), int64(callers)) })
+
+	for _, lane := range client.Lanes() {
+		other := "buyer-" + string(lane)
+		r.Publish(lane, "purchase", purchase(other, other, 10, 5), purchase(string(lane), "ada", 10, 1))
+		r.AwaitAcked()
+		for i := range 5 {
+			r.try(use(other, 10, 1, numbered(other, i))).require(t, 200, numbered(`{"remaining":`, 4-i)+"}")
+		}
+	}
+	require.Equal(t, map[int64]int64{10: callers + 2}, r.balances("ada", 0), "she is granted to, and has spent nothing yet")
+
+	require.NoError(t, blocker.Rollback(t.Context()))
+	blocked.Wait()
+	require.Equal(t, map[string]int{"": callers}, codes(answers))
+	require.Equal(t, map[int64]int64{10: 2}, r.balances("ada", 0))
 	r.requireBooksBalance()
 }
 
