@@ -19,6 +19,8 @@ linters:
     - wastedassign
   settings:
     # Imports run one way: cmd → internal → consumer → store, client → grants.
+    # In grants: decide → catalog, importing → grants.
+    # In store: admin → report → action → store → internal/ledger → internal/pg.
     # internal/backoff imports nothing of the project, so any layer may use it.
     # Tests may reach further, for real servers and for the other end of a flow.
     depguard:
@@ -34,6 +36,15 @@ linters:
             - { pkg: github.com/nats-io, desc: grants imports no driver }
             - { pkg: github.com/redis, desc: grants imports no driver }
             - { pkg: github.com/bsm, desc: grants imports no driver }
+        grants-words:
+          files:
+            - "${base-path}/grants/*.go"
+            - "${base-path}/grants/catalog/**"
+            - "${base-path}/grants/importing/**"
+            - "!$test"
+          list-mode: lax
+          deny:
+            - { pkg: github.com/grantworker/grantworker/grants/, desc: grants/decide builds on these packages and they on grants alone }
         client:
           files: ["${base-path}/client/**", "!$test"]
           list-mode: strict
@@ -42,7 +53,7 @@ linters:
             - github.com/go-json-experiment/json
             - github.com/nats-io/nats.go
             - github.com/grantworker/grantworker/client
-            - github.com/grantworker/grantworker/grants
+            - github.com/grantworker/grantworker/grants$
             - github.com/grantworker/grantworker/internal/backoff
             - go.opentelemetry.io/otel$
             - go.opentelemetry.io/otel/attribute
@@ -60,6 +71,39 @@ linters:
           deny:
             - { pkg: github.com/grantworker/grantworker, desc: store builds only on grants and schema }
             - { pkg: github.com/nats-io, desc: JetStream belongs to consumer and client }
+        settling:
+          files: ["${base-path}/store/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/grantworker/grantworker/store/cache
+            - github.com/grantworker/grantworker/store/internal
+            - github.com/grantworker/grantworker/store/lock
+          deny:
+            - { pkg: github.com/grantworker/grantworker/store/, desc: the packages for other jobs build on store }
+        store-internal:
+          files: ["${base-path}/store/internal/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/grantworker/grantworker/store/cache
+            - github.com/grantworker/grantworker/store/internal
+          deny:
+            - { pkg: github.com/grantworker/grantworker/store, desc: store builds on its internal packages }
+        below-admin:
+          files:
+            - "${base-path}/store/action/**"
+            - "${base-path}/store/catalog/**"
+            - "${base-path}/store/report/**"
+            - "${base-path}/store/session/**"
+            - "!$test"
+          list-mode: lax
+          deny:
+            - { pkg: github.com/grantworker/grantworker/store/admin, desc: operators' actions build on the rest of store }
+        report:
+          files: ["${base-path}/store/report/**", "!$test"]
+          list-mode: lax
+          deny:
+            - { pkg: github.com/grantworker/grantworker/store/catalog, desc: store/report only reads }
+            - { pkg: github.com/grantworker/grantworker/store/session, desc: store/report only reads }
         usable-alone:
           files:
             - "${base-path}/store/cache/**"
@@ -67,9 +111,11 @@ linters:
             - "${base-path}/store/ratelimit/**"
             - "!$test"
           list-mode: lax
+          allow:
+            - github.com/grantworker/grantworker/internal/backoff
+            - github.com/grantworker/grantworker/store/internal/breaker
           deny:
-            - { pkg: github.com/grantworker/grantworker/store$, desc: this package must be usable without store }
-            - { pkg: github.com/grantworker/grantworker/schema, desc: this package must be usable without Postgres }
+            - { pkg: github.com/grantworker/grantworker, desc: this package must be usable without the rest }
         schema:
           files: ["${base-path}/schema/**", "!$test"]
           list-mode: lax
@@ -87,6 +133,12 @@ linters:
           allow: [github.com/grantworker/grantworker/internal/rigs/servers]
           deny:
             - { pkg: github.com/grantworker/grantworker, desc: any package's tests must be able to import servers }
+        json:
+          # The benchmark's peers use what their own users would.
+          files: [$all, "!${base-path}/bench/**", "!$test"]
+          list-mode: lax
+          deny:
+            - { pkg: encoding/json, desc: use github.com/go-json-experiment/json }
     errcheck:
       exclude-functions:
         - (github.com/jackc/pgx/v5.Tx).Rollback
