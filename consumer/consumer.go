@@ -74,6 +74,9 @@ type Consumer struct {
 
 	// declaring and migrating keep the tasks of one process from racing each other.
 	declaring, migrating sync.Mutex
+	// migrateErr is why the last migration failed. It stands until migrateAgain.
+	migrateErr   error
+	migrateAgain time.Time
 }
 
 // New returns a consumer that does nothing until it is run.
@@ -155,11 +158,19 @@ func (c *Consumer) awaitStore(ctx context.Context) error {
 	return err
 }
 
+// migrationRest is the least time between two tries at a migration. Each try takes
+// locks that workers of the earlier release may need, and may copy whole tables.
+const migrationRest = 5 * time.Second
+
 func (c *Consumer) awaitSchema(ctx context.Context) error {
-	if !c.opts.Migrate {
-		return c.store.CheckSchema(ctx)
+	if err := c.store.CheckSchema(ctx); !c.opts.Migrate || !errors.Is(err, store.ErrNotMigrated) {
+		return err
 	}
 	c.migrating.Lock()
 	defer c.migrating.Unlock()
-	return c.store.Migrate(ctx, func(step string) { c.opts.Logger.Info("upgrading the schema", "step", step) })
+	if started := time.Now(); c.migrateErr == nil || started.After(c.migrateAgain) {
+		c.migrateErr = c.store.Migrate(ctx, func(step string) { c.opts.Logger.Info("upgrading the schema", "step", step) })
+		c.migrateAgain = time.Now().Add(migrationRest + time.Since(started))
+	}
+	return c.migrateErr
 }

@@ -1,17 +1,21 @@
 // Package schema holds the SQL migrations of the Postgres schema grantworker.
 //
-// Migrations only add, so that the release before still runs during a rollout
-// or a rollback.
+// Each is one transaction, and none can be undone. One that the release before
+// cannot run on must refuse to start beside that release's workers, and must make
+// those that start later fail before they ack. CHANGELOG.md then gives the steps.
 package schema
 
 import (
 	"context"
 	"database/sql"
 	"embed"
+	"errors"
 	"fmt"
 	"io/fs"
+	"sync"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/pressly/goose/v3"
 	"github.com/pressly/goose/v3/lock"
 )
@@ -22,6 +26,14 @@ var files embed.FS
 // VersionTable is where applied migrations are recorded.
 const VersionTable = "grantworker.schema_versions"
 
+const (
+	lockPoll = 100 * time.Millisecond
+
+	// obstacle is the SQLSTATE with which a migration tells the operator what to do first.
+	obstacle             = "GW000"
+	serializationFailure = "40001"
+)
+
 // Version is the version that this build needs. Migrations are numbered from 1
 // without gaps.
 func Version() int64 {
@@ -30,8 +42,10 @@ func Version() int64 {
 }
 
 // Migrate brings the schema up to [Version]. Any number of processes may call it
-// at once, also through a transaction-mode pooler.
-func Migrate(ctx context.Context, db *sql.DB) error {
+// at once, also through a transaction-mode pooler. It calls waiting, once, if
+// another process is at it.
+func Migrate(ctx context.Context, db *sql.DB, waiting func()) error {
+	waiting = sync.OnceFunc(waiting)
 	if err := createSchema(ctx, db); err != nil {
 		return fmt.Errorf("create the schema grantworker: %w", err)
 	}
@@ -39,7 +53,17 @@ func Migrate(ctx context.Context, db *sql.DB) error {
 		lock.WithTableName("grantworker.schema_lock"),
 		lock.WithTableLeaseDuration(10*time.Second),
 		lock.WithTableHeartbeatInterval(2*time.Second),
-		lock.WithTableLockTimeout(100*time.Millisecond, 6000),
+		// The other process may be copying a large table.
+		lock.WithTableLockTimeout(lockPoll, uint64(24*time.Hour/lockPoll)),
+		lock.WithTableRetryPolicy(func(err error) bool {
+			// goose wraps the errors of Postgres, and nothing when the lock is merely taken.
+			pgErr, failed := errors.AsType[*pgconn.PgError](err)
+			taken := errors.Unwrap(err) == nil || failed && pgErr.Code == serializationFailure
+			if taken {
+				waiting()
+			}
+			return taken
+		}),
 	)
 	if err != nil {
 		return err
@@ -54,6 +78,17 @@ func Migrate(ctx context.Context, db *sql.DB) error {
 		return err
 	}
 	_, err = provider.Up(ctx)
+	return reword(err)
+}
+
+// reword takes goose's wrapping off the error of a migration.
+func reword(err error) error {
+	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok && pgErr.Code == obstacle {
+		return errors.New(pgErr.Message)
+	}
+	if partial, ok := errors.AsType[*goose.PartialError](err); ok {
+		return fmt.Errorf("upgrade the schema to version %d: %w", partial.Failed.Source.Version, partial.Err)
+	}
 	return err
 }
 

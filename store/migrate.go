@@ -17,16 +17,24 @@ func (s *Store) Migrate(ctx context.Context, progress func(step string)) error {
 	if err := s.CheckSchema(ctx); !errors.Is(err, ErrNotMigrated) {
 		return err
 	}
+	if progress == nil {
+		progress = func(string) {}
+	}
 	config := s.DB.Pool.Config().ConnConfig
 	config.OnNotice = func(_ *pgconn.PgConn, notice *pgconn.Notice) {
-		if notice.SeverityUnlocalized == "INFO" && progress != nil {
+		if notice.SeverityUnlocalized == "INFO" {
 			progress(notice.Message)
 		}
 	}
 	// goose holds one connection while it takes its lock on another, so it gets
 	// its own rather than risk a pool of one.
 	db := stdlib.OpenDB(*config)
-	return errors.Join(schema.Migrate(ctx, db), db.Close())
+	defer db.Close()
+	err := schema.Migrate(ctx, db, func() { progress("waiting for another process that is upgrading it") })
+	if err != nil && s.CheckSchema(ctx) == nil {
+		return nil // Another process got there first, or only the reply to the commit was lost.
+	}
+	return err
 }
 
 // CheckSchema returns [ErrNotMigrated] if the schema is older than this build

@@ -2,42 +2,89 @@
 
 -- Moves receipts, backpack rows, spends and stored answers into one ledger. It is
 -- one transaction, so an upgrade that fails or is killed leaves everything as it was.
+-- An error with the code GW000 is a whole sentence for the operator.
 
-set local statement_timeout = 0;
-set local work_mem = '32MB';
-set local jit = off;
+-- Under a stricter default, the copy would miss what commits while it waits for its locks.
+set transaction isolation level read committed;
 
--- A running worker asks for the rules lock five times a second, whatever its role
--- or pooler. So while this holds the lock, any worker shows up as waiting for it.
+-- The copy may take any time, but its locks must not outlive its client.
 -- +goose StatementBegin
 do $$ begin
-    perform pg_advisory_xact_lock(7454127460279872370);
-    for look in 1..(select case when exists (select from grantworker.catalogs) then 200 else 0 end) loop
-        if exists (select from pg_locks where locktype = 'advisory' and not granted and pg_backend_pid() = any (pg_blocking_pids(pid))) then
-            raise object_in_use using message = 'workers of the earlier release are still running, and this upgrade needs them stopped; '
-                || 'stop them all, and then run `grantworker migrate` (events wait in the stream meanwhile)';
-        end if;
-        perform pg_sleep(0.01);
-    end loop;
+    perform set_config(name, value, true)
+    from (values ('statement_timeout', '0'), ('lock_timeout', '0'), ('transaction_timeout', '0'),
+        ('idle_in_transaction_session_timeout', '1min'), ('work_mem', '32MB'), ('jit', 'off')) wanted (name, value)
+    join pg_settings using (name);
+    begin
+        set local client_connection_check_interval = '1s';
+    exception
+        when invalid_parameter_value then null; -- Not every operating system can do this.
+    end;
 end $$;
 -- +goose StatementEnd
 
-lock grantworker.rules, grantworker.receipts, grantworker.user_backpack, grantworker.spends, grantworker.requests;
+-- An earlier try may still be ending. Its locks must not be taken for a worker's.
+select pg_advisory_xact_lock(hashtext('grantworker'), 8);
 
--- Tries the last step first and undoes it, so that an obstacle is met before the long copy.
+-- These obstacles can be found while the workers still run, so they come first. Dropping
+-- a table would fail on a view or a foreign key, and silently drop the other kinds.
 -- +goose StatementBegin
 do $$
 declare
+    replaced constant regclass[] := '{grantworker.receipts, grantworker.user_backpack, grantworker.spends, grantworker.requests}';
+    owner text := (select min(pg_get_userbyid(relowner)) from pg_class where oid = any (replaced) and not pg_has_role(relowner, 'usage'));
     dependents text;
 begin
-    drop table grantworker.receipts, grantworker.user_backpack, grantworker.spends, grantworker.requests;
-    raise no_data_found;
-exception
-    when no_data_found then null;
-    when dependent_objects_still_exist then
-        get stacked diagnostics dependents = pg_exception_detail;
-        raise dependent_objects_still_exist using message = 'this upgrade replaces tables that objects of your own depend on ('
-            || replace(dependents, E'\n', '; ') || '); drop those, upgrade, and create them again';
+    if owner is not null then
+        raise sqlstate 'GW000' using message = 'only the owner of the tables may upgrade them; run `grantworker migrate` as ' || owner;
+    end if;
+    select string_agg(distinct dependent, '; ' order by dependent) into dependents
+    from pg_class t
+    join pg_depend on (refclassid, refobjid) in (('pg_class'::regclass, t.oid), ('pg_type'::regclass, t.reltype))
+    left join pg_rewrite rule on (classid, objid, rulename) = ('pg_rewrite'::regclass, rule.oid, '_RETURN'),
+        coalesce(pg_describe_object('pg_class'::regclass, ev_class, 0), pg_describe_object(classid, objid, objsubid)) dependent
+    where t.oid = any (replaced) and (deptype = 'n' or classid = any ('{pg_trigger, pg_policy, pg_publication_rel}'::regclass[]))
+        and not exists (select from pg_constraint c where (classid, objid) = ('pg_constraint'::regclass, c.oid) and conrelid = any (replaced));
+    if dependents is not null then
+        raise sqlstate 'GW000' using message = 'this upgrade replaces tables that objects of your own depend on (' || dependents
+            || '); drop those, upgrade, and then see CHANGELOG.md for what can be made again';
+    end if;
+end $$;
+-- +goose StatementEnd
+
+-- A running worker takes the rules' lock five times a second, whatever its role or
+-- pooler. So it either holds the lock now, or soon shows up as waiting for it. This
+-- never queues for the lock and gives it up at once, which spares such a worker.
+-- +goose StatementBegin
+do $$
+declare
+    running boolean := not pg_try_advisory_xact_lock(7454127460279872370);
+    -- Without a catalog there is nothing to settle.
+    deadline constant timestamptz := (select clock_timestamp() + interval '2 seconds' from grantworker.catalogs limit 1);
+begin
+    while not running and clock_timestamp() < deadline loop
+        perform pg_sleep(0.005);
+        running := exists (select from pg_locks where locktype = 'advisory' and not granted
+            and classid::bigint << 32 | objid::bigint = 7454127460279872370 and pg_backend_pid() = any (pg_blocking_pids(pid)));
+    end loop;
+    if running then
+        raise sqlstate 'GW000' using message = 'workers or commands of the earlier release are still running, and this upgrade needs them stopped; '
+            || 'stop them all, and then run `grantworker migrate` (events wait in the stream meanwhile)';
+    end if;
+end $$;
+-- +goose StatementEnd
+
+-- An audit, a backup or a report may be reading the tables.
+-- +goose StatementBegin
+do $$
+declare
+    readers text := (select string_agg(distinct pid::text, ', ') from pg_locks join pg_database d on d.oid = database
+        where datname = current_database() and pid <> pg_backend_pid() and relation = any (
+            '{grantworker.receipts, grantworker.user_backpack, grantworker.spends, grantworker.requests}'::regclass[]));
+begin
+    if readers is not null then
+        raise info 'waiting for the sessions that use the tables to end their transactions (pid %)', readers;
+    end if;
+    lock grantworker.rules, grantworker.receipts, grantworker.user_backpack, grantworker.spends, grantworker.requests;
 end $$;
 -- +goose StatementEnd
 
@@ -90,10 +137,8 @@ create table grantworker.ledger (
     constraint within_quantity check (remaining >= 0 and remaining + coalesce(revoked, 0) <= quantity)
 );
 
--- Only for the copy, which finds each request's spends.
-create index on grantworker.spends (caller collate "C", request_key collate "C") where purpose <> 'import';
-
--- The copy goes a few thousand pages at a time, which bounds its memory.
+-- The copy goes a few thousand pages at a time, to show its progress. Each look-up is a
+-- lateral subquery, which pins its plan to an index probe whatever the statistics say.
 -- +goose StatementBegin
 do $$
 declare
@@ -105,43 +150,57 @@ declare
     copied    record;
 begin
     for page in 0..receipts - 1 by step loop
-        raise info 'copying grants: % %%', 100 * page::bigint / receipts;
+        raise info 'copying grants: %', 100 * page::bigint / receipts || '%';
         from_page := format('(%s,0)', page);
         to_page := format('(%s,0)', page + step);
-        with part as materialized (select * from grantworker.receipts where ctid >= from_page and ctid < to_page),
-        held as materialized (
-            select r.source, r.business_id, r.settled_at, r.refunded_at, b.*
-            from (select *, string_to_table(given, ',') pair from part) r, lateral (
-                select * from grantworker.user_backpack
-                where idempotent = split_part(r.pair, ':', 1) || '_' || r.source || '_' || r.business_id offset 0) b),
-        -- A row can share a line with its receipt only if they have the same time, which an import's may not.
-        lines (source, business_id, place, settled_at, item_id, quantity, remaining, revoked, purpose) as (
-            select source, business_id, case when created_at = settled_at then 0 else 1 end, created_at,
-                item_id, quantity, remaining, nullif(revoked_quantity, 0), null from held
-            union all
-            select source, business_id, 0, settled_at, 0, 0, null, null, null from part r
-            where not exists (select from held h where (h.source, h.business_id, h.created_at) = (r.source, r.business_id, r.settled_at))
-            union all
-            select source, business_id, 2, s.spent_at, item_id, s.quantity, null, null, 'import' from held h, lateral (
-                select spent_at, quantity from grantworker.spends where idempotent = h.idempotent and purpose = 'import' offset 0) s
-            union all
-            select source, business_id, 3, refunded_at, item_id, revoked_quantity, null, null, 'refund' from held where refunded_at is not null)
+        -- Most entries are one line, and those are copied much faster by themselves.
+        insert into grantworker.ledger (source, business_id, line, uid, settled_at, item_id, quantity, remaining, revoked,
+            received_at, catalog_version, revision, reason, asked)
+        select source, business_id, 0, uid, settled_at, coalesce(item_id, 0), coalesce(quantity, 0), remaining, nullif(revoked_quantity, 0),
+            received_at, catalog_version, revision, reason, nullif(asked, item_id || ':' || quantity)
+        from grantworker.receipts r left join lateral (
+            select item_id, quantity, remaining, revoked_quantity, created_at, uid holder from grantworker.user_backpack
+            where idempotent = split_part(given, ':', 1) || '_' || source::text || '_' || business_id offset 0) b
+            on holder = uid and created_at = settled_at
+        where r.ctid >= from_page and r.ctid < to_page and not (imported or refunded_at is not null or given like '%,%');
+
         insert into grantworker.ledger (source, business_id, line, uid, settled_at, item_id, quantity, remaining, revoked, purpose,
-            drawn_source, drawn_id, last_line, received_at, refunded_at, catalog_version, imported, reason, asked)
+            drawn_source, drawn_id, last_line, received_at, refunded_at, catalog_version, revision, imported, reason, asked)
         select source, business_id, line, uid, l.settled_at, item_id, quantity, remaining, revoked, purpose,
             case when purpose is not null then source end, case when purpose is not null then business_id end,
             case when line = 0 then nullif(last_line, 0) end, case when line = 0 then received_at end,
-            case when line = 0 then refunded_at end, case when line = 0 then catalog_version end, line = 0 and imported,
+            case when line = 0 then refunded_at end, case when line = 0 then catalog_version end,
+            case when line = 0 then revision else 1 end, line = 0 and imported,
             case when line = 0 then reason end, case when line = 0 then nullif(asked, item_id || ':' || quantity) end
-        from (select *, row_number() over entry - 1 line, count(*) over entry - 1 last_line from lines
-            window entry as (partition by source, business_id order by place, item_id, settled_at
-                rows between unbounded preceding and unbounded following)) l
-        join part using (source, business_id);
+        from grantworker.receipts r, lateral (
+            with held as materialized (
+                select b.* from string_to_table(given, ',') pair, lateral (
+                    select * from grantworker.user_backpack
+                    where idempotent = split_part(pair, ':', 1) || '_' || source::text || '_' || business_id offset 0) b
+                where b.uid = r.uid),
+            -- A row can share a line with its receipt only if they have the same time, which an import's may not.
+            lines (place, settled_at, item_id, quantity, remaining, revoked, purpose) as (
+                select case when created_at = r.settled_at then 0 else 1 end, created_at, item_id, quantity, remaining, nullif(revoked_quantity, 0), null
+                from held
+                union all
+                select 0, r.settled_at, 0, 0, null, null, null where not exists (select from held where created_at = r.settled_at)
+                union all
+                select 2, spent_at, item_id, s.quantity, null, null, 'import' from held h, lateral (
+                    select spent_at, quantity from grantworker.spends where idempotent = h.idempotent and purpose = 'import' offset 0) s
+                union all
+                select 3, refunded_at, item_id, revoked_quantity, null, null, 'refund' from held where refunded_at is not null)
+            select *, row_number() over entry - 1 line, count(*) over entry - 1 last_line from lines
+            window entry as (order by place, item_id, settled_at rows between unbounded preceding and unbounded following)) l
+        where r.ctid >= from_page and r.ctid < to_page and (imported or refunded_at is not null or given like '%,%');
     end loop;
 
+    if requests > 0 then
+        raise info 'sorting spends';
+    end if;
+    create index on grantworker.spends (request_key collate "C") where purpose <> 'import';
     -- Requests have the source number 7. The release did not record whose request it denied.
     for page in 0..requests - 1 by step loop
-        raise info 'copying spends: % %%', 100 * page::bigint / requests;
+        raise info 'copying spends: %', 100 * page::bigint / requests || '%';
         from_page := format('(%s,0)', page);
         to_page := format('(%s,0)', page + step);
         insert into grantworker.ledger (source, business_id, line, uid, settled_at, item_id, quantity, purpose,
@@ -149,10 +208,11 @@ begin
         select 7, r.caller || ':' || r.request_key, coalesce(s.line, 0), coalesce(s.uid, ''), coalesce(s.spent_at, r.answered_at),
             (answer ->> 'item_id')::bigint, coalesce(s.quantity, 0),
             coalesce(s.purpose, case when answer ->> 'denial' ~ 'name' then 'rename' else 'use' end),
-            split_part(s.idempotent, '_', 2)::integer, substring(s.idempotent from '^\d+_\d+_(.*)$'),
+            split_part(s.idempotent, '_', 2)::integer,
+            substr(s.idempotent, length(s.item_id::text) + length(split_part(s.idempotent, '_', 2)) + 3),
             case when s.line = 0 then nullif(s.last_line, 0) end, answer ->> 'denial',
             case when coalesce(s.line, 0) = 0 then ('x' || encode(substring(fingerprint for 8), 'hex'))::bit(64)::bigint end,
-            case when coalesce(s.line, 0) = 0 then (answer ->> 'remaining')::bigint end
+            case when coalesce(s.line, 0) = 0 then nullif((answer ->> 'remaining')::bigint, 0) end
         from grantworker.requests r left join lateral (
             select *, row_number() over entry - 1 line, count(*) over entry - 1 last_line from grantworker.spends
             where caller collate "C" = r.caller and request_key collate "C" = r.request_key and purpose <> 'import'
@@ -164,9 +224,9 @@ begin
         (select count(*) from grantworker.spends) - count(*) filter (where purpose <> 'refund' and drawn_id is not null) spends_left
     into copied from grantworker.ledger;
     if copied.rows_left <> 0 or copied.spends_left <> 0 then
-        raise data_corrupted using message = format('%s backpack rows are on no receipt, and %s spends on no request or backpack row, '
-            || 'so nothing was upgraded; the earlier release''s `grantworker audit` lists the rows; restore what was deleted, or delete the rest too',
-            copied.rows_left, copied.spends_left);
+        raise sqlstate 'GW000' using message = format('nothing was upgraded, because %s backpack rows are on no receipt of their user, '
+            || 'and %s spends have no request or backpack row; something else has changed the tables, so undo that, from a backup if need be '
+            || '(the earlier release''s `grantworker audit` names the rows)', copied.rows_left, copied.spends_left);
     end if;
 
     if receipts > 0 then
@@ -184,17 +244,27 @@ begin
 end $$;
 -- +goose StatementEnd
 
--- Views take the place of the two documented tables, and whoever had rights on the old tables keeps them.
+-- Views take the place of the two documented tables, with the same owner and the same rights.
+-- The ledger shows all that three tables did, so only those who could read all three get rights on it.
 -- +goose StatementBegin
 do $$
 declare
-    rights text;
+    replaced constant regclass[] := '{grantworker.receipts, grantworker.user_backpack, grantworker.spends}';
+    handover text;
 begin
-    select string_agg(format('grant %s on grantworker.%I to %s', privilege_type, heir,
-        case grantee when 0 then 'public' else grantee::regrole::text end), '; ')
-    into rights
-    from (values ('receipts', 'receipts'), ('user_backpack', 'user_backpack'), ('spends', 'ledger')) tables (old, heir)
-    join pg_class on oid = ('grantworker.' || old)::regclass, aclexplode(coalesce(relacl, acldefault('r', relowner)));
+    select string_agg(format('grant %s %s on grantworker.%I to %s %s;', privilege_type, '(' || quote_ident(attname) || ')', heir,
+        quote_ident(role), case when is_grantable then 'with grant option' end), ' ')
+    into handover
+    from pg_class t,
+        lateral (select null::name, coalesce(relacl, acldefault('r', relowner))
+            union all select attname, attacl from pg_attribute where attrelid = t.oid and not attisdropped) rights (attname, acl),
+        aclexplode(acl), coalesce(case grantee when 0 then 'public' end, pg_get_userbyid(grantee)) role, unnest(array[relname, 'ledger']) heir
+    where t.oid = any (replaced) and case heir
+        when 'ledger' then attname is null and (select bool_and(has_table_privilege(role, old, 'select')) from unnest(replaced) old)
+        else heir <> 'spends' and attname is distinct from 'revision' end;
+
+    select string_agg(format('alter table grantworker.%I owner to %s;', heir, relowner::regrole), ' ') || handover into handover
+    from pg_class, unnest(array['ledger', 'receipts', 'user_backpack']) heir where oid = 'grantworker.receipts'::regclass;
 
     drop table grantworker.receipts, grantworker.user_backpack, grantworker.spends, grantworker.requests;
 
@@ -212,7 +282,7 @@ begin
         refunded_at
     from grantworker.ledger r where line = 0 and purpose is null;
 
-    execute rights;
+    execute handover;
 end $$;
 -- +goose StatementEnd
 
