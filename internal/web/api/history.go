@@ -84,7 +84,8 @@ func parseCursor(text string) (p report.Cursor, err error) {
 	}
 	p.At = time.UnixMicro(int64(binary.BigEndian.Uint64(data))).UTC()
 	p.Source, p.Number, p.BusinessID = int32(binary.BigEndian.Uint32(data[8:])), int32(binary.BigEndian.Uint32(data[12:])), string(data[16:])
-	if p.At.Year() < 1 || p.At.Year() > 9999 || !utf8.ValidString(p.BusinessID) || strings.ContainsRune(p.BusinessID, 0) {
+	// No line has the source 0, which is what the cursors of the earlier release decode to.
+	if p.Source == 0 || p.At.Year() < 1 || p.At.Year() > 9999 || !utf8.ValidString(p.BusinessID) || strings.ContainsRune(p.BusinessID, 0) {
 		return report.Cursor{}, errCursor
 	}
 	return p, nil
