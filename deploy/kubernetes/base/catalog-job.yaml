@@ -1,5 +1,7 @@
 # Migrates, and applies the catalog; running it again changes nothing. A Job cannot
 # be edited, so delete it before each `kubectl apply`. Argo CD and Flux replace it.
+# It fails, and changes nothing, if an upgrade needs the old replicas stopped and they
+# still run; see "Upgrading" in docs/deployment.md.
 apiVersion: batch/v1
 kind: Job
 metadata:

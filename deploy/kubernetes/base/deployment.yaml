@@ -10,6 +10,7 @@ spec:
   minReadySeconds: 5
   strategy:
     # A new replica is not ready until the schema is, so the old ones stay till then.
+    # For an upgrade that needs them stopped, see "Upgrading" in docs/deployment.md.
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   selector:
     matchLabels:
