@@ -2,7 +2,6 @@ package consumer
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/grantworker/grantworker/client"
@@ -22,8 +21,6 @@ type batch struct {
 	messages []*message
 	// expectDuplicates means that duplicates are expected to be common.
 	expectDuplicates bool
-	// slice, if not 0, is the most events to put in one transaction.
-	slice int
 
 	events []grants.Event
 	owners []*message
@@ -62,9 +59,6 @@ func (b *batch) decode(ns client.Namespace) {
 // decide spares a replay its locks: a read finds the duplicates, and only the
 // rest is settled.
 func (l *lane) decide(ctx context.Context, b *batch) ([]grants.Verdict, error) {
-	if b.slice > 0 {
-		return l.decideInSlices(ctx, b)
-	}
 	if !b.expectDuplicates {
 		return l.store.Settle(ctx, b.events)
 	}
@@ -85,18 +79,6 @@ func (l *lane) decide(ctx context.Context, b *batch) ([]grants.Verdict, error) {
 		}
 	}
 	return verdicts, err
-}
-
-// decideInSlices gets through a message that is too much for one transaction.
-func (l *lane) decideInSlices(ctx context.Context, b *batch) (verdicts []grants.Verdict, err error) {
-	for events := range slices.Chunk(b.events, b.slice) {
-		some, err := l.store.Settle(ctx, events)
-		if err != nil {
-			return nil, err
-		}
-		verdicts = append(verdicts, some...)
-	}
-	return verdicts, nil
 }
 
 // Settle settles one event outside the lanes, waiting for its key if it is busy.

@@ -21,9 +21,6 @@ type lane struct {
 	latency, batchSize prometheus.Observer
 	contended          prometheus.Counter
 
-	// limit is the batch size. It shrinks after a failure, so that a database too
-	// slow to finish a full batch in time still gets through smaller ones.
-	limit int
 	// expectDuplicates is whether the last batch was largely duplicates.
 	expectDuplicates bool
 	// batchFailed keeps the lane unready until it has shown that it works.
@@ -32,7 +29,7 @@ type lane struct {
 
 func newLane(c *Consumer, name client.Lane) *lane {
 	return &lane{
-		Consumer: c, name: name, task: task(name), limit: c.opts.BatchSize,
+		Consumer: c, name: name, task: task(name),
 		latency:   c.metrics.latency.WithLabelValues(string(name)),
 		batchSize: c.metrics.batchSize.WithLabelValues(string(name)),
 		contended: c.metrics.contended.WithLabelValues(string(name)),

@@ -16,8 +16,8 @@ func (c *Consumer) release(ctx, draining context.Context) error {
 	if err := c.awaitStore(ctx); err != nil {
 		return err
 	}
-	// It starts small for the same reason that a lane shrinks after a failure.
-	for limit := min(smallestBatch, c.opts.BatchSize); ctx.Err() == nil; limit = min(2*limit, c.opts.BatchSize) {
+	// It starts small, in case the last failure was that of reading so many.
+	for limit := 1; ctx.Err() == nil; limit = min(2*limit, c.opts.BatchSize) {
 		events, verdicts, err := c.store.Release(draining, limit)
 		if err != nil {
 			return err

@@ -16,8 +16,8 @@ import (
 const (
 	// batchBytes is the size at which a batch takes no further message.
 	batchBytes = 2 << 20
-	// smallestBatch is how far the batch size falls while batches keep failing.
-	smallestBatch = 32
+	// sampleEvents is the smallest batch that says whether duplicates are common.
+	sampleEvents = 32
 	// gatherTime bounds the wait for messages that the stream has said are on
 	// their way. There is no waiting for ones that are yet to be published.
 	gatherTime = 20 * time.Millisecond
@@ -65,8 +65,8 @@ func (s *session) run(ctx, draining context.Context, ackWait time.Duration) erro
 		for (s.err == nil || errors.Is(s.err, context.Canceled) && s.pull.open()) && len(s.idle) > 0 && s.ripe() {
 			s.start(admitting, draining)
 		}
-		if s.err == nil && !s.pull.open() && s.queuedLines < s.limit && s.queuedBytes < batchBytes && len(s.busy) < busyBatches*s.limit {
-			s.err = s.pull.request(s.limit)
+		if s.err == nil && !s.pull.open() && s.hasRoom() {
+			s.err = s.pull.request(s.opts.BatchSize)
 		}
 		if s.err != nil {
 			stopAdmitting()
@@ -110,6 +110,20 @@ func (s *session) receive(msg *nats.Msg) {
 	s.queuedLines, s.queuedBytes = s.queuedLines+m.lines, s.queuedBytes+len(m.Data)
 }
 
+// hasRoom reports whether to fetch more. It bounds what the session keeps in memory.
+func (s *session) hasRoom() bool {
+	if s.queuedLines >= s.opts.BatchSize || s.queuedBytes >= batchBytes {
+		return false
+	}
+	busyBytes := 0
+	for i, held := range s.busy {
+		if i == 0 || held.owner != s.busy[i-1].owner {
+			busyBytes += len(held.owner.Data)
+		}
+	}
+	return len(s.busy) < busyBatches*s.opts.BatchSize && busyBytes < busyBatches*batchBytes
+}
+
 func (s *session) works() {
 	s.batchFailed = false
 	s.health.working(s.task)
@@ -120,7 +134,7 @@ func (s *session) ripe() bool {
 	switch {
 	case len(s.queue) == 0:
 		return len(s.busy) > 0 && s.busyDue == nil
-	case s.queuedLines >= s.limit || !s.more || !s.pull.open():
+	case s.queuedLines >= s.opts.BatchSize || !s.more || !s.pull.open():
 		return true
 	case s.gathered == nil:
 		s.gathered = time.After(gatherTime)
@@ -133,9 +147,9 @@ func (s *session) start(admitting, draining context.Context) {
 	b := s.idle[len(s.idle)-1]
 	s.idle, s.inFlight, s.gathered = s.idle[:len(s.idle)-1], s.inFlight+1, nil
 
-	retried := min(len(s.busy), s.limit)
+	retried := min(len(s.busy), s.opts.BatchSize)
 	b.retried, s.busy = append(b.retried, s.busy[:retried]...), slices.Delete(s.busy, 0, retried)
-	limit, ceiling := s.limit, s.name == client.Bulk && s.opts.BulkRate > 0
+	limit, ceiling := s.opts.BatchSize, s.name == client.Bulk && s.opts.BulkRate > 0
 	if ceiling {
 		limit = min(limit, s.opts.BulkRate)
 	}
@@ -145,9 +159,7 @@ func (s *session) start(admitting, draining context.Context) {
 	}
 	b.messages, s.queue = append(b.messages, s.queue[:taken]...), slices.Delete(s.queue, 0, taken)
 	s.queuedLines, s.queuedBytes = s.queuedLines-lines, s.queuedBytes-bytes
-	if b.expectDuplicates = s.expectDuplicates; s.limit < s.opts.BatchSize {
-		b.slice = s.limit
-	}
+	b.expectDuplicates = s.expectDuplicates
 
 	go func() {
 		if ceiling {
@@ -165,7 +177,7 @@ func (s *session) finish(b *batch) {
 	s.idle, s.inFlight = append(s.idle, b), s.inFlight-1
 	if b.err != nil {
 		if s.err == nil {
-			s.limit, s.batchFailed = min(max(s.limit/4, smallestBatch), s.opts.BatchSize), true
+			s.batchFailed = true
 			s.health.failed(s.task, b.err)
 		}
 		s.err = cmp.Or(s.err, b.err)
@@ -174,9 +186,8 @@ func (s *session) finish(b *batch) {
 	if s.err == nil {
 		s.works()
 	}
-	s.limit = min(2*s.limit, s.opts.BatchSize)
 	s.held = slices.DeleteFunc(s.held, (*message).acked)
-	s.expectDuplicates = len(b.events) >= smallestBatch && 5*b.duplicates >= 2*len(b.events)
+	s.expectDuplicates = len(b.events) >= sampleEvents && 5*b.duplicates >= 2*len(b.events)
 
 	if len(b.busy) < len(b.events) {
 		s.busyDelays.Reset()

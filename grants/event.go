@@ -2,6 +2,7 @@ package grants
 
 import (
 	"crypto/sha256"
+	"slices"
 	"strconv"
 	"time"
 
@@ -94,19 +95,28 @@ type Digest [16]byte
 // Digest computes the event's digest. Digests are stored, so the bytes hashed
 // here must never change.
 func (e *Event) Digest() Digest {
-	buf := append(append(make([]byte, 0, 256), e.Type...), 0)
 	if e.Flaw != "" {
-		buf = append(buf, e.Payload...)
-	} else {
-		for _, part := range [...]string{e.ID, e.UID, e.Campaign, e.LikerUID, e.SourceName(), Sum(e.Items).String()} {
-			buf = append(append(buf, part...), 0)
-		}
-		buf = append(strconv.AppendInt(buf, e.LikeCount, 10), 0)
-		buf = strconv.AppendInt(buf, e.DeliverAt.UnixMicro(), 10)
-		if e.ByOperator {
-			buf = append(buf, "\x00operator"...)
-		}
+		return e.PayloadDigest()
 	}
+	buf := append(append(make([]byte, 0, 256), e.Type...), 0)
+	for _, part := range [...]string{e.ID, e.UID, e.Campaign, e.LikerUID, e.SourceName(), Sum(e.Items).String()} {
+		buf = append(append(buf, part...), 0)
+	}
+	buf = append(strconv.AppendInt(buf, e.LikeCount, 10), 0)
+	buf = strconv.AppendInt(buf, e.DeliverAt.UnixMicro(), 10)
+	if e.ByOperator {
+		buf = append(buf, "\x00operator"...)
+	}
+	return digest(buf)
+}
+
+// PayloadDigest identifies an event by its bytes. It is the digest of a malformed
+// event, and stays on record for one that was malformed when it was parked.
+func (e *Event) PayloadDigest() Digest {
+	return digest(slices.Concat([]byte(e.Type), []byte{0}, e.Payload))
+}
+
+func digest(buf []byte) Digest {
 	sum := sha256.Sum256(buf)
 	return Digest(sum[:len(Digest{})])
 }

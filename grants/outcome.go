@@ -42,11 +42,12 @@ const (
 	UnknownItem Reason = "unknown_item"
 	Paused      Reason = "paused"
 	Scheduled   Reason = "scheduled"
+	Failed      Reason = "failed"
 )
 
 // ParkReasons lists every reason for parking.
 func ParkReasons() []Reason {
-	return []Reason{Malformed, Conflict, UnknownType, UnknownItem, Paused, Scheduled}
+	return []Reason{Malformed, Conflict, UnknownType, UnknownItem, Paused, Scheduled, Failed}
 }
 
 // Verdict is what one event was found to deserve.
@@ -59,7 +60,8 @@ type Verdict struct {
 	Boundary Boundary
 	// UID is the event's user or, for a refund, the order's.
 	UID string
-	// Items were granted, asked for and refused, or taken back.
+	// Items were granted, asked for and refused, or taken back. A batch that took
+	// several transactions leaves out those that were granted.
 	Items Lines
 	// Spent goes with a refund's Items: how much of each was already spent.
 	Spent []int64

@@ -30,11 +30,11 @@ func TestAnEventThatPostgresRejectsIsParkedAlone(t *testing.T) {
 	r.Exec(`alter table grantworker.ledger add constraint no_13 check (uid <> '13');
 		create unique index stray on grantworker.ledger (item_id) where uid = '3'`)
 
-	require.Equal(t, []string{"granted", "granted", "parked malformed", "duplicate", "parked malformed", "granted"}, storetest.Settle(t, r.Store,
+	require.Equal(t, []string{"granted", "granted", "parked failed", "duplicate", "parked failed", "granted"}, storetest.Settle(t, r.Store,
 		buy("A", 1, 1, 1), buy("B", 3, 1, 1), buy("C", 13, 5, 1), buy("A", 1, 1, 1), buy("stray", 3, 1, 1), buy("D", 4, 5, 1)))
 	require.Equal(t, []string{
-		`C malformed: Postgres would not store the event: new row for relation "ledger" violates check constraint "no_13"`,
-		`stray malformed: Postgres would not store the event: duplicate key value violates unique constraint "stray"`,
+		`C failed: Postgres would not store the event: new row for relation "ledger" violates check constraint "no_13"`,
+		`stray failed: Postgres would not store the event: duplicate key value violates unique constraint "stray"`,
 	}, r.Rows(parkedDetails))
 }
 
@@ -47,7 +47,7 @@ func TestAReleasedEventThatPostgresRejectsDoesNotHoldUpTheOthers(t *testing.T) {
 
 	_, verdicts, err := r.Release(t.Context(), 10)
 	require.NoError(t, err)
-	require.Equal(t, []string{"granted", "parked malformed", "granted"}, storetest.Outcomes(verdicts))
+	require.Equal(t, []string{"granted", "granted", "parked failed"}, storetest.Outcomes(verdicts))
 }
 
 func TestADeadlockIsTriedAgain(t *testing.T) {
@@ -91,10 +91,7 @@ func TestATransactionFrozenHalfwayIsEnded(t *testing.T) {
 	}, storetest.Patience, 5*time.Millisecond)
 
 	replica := storetest.Connect(t, r.URL, store.Options{Timeout: 500 * time.Millisecond})
-	_, err = replica.Settle(t.Context(), storetest.Events(buy("A", 1, 5, 1)))
-	require.Error(t, err)
 	require.EventuallyWithT(t, func(c *assert.CollectT) {
-		require.NoError(c, replica.EndStalledSessions(t.Context()))
 		_, err := replica.Settle(t.Context(), storetest.Events(buy("A", 1, 5, 1)))
 		require.NoError(c, err)
 	}, storetest.Patience/2, 10*time.Millisecond)

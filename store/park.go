@@ -14,8 +14,9 @@ import (
 // parking is an event that is to be parked.
 type parking struct {
 	*grants.Event
-	verdict *grants.Verdict
-	digest  []byte
+	verdict         *grants.Verdict
+	digest          []byte
+	earlierFailures int
 }
 
 // DigestOf is an event's digest as the tables of parked and dismissed events hold it.
@@ -24,7 +25,18 @@ func DigestOf(e *grants.Event) []byte {
 	return digest[:]
 }
 
-func (p parking) dueAt() pgtype.Timestamptz {
+func (p parking) failures() int {
+	if p.verdict.Reason != grants.Failed {
+		return 0
+	}
+	return p.earlierFailures + 1
+}
+
+// dueAt is set for a scheduled event, and for a failed one, whose pause doubles up to about four minutes.
+func (p parking) dueAt(now time.Time) pgtype.Timestamptz {
+	if p.failures() > 0 {
+		return pg.Time(now.Add(time.Second << min(p.earlierFailures, 8)))
+	}
 	// Rounded up, or the event could fall due a fraction of a microsecond early.
 	return pgtype.Timestamptz{Time: p.DeliverAt.Add(time.Microsecond - 1), Valid: p.verdict.Reason == grants.Scheduled}
 }
@@ -48,7 +60,7 @@ func newlyParked(t *pg.Tx, events []grants.Event, verdicts []grants.Verdict) ([]
 	var parked []parking
 	for i := range verdicts {
 		if verdicts[i].Outcome == grants.Parked {
-			parked = append(parked, parking{&events[i], &verdicts[i], DigestOf(&events[i])})
+			parked = append(parked, parking{Event: &events[i], verdict: &verdicts[i], digest: DigestOf(&events[i])})
 		}
 	}
 	digests, known := pg.Column(parked, func(p parking) []byte { return p.digest }), map[grants.Digest]bool{}
@@ -77,8 +89,8 @@ func queueParking(t *pg.Tx, done Settled) error {
 	// Ids follow the events' order, for their release; rows go in by digest, for the lock order.
 	t.Queue(`
 		insert into grantworker.parked_events
-			(id, digest, type, source, business_id, uid, reason, detail, payload, received_at, due_at, rules_version)
-		select id, digest, type, source, nullif(business_id, ''), nullif(uid, ''), reason, detail, payload, received, due, rules
+			(id, digest, type, source, business_id, uid, reason, detail, payload, received_at, due_at, rules_version, failures)
+		select id, digest, type, source, nullif(business_id, ''), nullif(uid, ''), reason, detail, payload, received, due, rules, (reason = 'failed')::integer
 		from (select nextval('grantworker.parked_events_id_seq') id, * from unnest($1::bytea[], $2::text[], $3::text[], $4::text[],
 				$5::text[], $6::text[], $7::text[], $8::bytea[], $9::timestamptz[], $10::timestamptz[], $11::bigint[])
 				p (digest, type, source, business_id, uid, reason, detail, payload, received, due, rules)) p
@@ -92,7 +104,7 @@ func queueParking(t *pg.Tx, done Settled) error {
 		pg.Column(parked, func(p parking) string { return p.verdict.Detail }),
 		pg.Column(parked, parking.payload),
 		pg.Column(parked, func(p parking) pgtype.Timestamptz { return pg.Time(p.ReceivedAt) }),
-		pg.Column(parked, parking.dueAt),
+		pg.Column(parked, func(p parking) pgtype.Timestamptz { return p.dueAt(t.Now) }),
 		pg.Column(parked, func(p parking) pgtype.Int8 { return p.rulesVersion(t.Rules) }))
 	return nil
 }

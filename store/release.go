@@ -13,8 +13,9 @@ const MaxReleaseBytes = 4 << 20
 
 // Released is where a parked event that is decided again came from.
 type Released struct {
-	ID     int64
-	reason grants.Reason
+	ID       int64
+	reason   grants.Reason
+	failures int
 }
 
 // Release settles up to limit parked events whose time has come or whose rules
@@ -26,8 +27,17 @@ func (s *Store) Release(ctx context.Context, limit int) ([]grants.Event, []grant
 	return done.Events, done.Verdicts, err
 }
 
-// pickParked locks and decodes the parked events that have the ids, or else those that are due.
-func pickParked(t *pg.Tx, ids []int64, due int) (events []grants.Event, released []Released, err error) {
+// pickParked locks and decodes the parked events that the batch selects, and makes them its events.
+func (s *Store) pickParked(t *pg.Tx, b *Batch) (released []Released, err error) {
+	ids, failures := b.ParkedIDs, map[int64]string{}
+	if b.released != nil {
+		ids = pg.Column(b.released, func(r Released) int64 { return r.ID })
+	}
+	for i, failure := range b.Failures {
+		failures[ids[i]] = failure
+	}
+	b.Events = nil
+	lines := 0
 	pick := func(where string, arg any) {
 		var (
 			from     Released
@@ -36,27 +46,31 @@ func pickParked(t *pg.Tx, ids []int64, due int) (events []grants.Event, released
 			received time.Time
 		)
 		t.QueueRows(`
-			select id, reason, type, payload, received_at from (
+			select id, reason, failures, type, payload, received_at from (
 				select *, sum(length(payload)) over (order by id) - length(payload) earlier
-				from (select id, reason, type, payload, received_at from grantworker.parked_events `+where+` for update skip locked) p
+				from (select id, reason, failures, type, payload, received_at from grantworker.parked_events `+where+` for update skip locked) p
 			) p where earlier < $2 order by id`,
-			[]any{arg, MaxReleaseBytes}, []any{&from.ID, &from.reason, &typ, &payload, pg.OrZero(&received)},
+			[]any{arg, MaxReleaseBytes}, []any{&from.ID, &from.reason, &from.failures, &typ, &payload, pg.OrZero(&received)},
 			func() error {
 				e := grants.Decode(typ, payload)
 				e.ReceivedAt = received
-				events, released = append(events, e), append(released, from)
+				b.Events, released, lines = append(b.Events, e), append(released, from), lines+mostLines(t.Rules, &e)
 				return nil
 			})
 	}
 	if ids != nil {
 		pick(`where id = any ($1)`, ids)
 	} else { // Two statements, so that neither backlog can starve the other.
-		pick(`where due_at <= now() order by due_at, id limit $1`, due)
+		pick(`where due_at <= now() order by due_at, id limit $1`, b.due)
 		pick(`where rules_version < (select rules_version from grantworker.rules where only_row)
-			and (due_at is null or due_at > now()) order by rules_version, id limit $1`, due)
+			and (due_at is null or due_at > now()) order by rules_version, id limit $1`, b.due)
 	}
-	err = t.Flush()
-	return events, released, err
+	if err = t.Flush(); b.Failures != nil {
+		b.Failures = pg.Column(released, func(r Released) string { return failures[r.ID] })
+	} else if err == nil && b.released == nil && len(released) > 1 && lines > s.pace.lines() {
+		err = pg.ErrTooLarge
+	}
+	return released, err
 }
 
 // queueUnpark removes the released events that settled, and updates the rest.
@@ -68,9 +82,9 @@ func queueUnpark(t *pg.Tx, done Settled) {
 			settled = append(settled, from.ID)
 			continue
 		}
-		p := parking{Event: &done.Events[i], verdict: v}
-		t.Queue(`update grantworker.parked_events set reason = $2, detail = $3, due_at = $4, rules_version = $5 where id = $1`,
-			from.ID, string(v.Reason), v.Detail, p.dueAt(), p.rulesVersion(t.Rules))
+		p := parking{Event: &done.Events[i], verdict: v, earlierFailures: from.failures}
+		t.Queue(`update grantworker.parked_events set reason = $2, detail = $3, due_at = $4, rules_version = $5, failures = $6 where id = $1`,
+			from.ID, string(v.Reason), v.Detail, p.dueAt(t.Now), p.rulesVersion(t.Rules), p.failures())
 		if v.Reason == from.reason {
 			v.Outcome = grants.Waiting // There is nothing new to report.
 		}

@@ -2,9 +2,9 @@ package store
 
 import (
 	"context"
-	"slices"
 
 	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/grants/catalog"
 	"github.com/grantworker/grantworker/grants/decide"
 	"github.com/grantworker/grantworker/store/internal/ledger"
 	"github.com/grantworker/grantworker/store/internal/pg"
@@ -25,9 +25,13 @@ type Batch struct {
 
 	// due selects up to that many parked events whose time has come.
 	due int
-	// rejection is why Postgres would not store the batch's only event.
-	rejection string
+	// released goes with Events if an earlier try has picked them from the parked ones.
+	released []Released
+	// earlier is the fault that an earlier try met.
+	earlier pg.Fault
 }
+
+func (b *Batch) picksParked() bool { return b.due > 0 || b.ParkedIDs != nil || b.released != nil }
 
 // Settled is what became of a batch.
 type Settled struct {
@@ -43,29 +47,25 @@ type Settled struct {
 func (s *Store) settle(ctx context.Context, b Batch) (done Settled, err error) {
 	ctx, unlock := lock.Scope(ctx)
 	defer unlock()
-	access := pg.Shared
-	if b.Alone {
-		access = pg.Exclusive
-	} else if b.Busy, err = s.lockFreeKeys(ctx, b.Batch); err != nil {
+	if b.Busy, err = s.lockFreeKeys(ctx, b); err != nil {
 		return done, err
 	}
 
-	t, err := s.DB.Begin(ctx, pg.Options{Access: access})
+	t, err := s.DB.Begin(ctx, s.transactionFor(b))
 	if err != nil {
 		return done, err
 	}
 	defer t.End(&err)
-	if done.Released, err = b.prepare(t); err != nil {
+	if done, err = s.prepare(t, &b); err != nil {
 		return done, err
 	}
 
-	facts, err := readFacts(t, b.Batch)
+	facts, err := readFacts(t, b.Batch, b.maxLines())
 	if err != nil {
 		return done, err
 	}
 
 	plan := decide.NewPlan(len(b.Events) + len(b.Requests))
-	done.Events = b.Events
 	done.Verdicts, done.Answers = plan.Decide(t.Rules, facts, b.Batch)
 
 	if err := queueParking(t, done); err != nil {
@@ -90,8 +90,8 @@ func (s *Store) settle(ctx context.Context, b Batch) (done Settled, err error) {
 // lockFreeKeys takes the events' keys that are free, until the scope of ctx ends,
 // and marks the other events. Requests and parked events need no key, since the
 // rows that they work on are locked in Postgres.
-func (s *Store) lockFreeKeys(ctx context.Context, b decide.Batch) (busy []bool, err error) {
-	if b.Busy != nil || len(b.Events) == 0 {
+func (s *Store) lockFreeKeys(ctx context.Context, b Batch) (busy []bool, err error) {
+	if b.Busy != nil || len(b.Events) == 0 || b.Alone || b.picksParked() {
 		return b.Busy, nil
 	}
 	rules := s.KnownRules()
@@ -110,30 +110,59 @@ func (s *Store) lockFreeKeys(ctx context.Context, b decide.Batch) (busy []bool, 
 	})
 }
 
+// maxLines is 0 for a batch that cannot be made smaller.
+func (b *Batch) maxLines() int {
+	if b.Before != nil || len(b.Events)+len(b.Requests) == 1 {
+		return 0
+	}
+	return maxLines
+}
+
+// transactionFor waits for a lock only briefly, since it may be someone's forgotten
+// transaction, and more briefly still in the search for the events that need it.
+func (s *Store) transactionFor(b Batch) pg.Options {
+	opts := pg.Options{Access: pg.Shared, LockTimeout: s.DB.Timeout / 4}
+	if b.Alone {
+		opts.Access = pg.Exclusive
+	}
+	switch {
+	case b.earlier == pg.Blocked:
+		opts.LockTimeout /= 10
+	case b.earlier == pg.TooSlow && len(b.released) == 1:
+		// However slow the server, an event that keeps running out of time gets enough in the end.
+		opts.Stretch = min(b.released[0].failures, 8)
+	case b.earlier == pg.TooSlow:
+		opts.LockTimeout = 0
+	}
+	return opts
+}
+
 // prepare does what has to come before the reads, and leaves b.Events complete.
-func (b *Batch) prepare(t *pg.Tx) (released []Released, err error) {
+func (s *Store) prepare(t *pg.Tx, b *Batch) (done Settled, err error) {
 	if b.Before != nil {
 		err = b.Before(t)
 	}
-	if err == nil && (b.due > 0 || b.ParkedIDs != nil) {
-		b.Events, released, err = pickParked(t, b.ParkedIDs, b.due)
+	if err == nil && b.picksParked() {
+		done.Released, err = s.pickParked(t, b)
 	}
-	if b.rejection != "" && len(b.Events) > 0 {
-		b.Events = slices.Clone(b.Events)
-		b.Events[0].Flaw = "Postgres would not store the event: " + b.rejection
-	}
-	return released, err
+	done.Events = b.Events
+	return done, err
 }
 
-func readFacts(t *pg.Tx, b decide.Batch) (*decide.Facts, error) {
-	facts, err := ledger.Read(t, b.Needs)
-	if err != nil || !t.AnyDismissed {
+func readFacts(t *pg.Tx, b decide.Batch, maxLines int) (*decide.Facts, error) {
+	facts, err := ledger.Read(t, func(rules *catalog.Rules) decide.Needs {
+		needs := b.Needs(rules)
+		needs.MaxLines = maxLines
+		return needs
+	})
+	if err != nil || len(facts.DismissedIDs) == 0 {
 		return facts, err
 	}
 	var digests [][]byte
 	for i := range b.Events {
-		if !b.IsBusy(i) {
-			digests = append(digests, DigestOf(&b.Events[i]))
+		if e := &b.Events[i]; facts.DismissedIDs[e.BusinessID()] {
+			byBytes := e.PayloadDigest()
+			digests = append(digests, DigestOf(e), byBytes[:])
 		}
 	}
 	queueDigestsRead(t, "dismissed_events", digests, facts.Dismissed)

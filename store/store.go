@@ -42,6 +42,7 @@ type Store struct {
 	DB      *pg.DB
 	locker  *lock.Locker
 	retries int
+	pace    pace
 
 	// The API's writes go through these, which bounds the connections that they take.
 	requests *queue[decide.Request, decide.Answer]

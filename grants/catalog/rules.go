@@ -17,6 +17,8 @@ type Rules struct {
 	PausedSources   map[int32]bool
 	PausedItems     map[int64]bool
 	ClosedCampaigns map[string]bool
+	// AnyDismissed is whether a person has dismissed an event that has a business id.
+	AnyDismissed bool
 
 	items   map[int64]*Item
 	sources map[string]*Source

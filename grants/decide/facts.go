@@ -26,6 +26,10 @@ type Needs struct {
 	Stock    []int64
 	Messages []string
 	Likes    []Like
+	// Dismissals asks which of the ids of Receipts and Refunds have dismissed events.
+	Dismissals bool
+	// MaxLines, if not 0, fails the read of more lines than that for Entries or Demands.
+	MaxLines int
 }
 
 // Facts answer [Needs]. What is absent from a map is absent from the database.
@@ -45,8 +49,10 @@ type Facts struct {
 	Left     map[int64]int64
 	Messages map[string]Message
 	Liked    map[Like]bool
-	// Dismissed holds the events that a person discarded or corrected.
-	Dismissed map[grants.Digest]bool
+	// Dismissed holds the events that a person discarded or corrected. Only the
+	// events that have one of DismissedIDs need to be looked for.
+	DismissedIDs map[string]bool
+	Dismissed    map[grants.Digest]bool
 }
 
 // NewFacts returns the facts of an empty database.
@@ -54,18 +60,18 @@ func NewFacts() *Facts {
 	return &Facts{
 		Entries: map[grants.Boundary]*Entry{}, Claimants: Claimants{}, Balances: map[Holding]*Balance{}, Names: map[string]UserName{},
 		Held: map[Holding]int64{}, Left: map[int64]int64{}, Messages: map[string]Message{}, Liked: map[Like]bool{},
-		Dismissed: map[grants.Digest]bool{}, BusyNames: map[string]bool{},
+		DismissedIDs: map[string]bool{}, Dismissed: map[grants.Digest]bool{}, BusyNames: map[string]bool{},
 	}
 }
 
 // Needs lists what deciding the batch depends on.
 func (b Batch) Needs(rules *catalog.Rules) Needs {
-	n := Needs{Receipts: make([]grants.Boundary, 0, len(b.Events)+len(b.Requests))}
+	n := Needs{Receipts: make([]grants.Boundary, 0, len(b.Events)+len(b.Requests)), Dismissals: rules.AnyDismissed && len(b.Events) > 0}
 	for i := range b.Events {
 		e := &b.Events[i]
 		switch boundary := rules.Boundary(e); {
 		case e.Flaw != "" || boundary.Source == 0:
-		case b.IsBusy(i):
+		case b.IsBusy(i) || b.Failures != nil:
 			n.Receipts = append(n.Receipts, boundary)
 		case e.Type == grants.TypeRefund:
 			n.Refunds = append(n.Refunds, boundary)

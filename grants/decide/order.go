@@ -10,12 +10,16 @@ import (
 	"github.com/grantworker/grantworker/grants/catalog"
 )
 
+// maxUnits is the most of one item that an order may give, which is the largest
+// quantity of the largest bundle. It keeps balances within 64 bits.
+const maxUnits = grants.MaxQuantity * grants.MaxQuantity
+
 // event applies the rules in their order: malformed, existing receipt,
 // scheduled, paused, unknown or retired item, cap, stock.
-func (d decider) event(e *grants.Event, v *grants.Verdict) {
+func (d decider) event(e *grants.Event, v *grants.Verdict, failure string) {
 	source, entry := d.rules.Source(e.SourceName()), d.entry(v.Boundary)
 	switch match := entry.Match(e); {
-	case len(d.facts.Dismissed) > 0 && d.facts.Dismissed[e.Digest()]:
+	case len(d.facts.Dismissed) > 0 && d.dismissed(e):
 		v.Outcome = grants.Duplicate
 	case e.Flaw != "" && (source != nil || e.FlawedForAnyType || e.Type == grants.TypeRefund):
 		park(v, grants.Malformed, e.Flaw)
@@ -28,6 +32,8 @@ func (d decider) event(e *grants.Event, v *grants.Verdict) {
 	case match == OtherItems:
 		park(v, grants.Conflict, fmt.Sprintf("%s %s was settled as %s, but this event asks for %s",
 			e.SourceName(), grants.Quote(entry.BusinessID), entry.Asked.Words(), grants.Sum(e.Items).Words()))
+	case failure != "":
+		park(v, grants.Failed, failure)
 	case e.Type == grants.TypeRefund:
 		d.refund(e, v, entry)
 	case entry != nil:
@@ -49,6 +55,10 @@ func (d decider) event(e *grants.Event, v *grants.Verdict) {
 	default:
 		d.register(e, v)
 	}
+}
+
+func (d decider) dismissed(e *grants.Event) bool {
+	return d.facts.DismissedIDs[e.BusinessID()] && (d.facts.Dismissed[e.Digest()] || d.facts.Dismissed[e.PayloadDigest()])
 }
 
 func park(v *grants.Verdict, reason grants.Reason, detail string) {
@@ -79,6 +89,10 @@ func (d decider) order(e *grants.Event, v *grants.Verdict, source *catalog.Sourc
 			park(v, grants.UnknownItem, fmt.Sprintf("item %d is not among the allowed_items of %s", line.ItemID, source.Name))
 			return
 		}
+	}
+	if at := slices.IndexFunc(given, func(l grants.Line) bool { return l.Quantity > maxUnits }); at >= 0 {
+		park(v, grants.Malformed, fmt.Sprintf("the order adds up to more than 1,000,000,000,000 of item %d; send it as several orders", given[at].ItemID))
+		return
 	}
 	refusal := d.reserve(e.UID, e.Items, given)
 	if refusal != "" {

@@ -11,7 +11,9 @@ import (
 type Batch struct {
 	Events []grants.Event
 	// Busy marks the events whose key someone else holds. Nil marks none.
-	Busy     []bool
+	Busy []bool
+	// Failures, if not nil, says for each event why Postgres would not settle it.
+	Failures []string
 	Requests []Request
 }
 
@@ -62,8 +64,11 @@ func (p *Plan) Decide(rules *catalog.Rules, facts *Facts, b Batch) ([]grants.Ver
 	for i := range b.Events {
 		e, v := &b.Events[i], &verdicts[i]
 		v.Boundary, v.UID = rules.Boundary(e), e.UID
-		if !b.IsBusy(i) {
-			d.event(e, v)
+		if failure := ""; !b.IsBusy(i) {
+			if b.Failures != nil {
+				failure = b.Failures[i]
+			}
+			d.event(e, v, failure)
 		} else if e.Flaw == "" && facts.Entries[v.Boundary].Match(e) == Recorded {
 			v.Outcome = grants.Duplicate
 		}

@@ -73,6 +73,8 @@ const (
 	NotSpendable Denial = "not_spendable"
 	NotEnough    Denial = "not_enough"
 	NoRenameCard Denial = "no_rename_card"
+	// TooScattered means that the quantity lies in more than [MaxDraws] rows.
+	TooScattered Denial = "too_scattered"
 	// RenamesOff means that the catalog names no rename card.
 	RenamesOff Denial = "renames_off"
 	NameTaken  Denial = "name_taken"

@@ -1,9 +1,14 @@
 package decide
 
 import (
+	"slices"
+
 	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/grants/catalog"
 )
+
+// MaxDraws is the most backpack rows that one spend may draw on.
+const MaxDraws = 20_000
 
 // Demand is what a batch may take of one user's item.
 type Demand struct {
@@ -15,11 +20,17 @@ type Demand struct {
 // Balance is what one user has of one item.
 type Balance struct {
 	Units int64
-	// Rows are the oldest open rows, enough to meet the demand. They are left out if
-	// even the smallest request asks for more than there is.
+	// Rows are the oldest open rows, enough to meet the demand but at most [MaxDraws].
+	// Only the first is there if even the smallest request asks for more than Units.
 	Rows []*Line
 	// Busy means that another transaction is changing one of those rows.
 	Busy bool
+	// drawn is whether the plan has taken any.
+	drawn bool
+}
+
+func (b *Balance) covers(units int64) bool {
+	return slices.ContainsFunc(b.Rows, func(row *Line) bool { units -= row.Remaining; return units <= 0 })
 }
 
 func (n *Needs) addRequests(rules *catalog.Rules, requests []Request) {
@@ -88,6 +99,10 @@ func (d decider) spend(entry *Entry, want grants.Line, purpose Purpose, short De
 		return Answer{Waiting: true}
 	case balance.Units < want.Quantity:
 		return Answer{Denial: short, ItemID: want.ItemID, Remaining: balance.Units}
+	case !balance.covers(want.Quantity) && balance.drawn:
+		return Answer{Waiting: true} // A later batch reads further rows.
+	case !balance.covers(want.Quantity):
+		return Answer{Denial: TooScattered, ItemID: want.ItemID, Remaining: balance.Units}
 	}
 	for due := want.Quantity; due > 0; {
 		row := balance.Rows[0]
@@ -97,7 +112,7 @@ func (d decider) spend(entry *Entry, want grants.Line, purpose Purpose, short De
 		}
 		due -= units
 	}
-	balance.Units -= want.Quantity
+	balance.Units, balance.drawn = balance.Units-want.Quantity, true
 	return Answer{ItemID: want.ItemID, Remaining: balance.Units}
 }
 

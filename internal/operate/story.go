@@ -193,6 +193,8 @@ func WayOut(reason grants.Reason) string {
 	switch reason {
 	case grants.Malformed, grants.Conflict:
 		return "It waits for a person to correct or discard it."
+	case grants.Failed:
+		return "It is tried again by itself, with a growing pause."
 	case grants.Paused:
 		return "It goes on by itself when the pause ends."
 	case grants.Scheduled:

@@ -54,6 +54,8 @@ func denial(a decide.Answer) *Problem {
 		p := conflict("the user has only %d of item %d, so nothing was spent", a.Remaining, a.ItemID)
 		p.Remaining = &a.Remaining
 		return p
+	case decide.TooScattered:
+		return conflict("that quantity of item %d lies in more than 20,000 grants, so nothing was spent; spend it in smaller parts", a.ItemID)
 	case decide.NotSpendable:
 		return conflict("item %d is a badge or a bundle; only consumables can be spent", a.ItemID)
 	case decide.NoRenameCard:

@@ -22,24 +22,24 @@ func LineFields(l *decide.Line) []any {
 
 // queueEntriesRead reads whole entries, or only their first lines. It takes a
 // statement for each run of boundaries that share a source.
-func queueEntriesRead(t *pg.Tx, boundaries []grants.Boundary, whole bool, facts *decide.Facts) {
+func queueEntriesRead(t *pg.Tx, boundaries []grants.Boundary, whole bool, maxLines int, facts *decide.Facts) {
 	for len(boundaries) > 0 {
 		end := 1
 		for end < len(boundaries) && boundaries[end].Source == boundaries[0].Source {
 			end++
 		}
-		queueSourceRead(t, boundaries[:end], whole, facts)
+		queueSourceRead(t, boundaries[:end], whole, maxLines, facts)
 		boundaries = boundaries[end:]
 	}
 }
 
-func queueSourceRead(t *pg.Tx, boundaries []grants.Boundary, whole bool, facts *decide.Facts) {
+func queueSourceRead(t *pg.Tx, boundaries []grants.Boundary, whole bool, maxLines int, facts *decide.Facts) {
 	var (
-		n, last int
-		line    decide.Line
-		receipt decide.Entry
-		asked   pgtype.Text
-		answer  decide.Answer
+		n, last, lines int
+		line           decide.Line
+		receipt        decide.Entry
+		asked          pgtype.Text
+		answer         decide.Answer
 	)
 	// Ids that rise with time, as most order ids do, lie past the last one and need no probe.
 	t.QueueRows(`
@@ -54,6 +54,9 @@ func queueSourceRead(t *pg.Tx, boundaries []grants.Boundary, whole bool, facts *
 			&receipt.CatalogVersion, &receipt.Revision, &receipt.LineCount, &answer.Fingerprint, &answer.Remaining,
 		}),
 		func() (err error) {
+			if lines++; maxLines > 0 && lines > maxLines {
+				return pg.ErrTooLarge
+			}
 			line.Boundary, line.Stored = boundaries[n-1], true
 			if n == last {
 				entry := facts.Entries[line.Boundary]

@@ -40,10 +40,11 @@ func Read(t *pg.Tx, needs func(*catalog.Rules) decide.Needs) (facts *decide.Fact
 func QueueRead(t *pg.Tx, needs decide.Needs, facts *decide.Facts) {
 	// Balances come first. Once their rows are locked, what is read next about the
 	// same users' requests and names can no longer change.
-	queueBalancesRead(t, needs.Demands, facts)
+	queueBalancesRead(t, needs, facts)
 	queueNamesRead(t, needs.Renames, facts)
-	queueEntriesRead(t, needs.Receipts, false, facts)
-	queueEntriesRead(t, needs.Entries, true, facts)
+	queueEntriesRead(t, needs.Receipts, false, 0, facts)
+	queueEntriesRead(t, needs.Entries, true, needs.MaxLines, facts)
+	queueDismissedIDsRead(t, needs, facts)
 	queueClaimantsRead(t, needs.Refunds, facts)
 	queueLikesRead(t, needs, facts)
 	queueHoldingsRead(t, needs.Holdings, facts)

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -64,12 +65,22 @@ func queueStockRead(t *pg.Tx, items []int64, facts *decide.Facts) {
 		func() error { facts.Left[id] = left; return nil })
 }
 
+// StockError is the failure to change one item's stock.
+type StockError struct {
+	ItemID int64
+	cause  error
+}
+
+func (e StockError) Error() string { return fmt.Sprintf("the stock of item %d: %v", e.ItemID, e.cause) }
+func (e StockError) Unwrap() error { return e.cause }
+
 // QueueStock queues a plan's changes to stock. They come last in a transaction, so
 // that the one row which every buyer needs is held only for the commit.
 func QueueStock(t *pg.Tx, plan *decide.Plan) {
 	for _, id := range slices.Sorted(maps.Keys(plan.Taken)) {
 		if plan.Taken[id] != 0 {
-			t.Queue(`update grantworker.item_config set granted = granted + $2 where id = $1`, id, plan.Taken[id])
+			t.QueueExplained(func(err error) error { return StockError{id, err} },
+				`update grantworker.item_config set granted = granted + $2 where id = $1`, id, plan.Taken[id])
 		}
 	}
 }

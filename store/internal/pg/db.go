@@ -25,14 +25,19 @@ type DB struct {
 	Timeout time.Duration
 
 	rules atomic.Pointer[catalog.Rules]
+	// answered is when a transaction last succeeded.
+	answered atomic.Pointer[time.Time]
 }
 
 // Open prepares a pool without connecting. Only if readOnly does it accept a standby.
 func Open(config *pgxpool.Config, backpacks *cache.Cache, timeout time.Duration, readOnly bool) (*DB, error) {
 	db := &DB{Cache: backpacks, Timeout: timeout}
 	db.rules.Store(catalog.NewRules(catalog.Catalog{}))
+	db.answered.Store(new(time.Now()))
 
 	config = config.Copy()
+	// An idle connection that has gone silent must not take all of a transaction's time.
+	config.PingTimeout = cmp.Or(config.PingTimeout, timeout/4)
 	conn := config.ConnConfig
 	conn.ConnectTimeout = cmp.Or(conn.ConnectTimeout, timeout)
 	conn.RuntimeParams["application_name"] = cmp.Or(conn.RuntimeParams["application_name"], "grantworker")
@@ -94,4 +99,16 @@ func (db *DB) EndStalledSessions(ctx context.Context) error {
 		return nil // The server answers, and only refuses this, which a role may do.
 	}
 	return db.Diagnose(err)
+}
+
+// AnotherBatchIsSlow reports whether one of the fleet's own transactions has been at
+// work for as long as a batch waits for a lock.
+func (db *DB) AnotherBatchIsSlow(ctx context.Context) (slow bool) {
+	ctx, cancel := context.WithTimeout(ctx, db.Timeout/2)
+	defer cancel()
+	err := db.Pool.QueryRow(ctx, `
+		select exists (select from pg_stat_activity where datname = current_database() and application_name = $1
+			and backend_xid is not null and wait_event_type is distinct from 'Lock' and xact_start < now() - $2::interval)`,
+		blockingApplicationName, db.Timeout/4).Scan(&slow)
+	return err == nil && slow
 }

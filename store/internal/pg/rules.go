@@ -19,8 +19,6 @@ type State struct {
 	// Now is the database's time just after the first reads, so it is later than
 	// all that they found. It is the time on what the transaction settles.
 	Now time.Time
-	// AnyDismissed is whether a well-formed event was ever dismissed.
-	AnyDismissed bool
 	// Recounted are the items that an apply is counting, whose changes have to be noted.
 	Recounted []int64
 
@@ -56,19 +54,23 @@ func (t *Tx) QueueNewRules() {
 
 // readState sends what is queued, and fills in the [State].
 func (t *Tx) readState() error {
-	var version int64
+	var (
+		version      int64
+		anyDismissed bool
+	)
 	t.QueueRows(`select rules_version, clock_timestamp(), current_setting('synchronous_standby_names') <> '',
-		exists (select from grantworker.dismissed_events where reason <> 'malformed'), case when recount_until > now() then recounted end
+		exists (select from grantworker.dismissed_events where business_id is not null),
+		case when recount_until > now() then recounted end
 		from grantworker.rules where only_row`,
-		nil, []any{&version, &t.Now, &t.replicated, &t.AnyDismissed, &t.Recounted}, nil)
-	if err := t.send(); err != nil || version == t.Rules.Version {
+		nil, []any{&version, &t.Now, &t.replicated, &anyDismissed, &t.Recounted}, nil)
+	if err := t.send(); err != nil || version == t.Rules.Version && anyDismissed == t.Rules.AnyDismissed {
 		return err
 	}
-	return t.loadRules()
+	return t.loadRules(anyDismissed)
 }
 
 // loadRules reads in one statement, so that the parts belong together.
-func (t *Tx) loadRules() error {
+func (t *Tx) loadRules(anyDismissed bool) error {
 	var (
 		version        int64
 		catalogVersion int32
@@ -93,7 +95,7 @@ func (t *Tx) loadRules() error {
 		return fmt.Errorf("read catalog version %d: %w", catalogVersion, err)
 	}
 	t.Rules = catalog.NewRules(current)
-	t.Rules.Version, t.Rules.CatalogVersion = version, catalogVersion
+	t.Rules.Version, t.Rules.CatalogVersion, t.Rules.AnyDismissed = version, catalogVersion, anyDismissed
 	t.Rules.PausedSources, t.Rules.PausedItems, t.Rules.ClosedCampaigns = Set(sources), Set(items), Set(campaigns)
 	t.db.rules.Store(t.Rules)
 	return nil

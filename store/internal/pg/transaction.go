@@ -39,6 +39,10 @@ type Options struct {
 	// Timeout is for work that may scan a table. Without one, a transaction is short:
 	// it gets the pool's time-out, and index scans whatever the statistics say.
 	Timeout time.Duration
+	// Stretch doubles a short transaction's time so many times.
+	Stretch int
+	// LockTimeout, if not 0, bounds each wait for a lock other than the rules'.
+	LockTimeout time.Duration
 }
 
 // Tx is an open transaction. Statements are queued, and sent together by Flush or Commit.
@@ -57,7 +61,7 @@ type Tx struct {
 // Begin takes a connection and queues the start of a transaction, all of which runs
 // under ctx. The caller must call [Tx.End].
 func (db *DB) Begin(ctx context.Context, opts Options) (*Tx, error) {
-	timeout, short := cmp.Or(opts.Timeout, db.Timeout), opts.Timeout == 0
+	timeout, short := cmp.Or(opts.Timeout, db.Timeout<<opts.Stretch), opts.Timeout == 0
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	conn, err := db.Pool.Acquire(ctx)
 	if err != nil {
@@ -85,6 +89,9 @@ func (db *DB) Begin(ctx context.Context, opts Options) (*Tx, error) {
 		t.QueueExclusive()
 	case Snapshot, Unlocked:
 	}
+	if opts.LockTimeout > 0 {
+		t.Queue(`select set_config('lock_timeout', $1, true)`, milliseconds(max(opts.LockTimeout, time.Millisecond)))
+	}
 	return t, nil
 }
 
@@ -105,6 +112,16 @@ func milliseconds(d time.Duration) string { return strconv.FormatInt(d.Milliseco
 
 // Queue queues a statement whose rows are of no interest.
 func (t *Tx) Queue(sql string, args ...any) { t.queued.Queue(sql, args...) }
+
+// QueueExplained is [Tx.Queue] for a statement whose error goes through explain.
+func (t *Tx) QueueExplained(explain func(error) error, sql string, args ...any) {
+	t.queued.Queue(sql, args...).Fn = func(results pgx.BatchResults) error {
+		if _, err := results.Exec(); err != nil {
+			return explain(err)
+		}
+		return nil
+	}
+}
 
 // QueueRows queues a query. Each of its rows is scanned into dest, and then each is
 // called, unless it is nil.
