@@ -129,8 +129,8 @@ var operations = []operation{
 	thrice("catalog check", file(breadthCatalog, shell("grantworker catalog check {file}", ""))),
 	thrice("catalog show", shell("grantworker catalog show", "Shard")),
 	thrice("catalog apply: restock", then(changeCatalog("stock: 1000}", "stock: 2000}"), usualCatalog)),
-	thrice("catalog apply: limit a rare item", then(changeCatalog("Shard,", "Shard, stock: 5, max_per_user: 1,"), usualCatalog)),
-	thrice("catalog apply: remove an item", then(changeCatalog("  - {id: 12,", "# "), usualCatalog)),
+	whole("catalog apply: limit a rare item", then(changeCatalog("Shard,", "Shard, stock: 5, max_per_user: 1,"), usualCatalog)),
+	whole("catalog apply: remove an item", then(changeCatalog("  - {id: 12,", "# "), usualCatalog)),
 
 	thrice("publisher send", file("order_id,uid,item_id\n{new},{uid},10\n", shell("publisher send {file} --type purchase --wait", "granted"))),
 	thrice("publisher send --dry-run", orders("send {file} --type purchase --dry-run", "duplicate")),
