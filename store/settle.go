@@ -131,7 +131,7 @@ func (s *Store) transactionFor(b Batch) pg.Options {
 	case b.earlier == pg.TooSlow && len(b.released) == 1:
 		// However slow the server, an event that keeps running out of time gets enough in the end.
 		opts.Stretch = min(b.released[0].failures, 8)
-	case b.earlier == pg.TooSlow:
+	case b.earlier == pg.TooSlow, b.earlier == behindSlowBatch:
 		opts.LockTimeout = 0
 	}
 	return opts

@@ -14,6 +14,10 @@ import (
 	"github.com/grantworker/grantworker/store/internal/pg"
 )
 
+// behindSlowBatch is the fault of a part that may be blocked by one of the fleet's own
+// batches. That will end, so the part waits for it.
+const behindSlowBatch pg.Fault = -1
+
 // splitter gets a batch through a database that is slow, or that fails or blocks some of
 // it. It settles the batch in parts, and divides a part that fails until it has the
 // culprits apart. A part is a list of places in the batch, where events come before requests.
@@ -149,7 +153,7 @@ func (w *splitter) divide(ctx context.Context, part []int, lines int, earlier pg
 		return cause
 	}
 	if fault == pg.Blocked && earlier != pg.TooSlow && w.DB.AnotherBatchIsSlow(ctx) {
-		return w.settleInSlices(ctx, part, pg.TooSlow) // That batch may have the lock, and will end.
+		return w.settleInSlices(ctx, part, behindSlowBatch)
 	}
 	if fault == pg.TooSlow || fault != earlier && (fault == pg.Blocked || fault == pg.Failed) {
 		if !ledger.Writable(ctx, w.DB) {
@@ -166,7 +170,7 @@ func (w *splitter) divide(ctx context.Context, part []int, lines int, earlier pg
 			return err
 		}
 		return w.settleInSlices(ctx, second, fault)
-	case fault != earlier && (earlier == pg.NoFault || fault == pg.Blocked && earlier != pg.TooSlow):
+	case earlier == pg.NoFault || earlier == behindSlowBatch || earlier == pg.TooLarge:
 		return w.settleInSlices(ctx, part, fault) // Nobody is blamed for failing once.
 	}
 	return w.blame(part, fault, cause)
