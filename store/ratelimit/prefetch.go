@@ -12,7 +12,9 @@ const prefetchShare = 1000
 type stock struct {
 	permits  int
 	expires  time.Time
-	fetching bool // one call at a time restocks, which bounds the stock
+	// fetching is closed when the call that restocks has ended. One at a time does,
+	// which bounds the stock.
+	fetching chan struct{}
 }
 
 // reserveShared takes permits from the stock, and what that lacks from Redis.
@@ -24,6 +26,15 @@ func (l *Limiter) reserveShared(ctx context.Context, req request) (reservation, 
 	}
 
 	b := l.local.lock(req.key, req.policy)
+	// A burst shares the round trips that restock, for as long as those bring anything.
+	for b.stock.permits < req.n && req.n <= extra && b.stock.fetching != nil {
+		fetching, before := b.stock.fetching, b.stock.expires
+		b.mu.Unlock()
+		<-fetching // Redis's time-out bounds this.
+		if b = l.local.lock(req.key, req.policy); b.stock.expires.Equal(before) {
+			break
+		}
+	}
 	if time.Now().After(b.stock.expires) {
 		b.stock.permits = 0
 	}
@@ -33,9 +44,10 @@ func (l *Limiter) reserveShared(ctx context.Context, req request) (reservation, 
 		b.mu.Unlock()
 		return reservation{taken: true}, nil
 	}
-	restock := !b.stock.fetching
+	restock := b.stock.fetching == nil
 	if restock {
-		b.stock.fetching = true
+		b.stock.fetching = make(chan struct{})
+		defer close(b.stock.fetching)
 	} else {
 		extra = 0
 	}
@@ -47,7 +59,7 @@ func (l *Limiter) reserveShared(ctx context.Context, req request) (reservation, 
 	defer b.mu.Unlock()
 	if b.policy == req.policy {
 		if restock {
-			b.stock.fetching = false
+			b.stock.fetching = nil
 		}
 		if !got.taken {
 			b.stock.permits += stocked

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/grantworker/grantworker/internal/rigs/redistest"
@@ -102,6 +103,23 @@ func TestPrefetchSavesCallsAndGrantsNoMore(t *testing.T) {
 		}
 	}
 	require.EqualValues(t, 99_000, granted.Load())
+}
+
+func TestABurstSharesThePrefetch(t *testing.T) {
+	client, opts := redistest.Shared(t), patient()
+	scripts := redistest.Count(client, "evalsha")
+	opts.Prefetch = true
+	l := ratelimit.NewRedis(client, opts)
+	var burst sync.WaitGroup
+	for range 1000 {
+		burst.Go(func() {
+			got, err := l.Try(t.Context(), "key", slow(100_000), 1)
+			assert.NoError(t, err)
+			assert.True(t, got.Allowed)
+		})
+	}
+	burst.Wait()
+	require.EqualValues(t, 10, scripts.Load())
 }
 
 func TestPrefetchedPermitsEndWithTheirPolicy(t *testing.T) {
