@@ -125,14 +125,12 @@ func (s *Store) transactionFor(b Batch) pg.Options {
 	if b.Alone {
 		opts.Access = pg.Exclusive
 	}
-	switch {
-	case b.earlier == pg.Blocked:
+	if b.earlier == pg.Blocked {
 		opts.LockTimeout /= 10
-	case b.earlier == pg.TooSlow && len(b.released) == 1:
-		// However slow the server, an event that keeps running out of time gets enough in the end.
-		opts.Stretch = min(b.released[0].failures, 8)
-	case b.earlier == pg.TooSlow, b.earlier == behindSlowBatch:
-		opts.LockTimeout = 0
+	}
+	if b.earlier == pg.TooSlow && len(b.released) == 1 {
+		// An event that keeps running out of time by itself gets more on each try.
+		opts.Stretch = min(b.released[0].failures, 5)
 	}
 	return opts
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -14,9 +15,9 @@ import (
 	"github.com/grantworker/grantworker/store/internal/pg"
 )
 
-// behindSlowBatch is the fault of a part that may be blocked by one of the fleet's own
-// batches. That will end, so the part waits for it.
-const behindSlowBatch pg.Fault = -1
+// doubtfulCulprits is how many events in a row may fail, with nothing written, before a
+// trial line is asked whether this is an outage.
+const doubtfulCulprits = 64
 
 // splitter gets a batch through a database that is slow, or that fails or blocks some of
 // it. It settles the batch in parts, and divides a part that fails until it has the
@@ -28,10 +29,13 @@ type splitter struct {
 	// culprits are the events that kept failing, and causes what Postgres said to each.
 	culprits []int
 	causes   []string
-	// doubtful is one of those causes that an outage could explain as well.
-	doubtful error
-	// dividing ends the search among blocked events, where each step waits for a lock.
-	dividing time.Time
+	// lastCause is the last culprit's error.
+	lastCause error
+	// wrote is whether a part has written to the ledger, which shows that others succeed.
+	wrote bool
+	// blockedSince is when a part first waited too long for a lock, and searchEnds is
+	// when to stop dividing blocked parts, since each step waits again.
+	blockedSince, searchEnds time.Time
 }
 
 func newSplitter(s *Store, b Batch) *splitter {
@@ -60,9 +64,15 @@ func (w *splitter) run(ctx context.Context, failed error) (done Settled, err err
 	return w.done, err
 }
 
+// outage reports whether nothing shows that the culprits are to blame. Released events
+// are parked already, so it makes no difference to them.
+func (w *splitter) outage(ctx context.Context) bool {
+	return !w.wrote && w.whole.released == nil && ledger.Trial(ctx, w.DB) != pg.NoFault
+}
+
 func (w *splitter) parkCulprits(ctx context.Context) error {
-	if w.doubtful != nil && !ledger.Writable(ctx, w.DB) {
-		return w.doubtful // An outage began during the search.
+	if len(w.culprits) > 0 && w.outage(ctx) {
+		return w.lastCause
 	}
 	for len(w.culprits) > 0 {
 		n := min(len(w.culprits), w.pace.lines())
@@ -120,7 +130,9 @@ func (w *splitter) settlePart(ctx context.Context, part []int, earlier pg.Fault,
 		return err
 	}
 	for i := range done.Verdicts {
-		if v := &done.Verdicts[i]; v.Outcome == grants.Granted && len(part) < len(w.whole.Events) {
+		v := &done.Verdicts[i]
+		w.wrote = w.wrote || v.Outcome == grants.Granted || v.Outcome == grants.Revoked
+		if v.Outcome == grants.Granted && len(part) < len(w.whole.Events) {
 			v.Items = nil // The results have told of them, and a heavy batch's would fill the memory.
 		}
 	}
@@ -152,11 +164,12 @@ func (w *splitter) divide(ctx context.Context, part []int, lines int, earlier pg
 	if ctx.Err() != nil || fault == pg.Outage || fault == pg.TooSlow && len(w.whole.Requests) > 0 {
 		return cause
 	}
-	if fault == pg.Blocked && earlier != pg.TooSlow && w.DB.AnotherBatchIsSlow(ctx) {
-		return w.settleInSlices(ctx, part, behindSlowBatch)
+	if fault == pg.Blocked && earlier != pg.Blocked && w.behindOwnBatch(ctx) {
+		return w.settleInSlices(ctx, part, earlier)
 	}
-	if fault == pg.TooSlow || fault != earlier && (fault == pg.Blocked || fault == pg.Failed) {
-		if !ledger.Writable(ctx, w.DB) {
+	if fault == pg.TooSlow || fault == pg.Blocked && earlier != pg.Blocked {
+		// A trigger or a constraint may refuse the trial line, but then Postgres is answering.
+		if trial := ledger.Trial(ctx, w.DB); trial == pg.Outage || trial == pg.Blocked || trial == pg.TooSlow {
 			return cause
 		}
 	}
@@ -170,10 +183,20 @@ func (w *splitter) divide(ctx context.Context, part []int, lines int, earlier pg
 			return err
 		}
 		return w.settleInSlices(ctx, second, fault)
-	case earlier == pg.NoFault || earlier == behindSlowBatch || earlier == pg.TooLarge:
+	case earlier == pg.NoFault || earlier == pg.TooLarge || fault == pg.Blocked && earlier == pg.TooSlow:
 		return w.settleInSlices(ctx, part, fault) // Nobody is blamed for failing once.
 	}
+	if len(w.culprits) == doubtfulCulprits && w.outage(ctx) {
+		return cause
+	}
 	return w.blame(part, fault, cause)
+}
+
+// behindOwnBatch reports whether a blocked part should just try again, because one of
+// the fleet's own batches may have the lock. Those end within their time-out.
+func (w *splitter) behindOwnBatch(ctx context.Context) bool {
+	w.blockedSince = cmp.Or(w.blockedSince, time.Now())
+	return time.Since(w.blockedSince) < w.DB.Timeout && w.DB.AnotherBatchIsSlow(ctx)
 }
 
 // halves divides a part. The second half is empty if there is nothing to divide it by.
@@ -197,14 +220,20 @@ func (w *splitter) halves(part []int, fault pg.Fault, cause error) (first, secon
 			return first, second
 		}
 	}
-	if w.dividing = cmp.Or(w.dividing, time.Now().Add(w.DB.Timeout)); time.Now().After(w.dividing) {
+	// An order with no limit changes no row that is there, so it is unlikely to be blocked.
+	if by(func(e *grants.Event) bool {
+		return !e.NamesItems() || slices.ContainsFunc(rules.Expand(e.Items), func(l grants.Line) bool { return rules.Limited(l.ItemID) })
+	}); len(first) > 0 && len(second) > 0 {
+		return first, second
+	}
+	if w.searchEnds = cmp.Or(w.searchEnds, time.Now().Add(w.DB.Timeout)); time.Now().After(w.searchEnds) {
 		return part, nil
 	}
-	// The events of one boundary need the same rows, as the likes of one message do.
-	boundaries := pg.Column(part, func(i int) grants.Boundary { return rules.Boundary(&w.whole.Events[i]) })
-	slices.SortFunc(boundaries, grants.Boundary.Compare)
-	boundaries = slices.Compact(boundaries)
-	by(func(e *grants.Event) bool { return rules.Boundary(e).Compare(boundaries[(len(boundaries)-1)/2]) > 0 })
+	// The events of one boundary need the same rows, as the likes of one message do. The
+	// halves are random, so that a search which is cut short gets further the next time.
+	boundaries := slices.Collect(maps.Keys(pg.Set(pg.Column(part, func(i int) grants.Boundary { return rules.Boundary(&w.whole.Events[i]) }))))
+	later := pg.Set(boundaries[:len(boundaries)/2])
+	by(func(e *grants.Event) bool { return later[rules.Boundary(e)] })
 	return first, second
 }
 
@@ -220,10 +249,7 @@ func (w *splitter) blame(part []int, fault pg.Fault, cause error) error {
 		case w.whole.Events[i].ByOperator || w.whole.IsBusy(i):
 			return cause // There is a person, or a lane, to try it again.
 		default:
-			if fault != pg.Rejected && fault != pg.Raced {
-				w.doubtful = cause
-			}
-			w.culprits, w.causes = append(w.culprits, i), append(w.causes, pg.Describe(cause))
+			w.culprits, w.causes, w.lastCause = append(w.culprits, i), append(w.causes, pg.Describe(cause)), cause
 		}
 	}
 	return nil

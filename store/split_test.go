@@ -89,15 +89,37 @@ func TestEventsThatATriggerRefusesAreParkedAndTriedAgain(t *testing.T) {
 func TestAnOutageParksNothing(t *testing.T) {
 	t.Parallel()
 	for name, begin := range map[string]func(*storetest.Rig){
-		"a trigger that refuses all": func(r *storetest.Rig) { trigger(r, "row", `raise 'no'`) },
-		"a lock on the whole table":  func(r *storetest.Rig) { r.Hold(`lock grantworker.ledger in share mode`) },
+		"a trigger that refuses all":    func(r *storetest.Rig) { trigger(r, "row", `raise 'no'`) },
+		"a constraint that refuses all": func(r *storetest.Rig) { r.Exec(`alter table grantworker.ledger add check (quantity = 0)`) },
+		"a lock on the whole table":     func(r *storetest.Rig) { r.Hold(`lock grantworker.ledger in share mode`) },
 	} {
 		r := storetest.New(t, splitCatalog)
 		begin(r)
-		_, err := onDefaults(t, r).Settle(t.Context(), storetest.Events(orders(20, cards)...))
+		_, err := onDefaults(t, r).Settle(t.Context(), storetest.Events(orders(100, cards)...))
 		require.Error(t, err, name)
 		require.Empty(t, r.Rows(`select id from grantworker.parked_events`), name)
 	}
+}
+
+func TestACulpritIsFoundThoughTheTrialLineIsRefusedToo(t *testing.T) {
+	t.Parallel()
+	r := storetest.New(t, splitCatalog)
+	trigger(r, "row", `if new.uid::bigint not between 1 and 19 then raise insufficient_privilege; end if`)
+	require.Equal(t, map[string]int{"granted": 19, "parked failed": 1}, tally(storetest.Settle(t, r.Store, orders(20, cards)...)))
+	r.Exec(`update grantworker.parked_events set due_at = now()`)
+	_, _, err := r.Release(t.Context(), 10)
+	require.NoError(t, err)
+}
+
+func TestManyLockedRowsHoldUpNoOrderWithoutALimit(t *testing.T) {
+	t.Parallel()
+	r := storetest.New(t, splitCatalog)
+	storetest.Settle(t, r.Store, storetest.Many(200, `{"type":"purchase","order_id":"earlier %d","uid":%[1]d,"item_id":6}`)...)
+	r.Hold(`select from grantworker.holdings for update`)
+	// One of the fleet's own batches is slow meanwhile, though it holds nothing that matters.
+	r.Hold(`set local application_name = 'grantworker batch'; select txid_current()`)
+	outcomes := storetest.Settle(t, storetest.Connect(t, r.URL, store.Options{Timeout: 2 * time.Second}), orders(200, func(i int) int { return []int{1, 6}[i%2] })...)
+	require.Equal(t, map[string]int{"granted": 100, "parked failed": 100}, tally(outcomes))
 }
 
 func TestSomeonesLockHoldsUpOnlyTheEventsThatNeedIt(t *testing.T) {

@@ -48,6 +48,12 @@ func NewRules(catalog Catalog) *Rules {
 // Item returns the catalog's item with that id, or nil.
 func (r *Rules) Item(id int64) *Item { return r.items[id] }
 
+// Limited reports whether an item has a cap or a stock.
+func (r *Rules) Limited(id int64) bool {
+	item := r.items[id]
+	return item != nil && (item.Cap() > 0 || item.Stock != nil)
+}
+
 // Source returns the built-in or declared source of that name, or nil.
 func (r *Rules) Source(name string) *Source { return r.sources[name] }
 

@@ -30,7 +30,7 @@ func (p *Plan) Import(rules *catalog.Rules, facts *Facts, rows []importing.Row, 
 		slices.SortStableFunc(same, func(a, b importing.Row) int { return a.CreatedAt.Compare(b.CreatedAt) })
 		for i := range same {
 			if row := &same[i]; d.importable(row, &report.Problems) {
-				if out := d.importRow(row, report); out > 0 && (rules.Item(row.ItemID).Cap() > 0 || rules.Item(row.ItemID).Stock != nil) {
+				if out := d.importRow(row, report); out > 0 && rules.Limited(row.ItemID) {
 					limited = append(limited, *row)
 					limited[len(limited)-1].Quantity = out
 				}

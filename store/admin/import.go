@@ -3,6 +3,7 @@ package admin
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/grants/catalog"
@@ -39,7 +40,8 @@ func Import(ctx context.Context, s *store.Store, file *importing.File, by action
 		return report, err
 	}
 	report.Counts = importing.Counts{} // From here on they count what is really written.
-	for _, rows := range chunks {
+	for len(chunks) > 0 {
+		rows := chunks[0]
 		chunk := importing.Report{Counts: report.Counts}
 		err := s.DB.Run(ctx, pg.Options{Access: pg.Exclusive}, func(t *pg.Tx) error {
 			err := queueImport(t, rows, &chunk)
@@ -48,7 +50,11 @@ func Import(ctx context.Context, s *store.Store, file *importing.File, by action
 			}
 			return err
 		})
-		if err != nil {
+		if pg.Classify(err) == pg.TooSlow && ctx.Err() == nil && rows[0].Boundary != rows[len(rows)-1].Boundary {
+			chunks = smallerChunks(chunks, max(len(rows)/4, 1))
+			continue
+		}
+		if chunks = chunks[1:]; err != nil {
 			return report, fmt.Errorf("the import stopped after adding %d rows; run it again to add the rest: %w", report.NewRows, err)
 		}
 		if report.Problems = chunk.Problems; report.Problems.Total() > 0 {
@@ -58,6 +64,16 @@ func Import(ctx context.Context, s *store.Store, file *importing.File, by action
 		report.Counts, report.Written = chunk.Counts, true
 	}
 	return report, nil
+}
+
+// smallerChunks is for a database that is too slow for them as they are.
+func smallerChunks(chunks [][]importing.Row, size int) (smaller [][]importing.Row) {
+	for _, rows := range chunks {
+		// Chunks keep a boundary whole, so cutting off the last one makes sure of progress.
+		last := slices.IndexFunc(rows, func(r importing.Row) bool { return r.Boundary == rows[len(rows)-1].Boundary })
+		smaller = append(slices.AppendSeq(smaller, importing.Chunks(rows[:last], size)), rows[last:])
+	}
+	return smaller
 }
 
 // checkImport decides the whole file against one snapshot, and returns the chunks

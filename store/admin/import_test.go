@@ -18,6 +18,7 @@ import (
 	"github.com/grantworker/grantworker/internal/files/table"
 	"github.com/grantworker/grantworker/internal/rigs/storetest"
 	"github.com/grantworker/grantworker/store"
+	"github.com/grantworker/grantworker/store/action"
 	"github.com/grantworker/grantworker/store/admin"
 	"github.com/grantworker/grantworker/store/cache"
 )
@@ -352,4 +353,24 @@ func BenchmarkImport(b *testing.B) {
 	timed("dry-run-rows/s", func(f *importing.File) (importing.Report, error) { return admin.PreviewImport(b.Context(), d.Store, f) })
 	timed("rows/s", write)
 	timed("again-rows/s", write)
+}
+
+func TestAnImportGetsThroughASlowDatabase(t *testing.T) {
+	t.Parallel()
+	r := storetest.New(t, "items: [{id: 1, name: Gem, kind: consumable}]")
+	// The trigger stands for a time-out that strikes above so many rows.
+	r.Exec(`create function too_slow() returns trigger language plpgsql as $$ begin
+			if (select count(*) from added) > 40 then raise query_canceled; end if;
+			return null;
+		end $$;
+		create trigger too_slow after insert on grantworker.ledger referencing new table as added execute function too_slow()`)
+	file := &importing.File{}
+	for i := range 300 {
+		order := grants.Boundary{Source: grants.SourcePurchase, BusinessID: fmt.Sprint(i)}
+		file.Rows = append(file.Rows, importing.Row{Number: i, Boundary: order, UID: "ada", ItemID: 1, Quantity: 1, CreatedAt: time.Now()})
+	}
+	done, err := admin.Import(t.Context(), r.Store, file, action.Operator{Name: "test"})
+	require.NoError(t, err)
+	require.Equal(t, 300, done.NewRows)
+	require.Equal(t, []string{"300"}, r.Rows(`select count(*) from grantworker.user_backpack`))
 }

@@ -10,8 +10,8 @@ const prefetchShare = 1000
 
 // stock is permits that Redis has granted and no caller has had yet.
 type stock struct {
-	permits  int
-	expires  time.Time
+	permits int
+	expires time.Time
 	// fetching is closed when the call that restocks has ended. One at a time does,
 	// which bounds the stock.
 	fetching chan struct{}

@@ -37,8 +37,8 @@ const (
 )
 
 // serverFaults are the classes of SQLSTATE that no event can be the cause of: connections,
-// transaction state, pooling, logging in, a missing schema, SQL or rights, resources, shutdown and I/O.
-var serverFaults = []string{"08", "25", "26", "28", "3D", "3F", "42", "53", "57", "58", "XX"}
+// transaction state, pooling, logging in, a missing schema, resources, shutdown and I/O.
+var serverFaults = []string{"08", "25", "26", "28", "3D", "3F", "53", "57", "58", "XX"}
 
 // Fault is what an error says about the work that met it.
 type Fault int
@@ -50,9 +50,8 @@ const (
 	Outage
 	// Raced means that a guard failed, so deciding again may succeed.
 	Raced
-	// Rejected means that Postgres refused the values themselves.
-	Rejected
-	// Failed is any other error of a statement, such as one that a trigger raised.
+	// Failed is any other error of a statement: a value that Postgres rejects, a broken
+	// constraint, or something that a trigger raised.
 	Failed
 	// Blocked means that a lock was held for too long.
 	Blocked
@@ -71,15 +70,13 @@ func Classify(err error) Fault {
 		return TooLarge
 	case code == queryCanceled, errors.Is(err, context.DeadlineExceeded) && !connecting:
 		return TooSlow
-	case !fromServer || connecting || slices.Contains(serverFaults, code[:2]):
+	case !fromServer || connecting || slices.Contains(serverFaults, code[:2]), code == duplicateStatement:
 		return Outage
 	case code == uniqueViolation, code == serializationFailure, code == deadlockDetected,
 		code == checkViolation && strings.HasPrefix(pgErr.ConstraintName, "within_"):
 		return Raced
 	case code == lockNotAvailable:
 		return Blocked
-	case code[:2] == "22", code[:2] == "23", code[:2] == "54":
-		return Rejected
 	}
 	return Failed
 }

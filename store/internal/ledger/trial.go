@@ -8,20 +8,21 @@ import (
 	"github.com/grantworker/grantworker/store/internal/pg"
 )
 
-// Writable tells a batch's own trouble from an outage. It inserts a harmless line,
+// Trial helps to tell a batch's own trouble from an outage. It inserts a line,
 // takes it out again and commits, as any batch would have to.
-func Writable(ctx context.Context, db *pg.DB) bool {
+func Trial(ctx context.Context, db *pg.DB) pg.Fault {
 	if db.EndStalledSessions(ctx) != nil {
-		return false
+		return pg.Outage
 	}
-	return db.Run(ctx, pg.Options{Access: pg.Shared, LockTimeout: db.Timeout / 4}, func(t *pg.Tx) error {
+	return pg.Classify(db.Run(ctx, pg.Options{Access: pg.Shared, LockTimeout: db.Timeout / 4}, func(t *pg.Tx) error {
 		t.Queue(`savepoint trial`)
-		t.Queue(`insert into grantworker.ledger (source, business_id, line, uid, item_id, quantity, settled_at) values (3, $1, -1, $1, 0, 0, now())`,
+		t.Queue(`insert into grantworker.ledger (source, business_id, line, uid, item_id, quantity, remaining, settled_at)
+			values (3, $1, -1, $1, 1, 1, 1, now())`,
 			strconv.Itoa(int(rand.Int32()))) //nolint:gosec // Not a secret.
 		t.Queue(`set constraints all immediate`)
 		t.Queue(`rollback to trial`)
 		err := t.Flush()
 		t.QueueStandbyWait()
 		return err
-	}) == nil
+	}))
 }
