@@ -126,7 +126,7 @@ func (s *Store) transactionFor(b Batch) pg.Options {
 		opts.Access = pg.Exclusive
 	}
 	if b.earlier == pg.Blocked {
-		opts.LockTimeout /= 10
+		opts.LockTimeout /= 30
 	}
 	if b.earlier == pg.TooSlow && len(b.released) == 1 {
 		// An event that keeps running out of time by itself gets more on each try.
