@@ -40,12 +40,17 @@ func (s *Store) Migrate(ctx context.Context, progress func(step string)) error {
 // CheckSchema returns [ErrNotMigrated] if the schema is older than this build
 // needs. A newer one will do.
 func (s *Store) CheckSchema(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, s.DB.Timeout)
-	defer cancel()
-	var version int64
-	err := s.DB.Pool.QueryRow(ctx, `select coalesce(max(version_id), 0) from `+schema.VersionTable).Scan(&version)
+	version, err := s.SchemaVersion(ctx)
 	if err == nil && version < schema.Version() {
 		return fmt.Errorf("%w (it is at version %d, and this build needs %d)", ErrNotMigrated, version, schema.Version())
 	}
-	return s.DB.Diagnose(err)
+	return err
+}
+
+// SchemaVersion returns the version that the database is at.
+func (s *Store) SchemaVersion(ctx context.Context) (version int64, err error) {
+	ctx, cancel := context.WithTimeout(ctx, s.DB.Timeout)
+	defer cancel()
+	err = s.DB.Pool.QueryRow(ctx, `select coalesce(max(version_id), 0) from `+schema.VersionTable).Scan(&version)
+	return version, s.DB.Diagnose(err)
 }

@@ -66,9 +66,17 @@ func (migrateCommand) Run(ctx context.Context, env *cli.Env) error {
 		return err
 	}
 	c.Migrate = true
-	if _, err := env.Writer(ctx, c); err != nil {
+	s, err := env.Writer(ctx, c)
+	if err != nil {
 		return err
 	}
-	env.Linef("The schema is at version %d.", schema.Version())
+	switch version, err := s.SchemaVersion(ctx); {
+	case err != nil:
+		return err
+	case version > schema.Version():
+		env.Linef("The schema is at version %d, which is newer than this build's %d. Nothing was changed.", version, schema.Version())
+	default:
+		env.Linef("The schema is at version %d.", version)
+	}
 	return nil
 }
