@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/redis/go-redis/v9"
 
@@ -27,10 +28,27 @@ func (c *Config) preparePostgres(m *Mistakes) {
 		}
 		return
 	}
+	m.add(string(Postgres), checkQueryMode(c.postgres.ConnConfig))
 	c.postgres.MaxConns = c.DatabasePoolSize
 	if c.DatabasePassword != "" {
 		c.postgres.ConnConfig.Password = string(c.DatabasePassword)
 	}
+}
+
+// checkQueryMode refuses what pgx accepts in a URL, but would fail every batch.
+func checkQueryMode(conn *pgx.ConnConfig) error {
+	var problem string
+	switch mode := conn.DefaultQueryExecMode; {
+	case mode == pgx.QueryExecModeSimpleProtocol:
+		problem = "default_query_exec_mode=simple_protocol cannot carry a batch's arrays"
+	case mode == pgx.QueryExecModeCacheStatement && conn.StatementCacheCapacity <= 0:
+		problem = "prepared statements need a statement_cache_capacity above 0"
+	case mode == pgx.QueryExecModeCacheDescribe && conn.DescriptionCacheCapacity <= 0:
+		problem = "cache_describe needs a description_cache_capacity above 0"
+	default:
+		return nil
+	}
+	return errors.New(problem + "; remove that option, and behind a pooler that lacks prepared statements use default_query_exec_mode=cache_describe")
 }
 
 // StoreOptions gives a store the configured limits and, unless rdb is nil, locks
