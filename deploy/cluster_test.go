@@ -50,8 +50,7 @@ func startRedis(t *testing.T, certFile, keyFile string) (*redis.Client, string) 
 	require.NoError(t, err)
 	admin := redis.NewClient(opts)
 	t.Cleanup(func() { _ = admin.Close() })
-	rules := matches(t, `ACL SETUSER grantworker on >PASSWORD (.+)`, readFile(t, "../docs/deployment.md"))[0]
-	require.NoError(t, admin.ACLSetUser(t.Context(), "grantworker", append([]string{"on", ">" + password}, strings.Fields(rules)...)...).Err())
+	addRedisUser(t, admin, forServers)
 	return admin, (&url.URL{Scheme: "rediss", User: url.UserPassword("grantworker", password), Host: addr}).String()
 }
 
@@ -127,11 +126,7 @@ func TestOverTLSOnACluster(t *testing.T) {
 	require.Equal(t, 3, s.stream(t, "GRANT_RESULTS").CachedInfo().Config.Replicas)
 	require.Equal(t, "true", s.column(t, `select distinct ssl::text from pg_stat_ssl join pg_stat_activity using (pid) where usename = 'grantworker_worker'`))
 	require.Contains(t, rdb.ClientList(t.Context()).Val(), "user=grantworker")
-	denials, err := rdb.ACLLog(t.Context(), 10).Result()
-	require.NoError(t, err)
-	for _, denial := range denials {
-		assert.Fail(t, "Redis refused the worker", "%+v", *denial)
-	}
+	requireNoDenials(t, rdb)
 	_, ready := worker.get("/readyz")
 	require.Contains(t, ready, `"redis":"ok"`)
 	require.NotContains(t, worker.log(), password)

@@ -37,6 +37,10 @@ func (c *Config) prepareRedis(m *Mistakes) {
 		if o, err = redis.ParseFailoverURL(address); err == nil {
 			secure(o.TLSConfig)
 			m.require("GRANT_REDIS_URL", o.MasterName != "", "needs ?master_name=… for Sentinel")
+			// The library gives the URL's user only to the sentinels.
+			if o.Username == "" && o.Password == "" {
+				o.Username, o.Password = o.SentinelUsername, o.SentinelPassword
+			}
 			o.PoolSize, o.MaxRetries, o.DialerRetries, o.ContextTimeoutEnabled = c.RedisPoolSize, -1, 1, true
 			c.newRedis = func() redis.UniversalClient { return redis.NewFailoverClient(o) }
 		}

@@ -1,7 +1,6 @@
 package worker
 
 import (
-	"context"
 	"io"
 	"log/slog"
 	"time"
@@ -27,28 +26,5 @@ func (w *Worker) logNATS() nats.ErrHandler {
 	sometimes := rate.Sometimes{First: 3, Interval: 30 * time.Second}
 	return func(_ *nats.Conn, _ *nats.Subscription, err error) {
 		sometimes.Do(func() { w.log.Warn("NATS reported an error", "error", err) })
-	}
-}
-
-func (w *Worker) degraded() bool { return w.locker != nil && w.locker.Degraded() }
-
-// watchRedis logs when Redis goes and when it returns.
-func (w *Worker) watchRedis(ctx context.Context) {
-	ticker := time.NewTicker(time.Second)
-	defer ticker.Stop()
-	for was := false; ; {
-		switch is := w.degraded(); {
-		case is && !was:
-			w.log.Warn("degraded: Redis is away; grants go on, with locks and limits local to this replica and no cache")
-			was = true
-		case was && !is:
-			w.log.Info("working again", "server", "redis")
-			was = false
-		}
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
-			return
-		}
 	}
 }

@@ -20,7 +20,7 @@ func (w *Worker) registerMetrics() {
 		})
 	}
 	flag("grantworker_build_info", "Always 1; the label has the version.", prometheus.Labels{"version": version.String()}, func() bool { return true })
-	flag("grantworker_degraded", "1 while Redis is configured but away.", nil, w.degraded)
+	flag("grantworker_degraded", "1 while Redis is configured but away.", nil, func() bool { return w.redisProblem() != nil })
 	for _, server := range []consumer.Server{consumer.Postgres, consumer.NATS} {
 		flag("grantworker_server_up", "0 while this server keeps the replica from settling events.",
 			prometheus.Labels{"server": string(server)}, func() bool { return w.consumer.Problems()[server] == nil })

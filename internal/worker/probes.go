@@ -32,8 +32,8 @@ func (w *Worker) readyz(out http.ResponseWriter, _ *http.Request) {
 	r := readiness{Ready: len(problems) == 0, Postgres: state(consumer.Postgres), NATS: state(consumer.NATS), Redis: "ok"}
 	if w.redis == nil {
 		r.Redis = "not configured"
-	} else if w.degraded() {
-		r.Redis = "away: running degraded"
+	} else if err := w.redisProblem(); err != nil {
+		r.Redis = "away: running degraded: " + err.Error()
 	}
 	out.Header().Set("Content-Type", "application/json")
 	if !r.Ready {

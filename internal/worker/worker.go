@@ -19,7 +19,6 @@ import (
 	"github.com/grantworker/grantworker/internal/config"
 	"github.com/grantworker/grantworker/internal/version"
 	"github.com/grantworker/grantworker/store"
-	"github.com/grantworker/grantworker/store/lock"
 	"github.com/grantworker/grantworker/store/ratelimit"
 )
 
@@ -30,12 +29,12 @@ type Worker struct {
 	listener net.Listener
 	registry *prometheus.Registry
 
-	redis    redis.UniversalClient // nil without GRANT_REDIS_URL
-	locker   *lock.Locker          // likewise
-	store    *store.Store
-	conn     *nats.Conn
-	js       jetstream.JetStream
-	consumer *consumer.Consumer
+	redis      redis.UniversalClient // nil without GRANT_REDIS_URL
+	redisUsers []redisUser
+	store      *store.Store
+	conn       *nats.Conn
+	js         jetstream.JetStream
+	consumer   *consumer.Consumer
 }
 
 // Listen claims the replica's HTTP address. Nothing else happens until Run.
@@ -63,7 +62,9 @@ func (w *Worker) Run(ctx context.Context) error {
 		defer w.redis.Close()
 	}
 	opts := w.config.StoreOptions(w.redis)
-	w.locker = opts.Locker
+	if w.redis != nil {
+		w.redisUsers = []redisUser{opts.Locker, opts.Cache}
+	}
 	if w.store, err = w.config.OpenStore(opts); err != nil {
 		return err
 	}
@@ -113,7 +114,9 @@ func (w *Worker) limiter(prefetch bool) *ratelimit.Limiter {
 	if w.redis == nil {
 		return ratelimit.NewLocal()
 	}
-	return ratelimit.NewRedis(w.redis, ratelimit.RedisOptions{
+	limiter := ratelimit.NewRedis(w.redis, ratelimit.RedisOptions{
 		Namespace: w.config.RedisNamespace(), Timeout: w.config.RedisTimeout, BestEffort: true, Prefetch: prefetch,
 	})
+	w.redisUsers = append(w.redisUsers, limiter)
+	return limiter
 }

@@ -92,3 +92,12 @@ func (c *Cache) Get(ctx context.Context, key string, load func(context.Context) 
 func (c *Cache) Degraded() bool {
 	return c != nil && (c.breaker.Check() || c.suspect())
 }
+
+// Problem returns Redis's error while it is away, and for a minute after it has
+// refused a command for want of permission. Like Degraded, it never blocks.
+func (c *Cache) Problem() error {
+	if c == nil {
+		return nil
+	}
+	return c.breaker.Problem()
+}

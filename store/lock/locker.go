@@ -101,6 +101,15 @@ func (l *Locker) Degraded() bool {
 	return l.remote != nil && l.remote.breaker.Check()
 }
 
+// Problem returns Redis's error while it is away, and for a minute after it has
+// refused a command for want of permission. Like Degraded, it never blocks.
+func (l *Locker) Problem() error {
+	if l.remote == nil {
+		return nil
+	}
+	return l.remote.breaker.Problem()
+}
+
 func validate(keys []string) error {
 	if len(keys) > MaxKeys {
 		return fmt.Errorf("%w: %d in one call, and the most is %d; split the work", ErrInvalidKeys, len(keys), MaxKeys)

@@ -68,6 +68,15 @@ func (l *Limiter) Degraded() bool {
 	return l.remote != nil && l.remote.breaker.Check()
 }
 
+// Problem returns Redis's error while it is away, and for a minute after it has
+// refused a command for want of permission. Like Degraded, it never blocks.
+func (l *Limiter) Problem() error {
+	if l.remote == nil {
+		return nil
+	}
+	return l.remote.breaker.Problem()
+}
+
 // Decision is the answer of [Limiter.Try].
 type Decision struct {
 	// Allowed is whether the permits were taken. If not, none was.

@@ -35,6 +35,7 @@ type Breaker struct {
 
 	timeout time.Duration
 	away    atomic.Bool
+	failure atomic.Pointer[failure]
 	probing atomic.Bool
 	born    time.Time
 	heardAt atomic.Int64 // nanoseconds after born
@@ -75,6 +76,7 @@ func (b *Breaker) Force(ctx context.Context, call func(context.Context) error) e
 	defer cancel()
 	err := call(ctx)
 	if err != nil {
+		b.note(err)
 		b.away.Store(true)
 		b.probeAfter(probeEvery)
 	}
@@ -105,6 +107,9 @@ func (b *Breaker) probe() {
 	defer cancel()
 	err := b.Client.Set(ctx, b.Own("probe"), "", time.Second).Err()
 	b.heardAt.Store(int64(time.Since(b.born)))
+	if err != nil {
+		b.note(err)
+	}
 	b.away.Store(err != nil)
 	if errors.Is(err, redis.ErrClosed) {
 		return // probing stays set, so none starts again
