@@ -14,12 +14,8 @@ import (
 	"github.com/grantworker/grantworker/grants/catalog"
 )
 
-const (
-	// maxBytes is room for some fifty thousand items.
-	maxBytes = 16 << 20
-	// maxShown keeps the report on a wholly wrong file readable.
-	maxShown = 100
-)
+// maxShown keeps the report on a wholly wrong file readable.
+const maxShown = 100
 
 //go:embed example.yaml
 var example []byte
@@ -68,7 +64,10 @@ func Parse(data []byte) (catalog.Catalog, error) {
 	r := reader{lines: map[string]int{}, spoiled: map[string]bool{}}
 	parsed := r.catalog(r.visit("", "the catalog", root))
 	if r.visited > maxValues {
-		return catalog.Catalog{}, Mistakes{{0, "the file holds more than a million values, counting what its aliases stand for"}}
+		return catalog.Catalog{}, Mistakes{{0, "the file holds more than 500,000 values, counting what its aliases stand for"}}
+	}
+	if r.stopped() {
+		return catalog.Catalog{}, append(Mistakes{{0, "the file has too many mistakes to read to its end; these are the first"}}, r.mistakes...)
 	}
 	for _, m := range parsed.Check() {
 		if line, fresh := r.locate(m.Path); fresh {

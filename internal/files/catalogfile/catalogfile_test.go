@@ -2,9 +2,11 @@ package catalogfile_test
 
 import (
 	"fmt"
+	"runtime"
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
@@ -174,4 +176,34 @@ func BenchmarkParse(b *testing.B) {
 		_, err := catalogfile.Parse(data)
 		require.NoError(b, err)
 	}
+}
+
+func TestRefusingTakesLittleMemory(t *testing.T) {
+	for name, c := range map[string]struct{ text, want string }{
+		"a flat list":        {"items: [" + strings.Repeat("1,", 1<<20) + "]", "500,000 values"},
+		"the largest file":   {"items: [" + strings.Repeat("{},", 5<<20) + "]", "500,000 values"},
+		"lists in lists":     {strings.Repeat("- - - - - - - -\n", 1<<19), "500,000 values"},
+		"comments":           {strings.Repeat("#\n\n", 5<<20), "500,000 values"},
+		"empty lines":        {strings.Repeat("\n", 15<<20) + "]", "a million lines"},
+		"nothing but faults": {"items:\n" + strings.Repeat("- {}\n", 50_000), "too many mistakes"},
+	} {
+		data := []byte(c.text)
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		_, err := catalogfile.Parse(data)
+		runtime.ReadMemStats(&after)
+		assert.Less(t, (after.TotalAlloc-before.TotalAlloc)>>20, uint64(50), name)
+		require.ErrorContains(t, err, c.want, name)
+	}
+}
+
+func TestFiftyThousandItemsAreWithinTheLimits(t *testing.T) {
+	text := []byte("items:\n")
+	for id := 1; id <= 50_000; id++ {
+		text = fmt.Appendf(text, "  - id: %d\n    name: Gem %[1]d\n    kind: consumable\n    stock: 5\n"+
+			"    description: Red, well-cut, rare.\n    image: https://example.com/gem-%[1]d.png\n", id)
+	}
+	parsed, err := catalogfile.Parse(text)
+	require.NoError(t, err)
+	require.Len(t, parsed.Items, 50_000)
 }

@@ -12,9 +12,6 @@ import (
 	"github.com/grantworker/grantworker/grants"
 )
 
-// maxValues bounds the work that aliases can multiply. Long text counts as several.
-const maxValues = 1_000_000
-
 // reader takes typed values from YAML nodes, and goes on after a mistake. The
 // library's own decoding would read 010 as 8 and an empty stock as unlimited.
 type reader struct {
@@ -30,6 +27,8 @@ type value struct {
 	*yaml.Node
 	path, name string
 }
+
+func (r *reader) stopped() bool { return r.visited > maxValues || len(r.mistakes) > maxMistakes }
 
 func (r *reader) visit(path, name string, n *yaml.Node) value {
 	if r.visited++; r.visited > maxValues {
@@ -78,7 +77,7 @@ func (r *reader) mapping(v value, keys ...string) map[string]value {
 	for pair := range slices.Chunk(v.Content, 2) {
 		key, name := value{Node: pair[0], path: "-"}, pair[0].Value
 		switch {
-		case r.visited > maxValues:
+		case r.stopped():
 			return nil
 		case !slices.Contains(names, name):
 			r.visited += 1 + len(name)/64
@@ -110,7 +109,7 @@ func list[T any](r *reader, v value, name string, read func(value) T) []T {
 		return nil
 	}
 	var entries []T
-	for i := 0; i < len(v.Content) && r.visited <= maxValues; i++ {
+	for i := 0; i < len(v.Content) && !r.stopped(); i++ {
 		entries = append(entries, read(r.visit(v.path+"["+strconv.Itoa(i)+"]", name, v.Content[i])))
 	}
 	return entries

@@ -23,6 +23,9 @@ func parseYAML(data []byte) (*yaml.Node, *Mistake) {
 	if err != nil {
 		return nil, &Mistake{0, "the file cannot be read as text; save it as UTF-8"}
 	}
+	if m := checkSize(data); m != nil {
+		return nil, m
+	}
 	if m := firstLine(data, misencoded); m != nil {
 		return nil, m
 	}
