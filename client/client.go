@@ -17,6 +17,8 @@ import (
 type Options struct {
 	// Namespace must equal the workers' GRANT_NAMESPACE.
 	Namespace Namespace
+	// Domain is needed on a leaf node, by listeners and on the bulk lane.
+	Domain Domain
 	// Lane is where [Client.Publish] sends events: [Live] unless set. Choose
 	// [Bulk] for back-fills and anything else that no user is waiting for.
 	Lane Lane
@@ -32,6 +34,7 @@ type Client struct {
 	conn      *nats.Conn
 	js        jetstream.JetStream
 	namespace Namespace
+	domain    Domain
 	lane      Lane
 	timeout   time.Duration
 
@@ -47,8 +50,11 @@ func New(conn *nats.Conn, opts Options) (*Client, error) {
 	if conn == nil {
 		return nil, errors.New("the NATS connection is nil")
 	}
-	c := &Client{conn: conn, namespace: opts.Namespace, lane: cmp.Or(opts.Lane, Live), timeout: cmp.Or(opts.Timeout, 30*time.Second)}
-	if err := errors.Join(c.namespace.Validate(), c.lane.validate()); err != nil {
+	c := &Client{
+		conn: conn, namespace: opts.Namespace, domain: opts.Domain,
+		lane: cmp.Or(opts.Lane, Live), timeout: cmp.Or(opts.Timeout, 30*time.Second),
+	}
+	if err := errors.Join(c.namespace.Validate(), c.domain.Validate(), c.lane.validate()); err != nil {
 		return nil, err
 	}
 	if c.timeout < 0 {
@@ -56,7 +62,7 @@ func New(conn *nats.Conn, opts Options) (*Client, error) {
 	}
 	var err error
 	// Without a time-out, the library keeps an unanswered publish for ever.
-	if c.js, err = jetstream.New(conn, jetstream.WithPublishAsyncTimeout(attemptTimeout)); err != nil {
+	if c.js, err = c.domain.JetStream(conn, jetstream.WithPublishAsyncTimeout(attemptTimeout)); err != nil {
 		return nil, err
 	}
 	return c, nil

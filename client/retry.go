@@ -73,8 +73,11 @@ func (c *Client) denial(subject string, stale error) error {
 	if inbox := cmp.Or(c.conn.Opts.InboxPrefix, "_INBOX") + "."; strings.Contains(last.Error(), `Subscription to "`+inbox) {
 		return fmt.Errorf("%w: this NATS user may not subscribe to %s>, where confirmations arrive; allow that", ErrPermission, inbox)
 	}
-	if !errors.Is(last, stale) && strings.Contains(last.Error(), `Publish to "`+subject+`"`) {
-		return fmt.Errorf("%w: this NATS user may not publish to %s; allow that, or use another user", ErrPermission, subject)
+	// A server drops its own domain from a subject before it checks the permission.
+	for _, subject := range []string{subject, strings.Replace(subject, c.domain.APIPrefix(), Domain("").APIPrefix(), 1)} {
+		if !errors.Is(last, stale) && strings.Contains(last.Error(), `Publish to "`+subject+`"`) {
+			return fmt.Errorf("%w: this NATS user may not publish to %s; allow that, or use another user", ErrPermission, subject)
+		}
 	}
 	return nil
 }

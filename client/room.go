@@ -44,7 +44,7 @@ func (s *Sender) reserve(ctx context.Context, size int) error {
 func (c *Client) bulkRoom(ctx context.Context, need int64) (allowance, error) {
 	name := c.namespace.Stream()
 	var info *jetstream.StreamInfo
-	err := c.retry(ctx, jetstream.DefaultAPIPrefix+"STREAM.INFO."+name, c.conn.LastError(), func(ctx context.Context) error {
+	err := c.retry(ctx, c.domain.APIPrefix()+"STREAM.INFO."+name, c.conn.LastError(), func(ctx context.Context) error {
 		stream, err := c.js.Stream(ctx, name)
 		if err == nil {
 			info = stream.CachedInfo()

@@ -52,7 +52,7 @@ func (r *route) run(ctx context.Context) error {
 
 // call makes a request to one of JetStream's consumer endpoints.
 func (r *route) call(ctx context.Context, endpoint, suffix string, request func(context.Context) error) error {
-	subject := jetstream.DefaultAPIPrefix + "CONSUMER." + endpoint + "." + r.client.namespace.ResultStream() + "." + r.consumerName + suffix
+	subject := r.client.domain.APIPrefix() + "CONSUMER." + endpoint + "." + r.client.namespace.ResultStream() + "." + r.consumerName + suffix
 	return r.client.attempt(ctx, subject, r.client.conn.LastError(), attemptTimeout, request)
 }
 

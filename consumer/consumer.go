@@ -30,6 +30,7 @@ import (
 // docs/configuration.md has the values that the worker uses.
 type Options struct {
 	Namespace client.Namespace
+	Domain    client.Domain
 	// Migrate lets the consumer create and upgrade the schema.
 	Migrate bool
 
@@ -81,7 +82,7 @@ type Consumer struct {
 
 // New returns a consumer that does nothing until it is run.
 func New(conn *nats.Conn, st *store.Store, opts Options) (*Consumer, error) {
-	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(opts.Timeout), jetstream.WithPublishAsyncTimeout(opts.Timeout))
+	js, err := opts.Domain.JetStream(conn, jetstream.WithDefaultTimeout(opts.Timeout), jetstream.WithPublishAsyncTimeout(opts.Timeout))
 	if err != nil {
 		return nil, err
 	}

@@ -48,7 +48,7 @@ func newPuller(conn *nats.Conn, opts Options, lane client.Lane) (*puller, error)
 	p := &puller{
 		conn:     conn,
 		arrivals: make(chan *nats.Msg, 4*opts.BatchSize+16),
-		subject:  jetstream.DefaultAPIPrefix + "CONSUMER.MSG.NEXT." + opts.Namespace.Stream() + "." + lane.Consumer(),
+		subject:  opts.Domain.APIPrefix() + "CONSUMER.MSG.NEXT." + opts.Namespace.Stream() + "." + lane.Consumer(),
 		inbox:    conn.NewInbox() + ".",
 		patience: pullExpiry + opts.Timeout/2,
 		budget:   pullBudget(conn),

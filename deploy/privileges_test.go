@@ -51,7 +51,7 @@ func TestLeastPrivilege(t *testing.T) {
 }
 
 func (s *site) stream(t *testing.T, name string) jetstream.Stream {
-	js, err := jetstream.New(s.connectNATS(t, "admin"))
+	js, err := s.domain.JetStream(s.connectNATS(t, "admin"))
 	require.NoError(t, err)
 	stream, err := js.Stream(patient(t), name)
 	require.NoError(t, err)
@@ -59,7 +59,7 @@ func (s *site) stream(t *testing.T, name string) jetstream.Stream {
 }
 
 func (s *site) client(t *testing.T, user string) *client.Client {
-	c, err := client.New(s.connectNATS(t, user), client.Options{})
+	c, err := client.New(s.connectNATS(t, user), client.Options{Domain: s.domain})
 	require.NoError(t, err)
 	return c
 }
@@ -156,6 +156,7 @@ func (s *site) natsRefuses(t *testing.T) {
 	workers := []string{
 		"grants.results.granted.purchase", "$JS.API.STREAM.PURGE.GRANTS", "$JS.API.CONSUMER.MSG.NEXT.GRANTS.grantworker-bulk",
 		"$JS.API.CONSUMER.CREATE.GRANTS.grantworker-live.grants.live.like", "$JS.ACK.GRANTS.grantworker-live.1.1.1.1.0",
+		"$JS.ACK.hub.account.GRANTS.grantworker-live.1.1.1.1.0", "$JS.ACK.GRANTS.grantworker-live.GRANT_RESULTS.payments_refused_purchase.1.1.0",
 	}
 	operators := []string{"grants.bulk.purchase", "grants.live.campaign"}
 	readers := []string{"$JS.API.STREAM.MSG.GET.GRANTS", "$JS.API.CONSUMER.CREATE.GRANTS.mine"}
@@ -178,6 +179,10 @@ func (s *site) natsRefuses(t *testing.T) {
 			for _, subject := range list {
 				require.NoError(t, conn.Publish(subject, nil))
 				refused("Publish", subject)
+				if call, ok := strings.CutPrefix(subject, "$JS.API."); ok {
+					require.NoError(t, conn.Publish("$JS.hub.API."+call, nil))
+					refused("Publish", "$JS.hub.API."+call)
+				}
 			}
 		}
 		for _, subject := range []string{">", "*.>", "grants.>", "_INBOX.>", "_INBOX_admin.>"} {

@@ -20,6 +20,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/grantworker/grantworker/client"
 	"github.com/grantworker/grantworker/internal/rigs/fleettest"
 	"github.com/grantworker/grantworker/internal/rigs/servers"
 )
@@ -42,6 +43,8 @@ type site struct {
 	admin *pgx.Conn
 	// ca is set when the servers speak TLS.
 	ca string
+	// domain is set when nats is a leaf node, and the streams are on its hub.
+	domain client.Domain
 }
 
 // newSite runs roles.sql as a managed Postgres would have it: as no superuser.
@@ -99,7 +102,9 @@ func (s *site) as(role, user string) settings {
 	if user == "" {
 		return env
 	}
-	return with(env, settings{"GRANT_NATS_URL": s.natsURL(user), "GRANT_NATS_INBOX_PREFIX": "_INBOX_" + user, "GRANT_NATS_CA": s.ca})
+	return with(env, settings{
+		"GRANT_NATS_URL": s.natsURL(user), "GRANT_NATS_INBOX_PREFIX": "_INBOX_" + user, "GRANT_NATS_CA": s.ca, "GRANT_NATS_DOMAIN": string(s.domain),
+	})
 }
 
 func (s *site) connectNATS(t *testing.T, user string) *nats.Conn {

@@ -29,6 +29,7 @@ type Config struct {
 	NATSCert    string        `env:"GRANT_NATS_CERT"`
 	NATSKey     string        `env:"GRANT_NATS_KEY"`
 	NATSInbox   string        `env:"GRANT_NATS_INBOX_PREFIX, default=_INBOX"`
+	NATSDomain  client.Domain `env:"GRANT_NATS_DOMAIN"`
 	NATSTimeout time.Duration `env:"GRANT_NATS_TIMEOUT, default=3s"`
 
 	RedisURL      Secret        `env:"GRANT_REDIS_URL"`

@@ -28,6 +28,7 @@ func TestEveryMistakeIsNamedAtOnceAndNoSecretIs(t *testing.T) {
 		"GRANT_MIGRATE":            "maybe",
 		"GRANT_STREAM_MAX_BYTES":   "lots",
 		"GRANT_NAMESPACE":          "a.b",
+		"GRANT_NATS_DOMAIN":        "$JS.hub.API",
 		"GRANT_HTTP_ADDR":          "8080",
 		"GRANT_LOG_LEVEL":          "loud",
 		"GRANT_REDIS_CA":           "/no/such/file",

@@ -151,6 +151,7 @@ func (c *Config) checkRanges(m *Mistakes) {
 	atLeast("GRANT_DRAIN_TIMEOUT", c.DrainTimeout, time.Second)
 	m.require("GRANT_STREAM_MAX_BYTES", c.StreamMaxBytes >= 1<<20, "must be at least 1MiB")
 	m.require("GRANT_LOG_FORMAT", c.LogFormat == "json" || c.LogFormat == "text", "must be json or text")
+	m.add("GRANT_NATS_DOMAIN", c.NATSDomain.Validate())
 	m.add("GRANT_NAMESPACE", c.Namespace.Validate())
 	_, port, _ := net.SplitHostPort(c.HTTPAddr)
 	_, err := strconv.ParseUint(port, 10, 16)

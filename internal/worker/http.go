@@ -29,7 +29,7 @@ func (w *Worker) routes() (http.Handler, error) {
 	if len(w.config.APITokens) == 0 {
 		return mux, nil
 	}
-	events, err := client.New(w.conn, client.Options{Namespace: w.config.Namespace, Timeout: w.config.NATSTimeout})
+	events, err := client.New(w.conn, client.Options{Namespace: w.config.Namespace, Domain: w.config.NATSDomain, Timeout: w.config.NATSTimeout})
 	if err != nil {
 		return nil, err
 	}

@@ -73,7 +73,7 @@ func (w *Worker) Run(ctx context.Context) error {
 		return err
 	}
 	defer w.conn.Close()
-	if w.js, err = jetstream.New(w.conn); err != nil {
+	if w.js, err = w.config.NATSDomain.JetStream(w.conn); err != nil {
 		return err
 	}
 	if w.consumer, err = consumer.New(w.conn, w.store, w.consumerOptions(tracer)); err != nil {
@@ -98,7 +98,7 @@ func (w *Worker) Run(ctx context.Context) error {
 func (w *Worker) consumerOptions(tracer trace.Tracer) consumer.Options {
 	c := w.config
 	return consumer.Options{
-		Namespace: c.Namespace, Migrate: c.Migrate,
+		Namespace: c.Namespace, Domain: c.NATSDomain, Migrate: c.Migrate,
 		StreamReplicas: c.StreamReplicas, StreamMaxBytes: int64(c.StreamMaxBytes), ResultsMaxAge: c.ResultsMaxAge,
 		AckWait: c.AckWait, MaxAckPending: c.MaxAckPending, ReplayWindow: c.ReplayWindow,
 		BatchSize: c.BatchSize, Batches: map[client.Lane]int{client.Live: c.LiveBatches, client.Bulk: c.BulkBatches},

@@ -51,7 +51,7 @@ func optionalJetStream(env *cli.Env, settings *config.Config) (jetstream.JetStre
 	if err != nil {
 		return nil, err
 	}
-	return jetstream.New(conn)
+	return settings.NATSDomain.JetStream(conn)
 }
 
 func printStream(env *cli.Env, status operate.Status) {

@@ -101,7 +101,7 @@ func (j *job) readRules(ctx context.Context) (err error) {
 }
 
 func (j *job) stream(ctx context.Context) (jetstream.Stream, error) {
-	js, err := jetstream.New(j.conn)
+	js, err := j.config.NATSDomain.JetStream(j.conn)
 	if err != nil {
 		return nil, err
 	}

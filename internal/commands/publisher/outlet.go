@@ -40,7 +40,7 @@ type boundary struct{ source, id string }
 func boundaryOf(e *grants.Event) boundary { return boundary{e.SourceName(), e.BusinessID()} }
 
 func (j *job) send(ctx context.Context, pack func(*client.Sender) packer, events feed) error {
-	c, err := client.New(j.conn, client.Options{Namespace: j.config.Namespace})
+	c, err := client.New(j.conn, client.Options{Namespace: j.config.Namespace, Domain: j.config.NATSDomain})
 	if err != nil {
 		return err
 	}
