@@ -1,7 +1,8 @@
 package report
 
 import (
-	"strconv"
+	"fmt"
+	"strings"
 
 	"github.com/grantworker/grantworker/grants/decide"
 	"github.com/grantworker/grantworker/store/action"
@@ -23,13 +24,38 @@ func (h historian) queueBackpack(uid string) {
 	queueBackpackRead(h.t, uid, h.Backpack)
 }
 
-// queueUserLines reads the newest of a user's lines that meet a condition, and counts
-// them all. The user is $1.
-func (h historian) queueUserLines(into *[]decide.Line, total *int64, where string, args ...any) {
-	from := ` from grantworker.ledger where uid = $1 and ` + where
-	h.t.QueueRows(`select count(*)`+from, args, []any{total}, nil)
-	queueLines(h.t, into, `select `+lineColumns+from+` order by settled_at desc, source desc, business_id desc, line desc limit $`+strconv.Itoa(len(args)+1),
-		append(args, h.limit)...)
+// lineList is where the newest lines that meet a condition go, and the count of them all.
+type lineList struct {
+	where string
+	into  *[]decide.Line
+	total *int64
+}
+
+// queueUserLines counts for all the lists in one pass over a user's lines. Each list then
+// reads back from the newest, until it is full or has all that were counted. The index
+// keeps open rows apart from the rest, so this is done for both ranges. The parameters
+// of the conditions start at $3.
+func (h historian) queueUserLines(uid string, lists []lineList, args ...any) {
+	const newestFirst = ` order by settled_at desc, source desc, business_id desc, line desc`
+	var counts, parts []string
+	for i, list := range lists {
+		counts = append(counts, fmt.Sprintf(`count(*) filter (where %s) n%d`, list.where, i))
+		parts = append(parts, fmt.Sprintf(`(select %d, (select sum(n%[1]d)::bigint from counts), l.* from counts, lateral (
+			select `+lineColumns+` from grantworker.ledger where uid = $1 and is_open = wanted and %s`+newestFirst+` limit least($2, n%[1]d)) l`+
+			newestFirst+` limit $2)`, i, list.where))
+	}
+	var (
+		i     int
+		total int64
+		l     decide.Line
+	)
+	// Expecting an average user's few lines, the planner would read them all and sort.
+	h.t.Queue(`set local enable_sort = off`)
+	h.t.QueueRows(`with counts as materialized (select is_open wanted, `+strings.Join(counts, ", ")+` from grantworker.ledger where uid = $1 group by 1) `+
+		strings.Join(parts, " union all "),
+		append([]any{uid, h.limit}, args...), append([]any{&i, &total}, lineFields(&l)...),
+		func() error { *lists[i].into, *lists[i].total = append(*lists[i].into, l), total; return nil })
+	h.t.Queue(`set local enable_sort = default`)
 }
 
 // queueEvents reads parked and dismissed events, and what operators did to them.

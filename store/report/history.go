@@ -56,7 +56,7 @@ func BoundaryHistory(ctx context.Context, s *store.Store, source, id string, lim
 		switch h.Message = message; {
 		case entry != nil:
 			uid, h.Entries = entry.UID, []*decide.Entry{entry}
-			h.queueUserLines(&h.Spends, &h.Totals.Spends, isSpend+` and drawn_source = $2 and drawn_id = $3`, uid, entry.Source, id)
+			h.queueUserLines(uid, []lineList{{isSpend + ` and drawn_source = $3 and drawn_id = $4`, &h.Spends, &h.Totals.Spends}}, entry.Source, id)
 		case message != nil:
 			uid = message.AuthorUID
 		case len(h.Parked) > 0:
@@ -74,9 +74,9 @@ func UserHistory(ctx context.Context, s *store.Store, uid string, limit int) (*H
 	return readHistory(ctx, s, limit, []string{uid}, func(h historian) error {
 		var lines []decide.Line
 		h.queueBackpack(uid)
-		h.queueUserLines(&lines, &h.Totals.Rows, isRow, uid)
-		h.queueUserLines(&lines, &h.Totals.EmptyReceipts, isEmptyReceipt, uid)
-		h.queueUserLines(&h.Spends, &h.Totals.Spends, isSpend, uid)
+		h.queueUserLines(uid, []lineList{
+			{isRow, &lines, &h.Totals.Rows}, {isEmptyReceipt, &lines, &h.Totals.EmptyReceipts}, {isSpend, &h.Spends, &h.Totals.Spends},
+		})
 		h.queueEvents(`uid = $2`, uid)
 		if err := h.t.Flush(); err != nil {
 			return err
