@@ -32,8 +32,9 @@ func Holdups(ctx context.Context, s *store.Store, events []grants.Event) (map[in
 				union all
 				select reason, detail, true from grantworker.dismissed_events where digest = w.digest
 				union all
-				select reason, detail, false from grantworker.parked_events
-				where business_id = w.id and source = w.source and type = w.type and reason = 'malformed' and w.type <> 'like'
+				select reason, detail, false from (
+					select type, reason, detail from grantworker.parked_events where business_id = w.id and source = w.source offset 0) p
+				where type = w.type and reason = 'malformed' and w.type <> 'like'
 				limit 1) h`,
 			[]any{
 				pg.Column(events, func(e grants.Event) []byte { return store.DigestOf(&e) }),

@@ -25,9 +25,8 @@ func queueClaimantsRead(t *pg.Tx, orders []grants.Boundary, facts *decide.Facts)
 	)
 	t.QueueRows(`
 		select b.n, p.uid from unnest($1::text[], $2::text[]) with ordinality b (source, id, n), lateral (
-			select uid from grantworker.parked_events
-			where business_id = b.id and source = b.source and type <> 'refund' and reason <> 'malformed' and uid is not null
-			offset 0) p`,
+			select uid, type, reason from grantworker.parked_events where business_id = b.id and source = b.source offset 0) p
+		where type <> 'refund' and reason <> 'malformed' and uid is not null`,
 		namedColumns(t, orders), []any{&n, &uid}, func() error { facts.Claimants.Add(orders[n-1], uid); return nil })
 }
 
@@ -43,11 +42,12 @@ func queueWakeRefunded(t *pg.Tx, entries []*decide.Entry) {
 	if len(orders) == 0 {
 		return
 	}
+	// A plain condition on the reason would let the planner scan that column's index.
 	t.Queue(`
 		update grantworker.parked_events set due_at = now() where id = any (array(
 			select p.id from unnest($1::text[], $2::text[]) b (source, id), lateral (
 				select id from grantworker.parked_events
-				where business_id = b.id and source = b.source and reason not in ('malformed', 'conflict')
+				where business_id = b.id and source = b.source and array_position('{malformed,conflict}', reason) is null
 				for update skip locked) p))`,
 		namedColumns(t, orders)...)
 }

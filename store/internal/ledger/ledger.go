@@ -13,6 +13,7 @@
 //
 // Each look-up is a lateral subquery that ends in a limit or "offset 0". That pins
 // its plan to one index probe for each key, however small the table once was.
+// Conditions on other indexed columns stay outside it, or their index may be chosen.
 package ledger
 
 import (
