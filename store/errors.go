@@ -13,6 +13,8 @@ import (
 var (
 	// ErrNotMigrated means that the schema is missing or too old.
 	ErrNotMigrated = pg.ErrNotMigrated
+	// ErrOldPostgres means that the server cannot run the store's statements.
+	ErrOldPostgres = fmt.Errorf("grantworker needs Postgres %d or later", minimumPostgres)
 	// ErrNoCatalog means that no catalog was ever applied.
 	ErrNoCatalog = pg.ErrNoCatalog
 	// ErrBusy means that a request waited too long for its turn. It may be sent again.

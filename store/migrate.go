@@ -6,10 +6,13 @@ import (
 	"fmt"
 
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/grantworker/grantworker/schema"
 )
+
+const minimumPostgres = 14
 
 // Migrate creates or upgrades the schema, unless that is done already. A long
 // upgrade tells progress what it is doing, unless progress is nil.
@@ -38,8 +41,12 @@ func (s *Store) Migrate(ctx context.Context, progress func(step string)) error {
 }
 
 // CheckSchema returns [ErrNotMigrated] if the schema is older than this build
-// needs. A newer one will do.
+// needs. A newer one will do. Before that it returns [ErrOldPostgres], so that such
+// a server is never migrated.
 func (s *Store) CheckSchema(ctx context.Context) error {
+	if err := s.checkServer(ctx); err != nil {
+		return s.DB.Diagnose(err)
+	}
 	version, err := s.SchemaVersion(ctx)
 	if err == nil && version < schema.Version() {
 		return fmt.Errorf("%w (it is at version %d, and this build needs %d)", ErrNotMigrated, version, schema.Version())
@@ -53,4 +60,16 @@ func (s *Store) SchemaVersion(ctx context.Context) (version int64, err error) {
 	defer cancel()
 	err = s.DB.Pool.QueryRow(ctx, `select coalesce(max(version_id), 0) from `+schema.VersionTable).Scan(&version)
 	return version, s.DB.Diagnose(err)
+}
+
+func (s *Store) checkServer(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, s.DB.Timeout)
+	defer cancel()
+	return s.DB.Pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
+		version, major := conn.Conn().PgConn().ParameterStatus("server_version"), 0
+		if _, err := fmt.Sscanf(version, "%d", &major); err == nil && major < minimumPostgres {
+			return fmt.Errorf("%w, and this server is %s", ErrOldPostgres, version)
+		}
+		return nil
+	})
 }

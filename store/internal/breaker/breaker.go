@@ -21,6 +21,8 @@ const (
 // ErrAway is what Call returns in place of asking a Redis that is away.
 var ErrAway = errors.New("redis is not answering")
 
+var errTooOld = errors.New("the server has no SET KEEPTTL; Redis must be 6.0 or later")
+
 // Breaker guards the calls that one package makes to one Redis hash slot. It
 // runs on timers, so it needs no closing: probing stops when Redis answers or
 // the client is closed.
@@ -105,7 +107,7 @@ func (b *Breaker) probeAfter(delay time.Duration) {
 func (b *Breaker) probe() {
 	ctx, cancel := context.WithTimeout(context.Background(), b.timeout)
 	defer cancel()
-	err := b.Client.Set(ctx, b.Own("probe"), "", time.Second).Err()
+	err := b.tryWrite(ctx)
 	b.heardAt.Store(int64(time.Since(b.born)))
 	if err != nil {
 		b.note(err)
@@ -120,6 +122,19 @@ func (b *Breaker) probe() {
 		b.probeAfter(probeEvery)
 	} else if b.OnReturn != nil {
 		b.OnReturn()
+	}
+}
+
+// tryWrite stores nothing, since the key never exists. It uses the newest feature
+// that any caller needs, so that a server that is too old is steadily away.
+func (b *Breaker) tryWrite(ctx context.Context) error {
+	switch err := b.Client.SetArgs(ctx, b.Own("probe"), "", redis.SetArgs{Mode: "XX", KeepTTL: true}).Err(); {
+	case errors.Is(err, redis.Nil):
+		return nil
+	case redis.HasErrorPrefix(err, "syntax error"):
+		return errTooOld
+	default:
+		return err
 	}
 }
 
