@@ -33,6 +33,7 @@ type batch struct {
 
 // settle decodes the batch, has the store commit it, and only then acks it.
 func (l *lane) settle(ctx context.Context, b *batch) error {
+	began := time.Now()
 	b.decode(l.opts.Namespace)
 	ctx, endSpan := l.trace(ctx, b)
 	verdicts, err := l.decide(ctx, b)
@@ -41,6 +42,9 @@ func (l *lane) settle(ctx context.Context, b *batch) error {
 		return err
 	}
 	l.record(b.events, verdicts)
+	if err := l.beforeAck(ctx, b, began); err != nil {
+		return err
+	}
 	l.ack(b, verdicts)
 	return nil
 }

@@ -21,6 +21,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/grantworker/grantworker/client"
+	"github.com/grantworker/grantworker/consumer/binding"
 	"github.com/grantworker/grantworker/internal/backoff"
 	"github.com/grantworker/grantworker/store"
 	"github.com/grantworker/grantworker/store/ratelimit"
@@ -31,6 +32,8 @@ import (
 type Options struct {
 	Namespace client.Namespace
 	Domain    client.Domain
+	// Server is the address of NATS, without credentials.
+	Server string
 	// Migrate lets the consumer create and upgrade the schema.
 	Migrate bool
 
@@ -70,6 +73,7 @@ type Consumer struct {
 	conn    *nats.Conn
 	js      jetstream.JetStream
 	store   *store.Store
+	pair    *binding.Pair
 	health  *health
 	metrics *metrics
 
@@ -88,13 +92,15 @@ func New(conn *nats.Conn, st *store.Store, opts Options) (*Consumer, error) {
 	}
 	return &Consumer{
 		opts: opts, conn: conn, js: js, store: st,
+		pair:   &binding.Pair{Store: st, JetStream: js, Namespace: opts.Namespace, Server: opts.Server},
 		health: newHealth(opts.Logger), metrics: newMetrics(opts.Metrics),
 	}, nil
 }
 
 // Run works until ctx ends, and then drains: it stops fetching, commits and acks
-// the batches in flight, hands back the rest, and relays the last results. The
-// only error is [ErrUnsafe]; outages are waited out.
+// the batches in flight, hands back the rest, and relays the last results. It
+// waits out outages, and fails only for a mistake in the set-up, such as [ErrUnsafe]
+// or [binding.ErrMismatch].
 func (c *Consumer) Run(ctx context.Context) error {
 	tasks, ctx := errgroup.WithContext(ctx)
 	draining, giveUp := context.WithCancel(context.WithoutCancel(ctx))
@@ -105,15 +111,17 @@ func (c *Consumer) Run(ctx context.Context) error {
 		l := newLane(c, name)
 		tasks.Go(func() error {
 			defer l.close()
+			defer l.lastLook(draining)
 			return c.persist(ctx, l.task, func() error { return l.run(ctx, draining) })
 		})
 	}
 	tasks.Go(func() error { return c.persist(ctx, taskRelease, func() error { return c.release(ctx, draining) }) })
-	tasks.Go(func() error { return c.persist(ctx, taskRelay, func() error { return c.relay(ctx, draining) }) })
+	relay := func() error { return c.relay(ctx, draining) }
+	tasks.Go(func() error { return c.persist(ctx, taskRelay, func() error { return c.whenBound(ctx, relay) }) })
 	tasks.Go(func() error { c.keepHouse(ctx); return nil })
 	err := tasks.Wait()
 
-	if c.conn.IsConnected() && len(c.Problems()) == 0 {
+	if err == nil && c.conn.IsConnected() && len(c.Problems()) == 0 {
 		// Whatever this leaves in the outbox, another replica relays.
 		_, _ = c.store.Relay(draining, c.publishResults)
 	}
@@ -124,13 +132,19 @@ func (c *Consumer) Run(ctx context.Context) error {
 	return err
 }
 
+// fatal reports whether the error is one that no waiting will cure.
+func fatal(err error) bool {
+	return errors.Is(err, ErrUnsafe) || errors.Is(err, binding.ErrMismatch) || errors.Is(err, binding.ErrForbidden) ||
+		errors.Is(err, store.ErrOldPostgres)
+}
+
 // persist runs a task again after each failure, until ctx ends.
 func (c *Consumer) persist(ctx context.Context, t task, run func() error) error {
 	// The first delay also lets a consumer's deletion finish before it is made again.
 	for delays := backoff.New(100*time.Millisecond, c.opts.RetryBackoff); ; {
 		started := time.Now()
 		err := run()
-		if errors.Is(err, ErrUnsafe) {
+		if fatal(err) {
 			return err
 		}
 		if ctx.Err() != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/grantworker/grantworker/client"
 	"github.com/grantworker/grantworker/store"
@@ -17,6 +18,7 @@ type lane struct {
 	// pull outlives a failure, so that what a slow server delivers late is not
 	// stranded until AckWait.
 	pull *puller
+	acks *recentAcks
 
 	latency, batchSize prometheus.Observer
 	contended          prometheus.Counter
@@ -29,7 +31,7 @@ type lane struct {
 
 func newLane(c *Consumer, name client.Lane) *lane {
 	return &lane{
-		Consumer: c, name: name, task: task(name),
+		Consumer: c, name: name, task: task(name), acks: new(recentAcks),
 		latency:   c.metrics.latency.WithLabelValues(string(name)),
 		batchSize: c.metrics.batchSize.WithLabelValues(string(name)),
 		contended: c.metrics.contended.WithLabelValues(string(name)),
@@ -53,11 +55,24 @@ func (l *lane) close() {
 // draining. By the time it returns, every message is acked or handed back.
 func (l *lane) run(ctx, draining context.Context) error {
 	// Streams come first, so that publishers can start while Postgres is away.
-	config, err := l.declareLane(ctx, l.name)
+	if _, err := l.declareResults(ctx); fatal(err) {
+		return err // Any other failure is the relay's: results can wait in the outbox.
+	}
+	stream, err := l.declareEvents(ctx)
 	if err != nil {
 		return err
 	}
+	config, err := l.declareLane(ctx, stream, l.name)
+	if err != nil {
+		return err
+	}
+	if err := l.bind(ctx, stream); err != nil {
+		return err
+	}
 	if err := l.awaitStore(ctx); err != nil {
+		return err
+	}
+	if err := l.moveTo(ctx, stream); err != nil {
 		return err
 	}
 	if l.pull == nil {
@@ -73,5 +88,8 @@ func (l *lane) run(ctx, draining context.Context) error {
 	for range l.opts.Batches[l.name] {
 		s.idle = append(s.idle, new(batch))
 	}
-	return s.run(ctx, draining, config.AckWait)
+	tasks, ctx := errgroup.WithContext(ctx)
+	tasks.Go(func() error { return l.watch(ctx) })
+	tasks.Go(func() error { return s.run(ctx, draining, config.AckWait) })
+	return tasks.Wait()
 }

@@ -22,6 +22,7 @@ var (
 // message is a delivery that this replica has to ack or hand back.
 type message struct {
 	*nats.Msg
+	sequence uint64
 	storedAt time.Time
 	// lines is at least its number of events, and known before decoding.
 	lines int
@@ -36,14 +37,14 @@ func (m *message) acked() bool { return m.unsettled.Load() == 0 }
 func newMessage(msg *nats.Msg) (m *message, more bool) {
 	m = &message{Msg: msg, lines: min(1+bytes.Count(bytes.TrimSpace(msg.Data), []byte{'\n'}), grants.MaxMessageEvents)}
 	m.unsettled.Store(1)
-	m.storedAt, more = readAckSubject(msg.Reply)
+	m.sequence, m.storedAt, more = readAckSubject(msg.Reply)
 	return m, more
 }
 
-// readAckSubject reads two of the things that [nats.Msg.Metadata] does, without
-// allocating. The subject ends in <stored at>.<pending>, as tokens 8 and 9 in the
-// first format and 10 and 11 in the second, where more may follow.
-func readAckSubject(subject string) (storedAt time.Time, more bool) {
+// readAckSubject reads three of the things that [nats.Msg.Metadata] does, without
+// allocating. The subject ends in <sequence>.<delivery>.<stored at>.<pending>, as tokens
+// 6 to 9 in the first format and 8 to 11 in the second, where more may follow.
+func readAckSubject(subject string) (sequence uint64, storedAt time.Time, more bool) {
 	cutLast := func() (token string) {
 		dot := strings.LastIndexByte(subject, '.')
 		subject, token = subject[:max(dot, 0)], subject[dot+1:]
@@ -55,9 +56,11 @@ func readAckSubject(subject string) (storedAt time.Time, more bool) {
 	pending := cutLast()
 	nanoseconds, err := strconv.ParseInt(cutLast(), 10, 64)
 	if err != nil {
-		return time.Now(), false
+		return 0, time.Now(), false
 	}
-	return time.Unix(0, nanoseconds), pending != "0"
+	cutLast()
+	sequence, _ = strconv.ParseUint(cutLast(), 10, 64)
+	return sequence, time.Unix(0, nanoseconds), pending != "0"
 }
 
 // appendEvents decodes the message.

@@ -25,7 +25,8 @@ func FuzzAckSubjectReadsAsTheLibraryDoes(f *testing.F) {
 		msg := &nats.Msg{Reply: "$JS.ACK." + subject, Sub: new(nats.Subscription)}
 		want, err := msg.Metadata()
 		require.NoError(t, err)
-		at, more := readAckSubject(msg.Reply)
+		sequence, at, more := readAckSubject(msg.Reply)
+		require.Equal(t, want.Sequence.Stream, sequence)
 		require.Equal(t, want.Timestamp, at)
 		require.Equal(t, want.NumPending > 0, more)
 	})

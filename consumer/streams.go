@@ -17,24 +17,21 @@ import (
 // a stream is trimmed.
 const ownedKey = "grantworker.owned"
 
-// declareLane creates what the lane needs if it is absent, and validates it.
-// It never updates: that would undo an operator's settings.
-func (c *Consumer) declareLane(ctx context.Context, lane client.Lane) (jetstream.ConsumerConfig, error) {
+// declareEvents creates the stream of events if it is absent, and validates it. Nothing
+// here is ever updated: that would undo an operator's settings.
+func (c *Consumer) declareEvents(ctx context.Context) (jetstream.Stream, error) {
 	ns := c.opts.Namespace
-	if _, err := c.declareResults(ctx); err != nil {
-		return jetstream.ConsumerConfig{}, err
-	}
-	stream, err := c.declareStream(ctx, unsafeEventStream, jetstream.StreamConfig{
+	return c.declareStream(ctx, c.unsafeEventStream, jetstream.StreamConfig{
 		Name:        ns.Stream(),
 		Description: "Events for grantworker",
 		Subjects:    []string{ns.Subject(client.Live, "*"), ns.Subject(client.Bulk, "*")},
 		MaxBytes:    c.opts.StreamMaxBytes,
 		Discard:     jetstream.DiscardNew, // when full, refuse publishers rather than drop events
 	})
-	if err != nil {
-		return jetstream.ConsumerConfig{}, err
-	}
+}
 
+func (c *Consumer) declareLane(ctx context.Context, stream jetstream.Stream, lane client.Lane) (jetstream.ConsumerConfig, error) {
+	ns := c.opts.Namespace
 	c.declaring.Lock()
 	defer c.declaring.Unlock()
 	name, filter := "consumer "+lane.Consumer(), ns.Subject(lane, "*")
@@ -75,6 +72,9 @@ func (c *Consumer) declareResults(ctx context.Context) (jetstream.Stream, error)
 func (c *Consumer) declareStream(ctx context.Context, unsafe func(jetstream.StreamConfig) []string, config jetstream.StreamConfig) (jetstream.Stream, error) {
 	if !c.conn.IsConnected() {
 		return nil, natsError{c.notConnected()}
+	}
+	if !c.natsSince(minimumNATS, config) {
+		return nil, refuse("NATS "+c.conn.ConnectedServerVersion(), []string{fmt.Sprintf("the server must be 2.%d or later", minimumNATS)})
 	}
 	c.declaring.Lock()
 	defer c.declaring.Unlock()

@@ -45,12 +45,7 @@ func TestSettingsThatCanLoseEventsAreRefused(t *testing.T) {
 		spoil(&s, &c)
 		must(must(f.JS.CreateStream(t.Context(), s)).CreateConsumer(t.Context(), c))
 		r := f.Launch()
-		select {
-		case <-r.Done:
-		case <-time.After(fleettest.Patience):
-			require.Fail(t, "the replica runs on", rule)
-		}
-		require.ErrorIs(t, r.Err, consumer.ErrUnsafe)
+		require.ErrorIs(t, exits(t, r), consumer.ErrUnsafe, rule)
 		require.ErrorContains(t, r.Err, rule)
 		require.NoError(t, f.JS.DeleteStream(t.Context(), s.Name))
 	}

@@ -3,6 +3,7 @@ package deploy_test
 import (
 	"context"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -48,6 +49,18 @@ func TestLeastPrivilege(t *testing.T) {
 			require.Zero(c, info.State.Msgs)
 		})
 	})
+}
+
+func TestAWorkerThatMayNotBindNamesThePermission(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	users, err := os.ReadFile("nats/users.conf")
+	require.NoError(t, err)
+	const permission = "$JS.API.CONSUMER.CREATE.GRANTS.grantworker-binding.>"
+	s.nats = startNATS(t, writeFile(t, "users.conf", strings.Replace(string(users), `"`+permission+`"`, "", 1)))
+	run(t, s.as("migrator", ""), "grantworker", "catalog", "apply", exampleCatalog)
+	worker := with(s.as("worker", "worker"), settings{"GRANT_HTTP_ADDR": "127.0.0.1:0"})
+	require.Contains(t, runFailing(t, worker, "grantworker", "run"), "let it publish to "+permission)
 }
 
 func (s *site) stream(t *testing.T, name string) jetstream.Stream {

@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/grantworker/grantworker/client"
+	"github.com/grantworker/grantworker/consumer/binding"
 	"github.com/grantworker/grantworker/internal/operate"
 	"github.com/grantworker/grantworker/store"
 	"github.com/grantworker/grantworker/store/action"
@@ -67,8 +68,13 @@ func Run(ctx context.Context, s *store.Store, js jetstream.JetStream, ns client.
 	return r, nil
 }
 
-// Unreadable records why NATS could not be asked.
+// Unreadable records why NATS could not be asked, or why its answer would mean nothing.
 func (r *Report) Unreadable(err error) {
+	if errors.Is(err, binding.ErrMismatch) {
+		r.StreamNote = "it is not bound to this database"
+		r.add("stream_mismatch", "The database and the stream do not belong together", 1, err.Error())
+		return
+	}
 	r.StreamNote = "it could not be read"
 	r.add("stream_unreadable", "The stream could not be read", 1, err.Error())
 }

@@ -98,7 +98,7 @@ func (w *Worker) Run(ctx context.Context) error {
 func (w *Worker) consumerOptions(tracer trace.Tracer) consumer.Options {
 	c := w.config
 	return consumer.Options{
-		Namespace: c.Namespace, Domain: c.NATSDomain, Migrate: c.Migrate,
+		Namespace: c.Namespace, Domain: c.NATSDomain, Server: c.NATSServer(), Migrate: c.Migrate,
 		StreamReplicas: c.StreamReplicas, StreamMaxBytes: int64(c.StreamMaxBytes), ResultsMaxAge: c.ResultsMaxAge,
 		AckWait: c.AckWait, MaxAckPending: c.MaxAckPending, ReplayWindow: c.ReplayWindow,
 		BatchSize: c.BatchSize, Batches: map[client.Lane]int{client.Live: c.LiveBatches, client.Bulk: c.BulkBatches},

@@ -28,7 +28,7 @@ func (o Operator) Check() error {
 type Record struct {
 	At time.Time
 	By Operator
-	// Verb is apply, pause, resume, retry, correct, discard, revoke, import or accept.
+	// Verb is apply, pause, resume, retry, correct, discard, revoke, import, accept or adopt.
 	Verb string
 	// Summary reads on from the operator's name.
 	Summary string

@@ -44,6 +44,11 @@ func (c auditCommand) Run(ctx context.Context, env *cli.Env) error {
 		return err
 	}
 	js, natsErr := optionalJetStream(env, settings)
+	if natsErr == nil {
+		if natsErr = checkBinding(ctx, s, js, settings); natsErr != nil {
+			js = nil // Another database's stream says nothing about this one.
+		}
+	}
 	report, err := audit.Run(ctx, s, js, settings.Namespace)
 	if err != nil {
 		return err

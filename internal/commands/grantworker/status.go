@@ -31,6 +31,11 @@ func (c statusCommand) Run(ctx context.Context, env *cli.Env) error {
 	if natsErr != nil {
 		status.StreamProblem, status.StreamFailed = natsErr.Error(), true
 	}
+	if status.Stream != nil {
+		if err := checkBinding(ctx, s, js, settings); err != nil {
+			status.Stream, status.StreamProblem, status.StreamFailed = nil, err.Error(), true
+		}
+	}
 	if c.JSON {
 		err = cli.PrintJSON(env, status)
 	} else {

@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/grantworker/grantworker/client"
+	"github.com/grantworker/grantworker/consumer/binding"
 	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/grants/catalog"
 	"github.com/grantworker/grantworker/internal/commands/cli"
@@ -112,7 +113,11 @@ func (j *job) stream(ctx context.Context) (jetstream.Stream, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("look up the stream %s, which needs permission for $JS.API.STREAM.INFO.%[1]s: %w", name, err)
 	}
-	return stream, nil
+	if j.Wait {
+		pair := binding.Pair{Store: j.store, JetStream: js, Namespace: j.config.Namespace, Server: j.config.NATSServer()}
+		err = pair.Check(ctx)
+	}
+	return stream, err
 }
 
 // deliver previews or sends the events, and reports. If pack is not nil, it

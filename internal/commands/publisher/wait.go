@@ -115,12 +115,8 @@ func (w *watch) obstacle() string {
 // checkKnown tells a run of duplicates, which leaves no tally, from a run that was
 // tallied in another database: this one must know the event that was acked.
 func (j *job) checkKnown(ctx context.Context, acked []grants.Event) error {
-	parked, err := report.Holdups(ctx, j.store, acked)
-	if err != nil || len(parked) > 0 {
-		return err
-	}
-	verdicts, err := j.store.NewPreview(1).Decide(ctx, acked)
-	if err == nil && verdicts[0].Outcome != grants.Duplicate {
+	known, err := report.CountKnown(ctx, j.store, acked)
+	if err == nil && known == 0 {
 		err = fmt.Errorf("%s has no trace of them; set GRANT_DATABASE_URL to the workers' primary", j.store.Server())
 	}
 	return err
