@@ -9,3 +9,16 @@ create table grantworker.binding (
     -- The addresses under which workers have reached that NATS.
     servers  text[] not null
 );
+
+-- Whoever runs the upgrade, the table gets the owner and the rights of one that the
+-- same roles already read and write.
+-- +goose StatementBegin
+do $$ begin
+    execute (
+        select format('alter table grantworker.binding owner to %s;', relowner::regrole) || coalesce((
+            select string_agg(format('grant %s on grantworker.binding to %s;', privilege_type,
+                case grantee when 0 then 'public' else grantee::regrole::text end), ' ')
+            from aclexplode(relacl)), '')
+        from pg_class where oid = 'grantworker.stream_trims'::regclass);
+end $$;
+-- +goose StatementEnd
