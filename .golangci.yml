@@ -55,6 +55,7 @@ linters:
             - github.com/grantworker/grantworker/client
             - github.com/grantworker/grantworker/grants$
             - github.com/grantworker/grantworker/internal/backoff
+            - github.com/grantworker/grantworker/internal/wire
             - go.opentelemetry.io/otel$
             - go.opentelemetry.io/otel/attribute
             - go.opentelemetry.io/otel/codes
@@ -124,7 +125,7 @@ linters:
         consumer:
           files: ["${base-path}/consumer/**", "!$test"]
           list-mode: lax
-          allow: [github.com/grantworker/grantworker/internal/backoff]
+          allow: [github.com/grantworker/grantworker/internal/backoff, github.com/grantworker/grantworker/internal/wire]
           deny:
             - { pkg: github.com/grantworker/grantworker/internal, desc: "internal imports consumer, never the reverse" }
         servers:

@@ -64,6 +64,10 @@ func (n Namespace) ResultSubject(outcome grants.Outcome, source string) string {
 	return n.prefix(".") + "grants.results." + string(outcome) + "." + source
 }
 
+// ReplaySubject is where `publisher replay` hands events of a type straight to a
+// worker, when the stream has no room for copies. No stream may capture it.
+func (n Namespace) ReplaySubject(typ string) string { return n.Subject("replay", typ) }
+
 // TypeOf returns the event type that a subject of either lane stands for: all
 // that follows the lane, so that further tokens make a malformed type and not
 // another one.

@@ -6,6 +6,9 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/grantworker/grantworker/internal/backoff"
+	"github.com/grantworker/grantworker/internal/wire"
 )
 
 const (
@@ -15,6 +18,8 @@ const (
 	// Others fill the stream too, so a sender looks again after this much.
 	allowanceBytes = 16 << 20
 	allowanceLife  = time.Second
+	// trimPatience gives the workers time to make room, which a fast sender can outrun.
+	trimPatience = 2 * time.Second
 )
 
 // allowance is what a bulk sender may send before it looks at the stream again.
@@ -32,7 +37,7 @@ func (s *Sender) reserve(ctx context.Context, size int) error {
 			return err
 		}
 		var err error
-		if s.room, err = s.client.bulkRoom(ctx, need); err != nil {
+		if s.room, err = s.client.bulkRoom(ctx, need, time.Now().Add(trimPatience)); err != nil {
 			return err
 		}
 	}
@@ -41,7 +46,7 @@ func (s *Sender) reserve(ctx context.Context, size int) error {
 	return nil
 }
 
-func (c *Client) bulkRoom(ctx context.Context, need int64) (allowance, error) {
+func (c *Client) bulkRoom(ctx context.Context, need int64, giveUp time.Time) (allowance, error) {
 	name := c.namespace.Stream()
 	var info *jetstream.StreamInfo
 	err := c.retry(ctx, c.domain.APIPrefix()+"STREAM.INFO."+name, c.conn.LastError(), func(ctx context.Context) error {
@@ -56,8 +61,11 @@ func (c *Client) bulkRoom(ctx context.Context, need int64) (allowance, error) {
 	}
 	bytes, messages := bulkShare(info.Config.MaxBytes, info.State.Bytes), bulkShare(info.Config.MaxMsgs, info.State.Msgs)
 	if bytes < need || messages < 1 {
+		if wire.Owned(info.Config) && time.Now().Before(giveUp) && backoff.Sleep(ctx, 50*time.Millisecond) {
+			return c.bulkRoom(ctx, need, giveUp)
+		}
 		return allowance{}, fmt.Errorf("%w: it stops at %d%% of the limit of stream %s, which holds %d bytes in %d messages, so that live events always fit; "+
-			"raise the limit or wait until settled events are trimmed, and send again", ErrBulkLimit, bulkPercent, name, info.State.Bytes, info.State.Msgs)
+			"see `grantworker status`, or raise the limit, and send again", ErrBulkLimit, bulkPercent, name, info.State.Bytes, info.State.Msgs)
 	}
 	// Taking a part at a time keeps several senders from overshooting together.
 	return allowance{min(bytes/32, allowanceBytes), messages / 32, time.Now().Add(allowanceLife)}, nil

@@ -38,13 +38,14 @@ type Options struct {
 	Migrate bool
 
 	// These shape streams and consumers that do not exist yet.
-	StreamReplicas int
-	StreamMaxBytes int64
-	ResultsMaxAge  time.Duration
-	AckWait        time.Duration
-	MaxAckPending  int
-	// ReplayWindow is how long settled events stay in the stream.
-	ReplayWindow time.Duration
+	StreamReplicas  int
+	StreamMaxBytes  int64
+	ResultsMaxBytes int64
+	AckWait         time.Duration
+	MaxAckPending   int
+	// ReplayWindow is how long settled events stay in their stream, and ResultsMaxAge
+	// how long results that have been read do, unless the room is needed.
+	ReplayWindow, ResultsMaxAge time.Duration
 
 	// BatchSize is the number of events at which a batch takes no further message.
 	BatchSize int
@@ -116,14 +117,18 @@ func (c *Consumer) Run(ctx context.Context) error {
 		})
 	}
 	tasks.Go(func() error { return c.persist(ctx, taskRelease, func() error { return c.release(ctx, draining) }) })
-	relay := func() error { return c.relay(ctx, draining) }
+	r := &relay{Consumer: c}
+	defer r.hangUp()
+	relay := func() error { return r.run(ctx, draining) }
 	tasks.Go(func() error { return c.persist(ctx, taskRelay, func() error { return c.whenBound(ctx, relay) }) })
+
+	tasks.Go(func() error { c.serveReplays(ctx, draining); return nil })
 	tasks.Go(func() error { c.keepHouse(ctx); return nil })
 	err := tasks.Wait()
 
 	if err == nil && c.conn.IsConnected() && len(c.Problems()) == 0 {
 		// Whatever this leaves in the outbox, another replica relays.
-		_, _ = c.store.Relay(draining, c.publishResults)
+		_, _ = r.round(draining)
 	}
 	if c.conn.IsConnected() {
 		// Closing the connection would drop buffered acks.

@@ -76,6 +76,7 @@ func (l *lane) run(ctx, draining context.Context) error {
 		return err
 	}
 	if l.pull == nil {
+		l.startMark(ctx, l.name)
 		if l.pull, err = newPuller(l.conn, l.opts, l.name); err != nil {
 			return err
 		}

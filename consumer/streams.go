@@ -6,16 +6,16 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/grantworker/grantworker/client"
+	"github.com/grantworker/grantworker/internal/wire"
 )
 
 // ownedKey is the metadata that marks a stream as created by a worker. Only such
 // a stream is trimmed.
-const ownedKey = "grantworker.owned"
+const ownedKey = wire.OwnedKey
 
 // declareEvents creates the stream of events if it is absent, and validates it. Nothing
 // here is ever updated: that would undo an operator's settings.
@@ -64,8 +64,8 @@ func (c *Consumer) declareResults(ctx context.Context) (jetstream.Stream, error)
 		Name:        c.opts.Namespace.ResultStream(),
 		Description: "What became of grantworker's events",
 		Subjects:    []string{c.opts.Namespace.ResultSubject("*", "*")},
-		MaxAge:      c.opts.ResultsMaxAge,
-		Duplicates:  min(2*time.Minute, c.opts.ResultsMaxAge),
+		MaxBytes:    c.opts.ResultsMaxBytes,
+		Discard:     jetstream.DiscardNew, // when full, results wait in the outbox
 	})
 }
 
@@ -82,7 +82,7 @@ func (c *Consumer) declareStream(ctx context.Context, unsafe func(jetstream.Stre
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		config.Storage, config.Replicas, config.Metadata = jetstream.FileStorage, c.opts.StreamReplicas, map[string]string{ownedKey: "true"}
 		if stream, err = c.js.CreateStream(ctx, config); errors.As(err, new(*jetstream.APIError)) {
-			err = fmt.Errorf("%w (check GRANT_STREAM_MAX_BYTES and GRANT_STREAM_REPLICAS against the server's limits)", err)
+			err = fmt.Errorf("%w (check GRANT_STREAM_MAX_BYTES, GRANT_RESULTS_MAX_BYTES and GRANT_STREAM_REPLICAS against the server's limits)", err)
 		}
 	}
 	if err != nil {

@@ -94,15 +94,14 @@ func TestOnlyWhatIsAckedAndOldIsTrimmed(t *testing.T) {
 	require.Equal(t, []string{"21"}, f.Rows(`select up_to from grantworker.stream_trims where lane = 'live'`))
 }
 
-func TestCreatedStreamsRefuseWhenFullAndBoundResultsByAge(t *testing.T) {
+func TestCreatedStreamsRefuseWhenFull(t *testing.T) {
 	t.Parallel()
 	f := fleettest.New(t, "")
-	f.Start(fleettest.Settings{"GRANT_STREAM_MAX_BYTES": "1MiB", "GRANT_RESULTS_MAX_AGE": "3h"}).Stop()
+	f.Start(fleettest.Settings{"GRANT_STREAM_MAX_BYTES": "1MiB"}).Stop()
 	subject, large := f.Namespace.Subject(client.Live, "purchase"), make([]byte, 600<<10)
 	must(f.JS.Publish(t.Context(), subject, large))
 	_, err := f.JS.Publish(t.Context(), subject, large)
 	require.ErrorContains(t, err, "maximum bytes exceeded")
-	require.Equal(t, 3*time.Hour, must(f.JS.Stream(t.Context(), f.Namespace.ResultStream())).CachedInfo().Config.MaxAge)
 }
 
 func TestDeletedConsumersAndStreamsAreMadeAgain(t *testing.T) {

@@ -113,6 +113,7 @@ func (s *site) operatorsWork(t *testing.T) {
 	file := writeFile(t, "orders.jsonl", strings.Join(purchases(10, 12), "\n"))
 	require.Contains(t, run(t, publisher, "publisher", "send", file, "--type", "purchase", "--wait"), "2 granted")
 	require.Contains(t, run(t, publisher, "publisher", "replay", "--order", "A10", "--wait"), "1 duplicate")
+	s.aReplayNeedsNoRoom(t)
 	users := writeFile(t, "users.csv", "uid\n1\n2\n")
 	require.Contains(t, run(t, publisher, "publisher", "campaign", "spring", users, "--item", "10", "--wait"), "2 granted")
 	run(t, operator, "grantworker", "revoke", "--campaign", "spring", "--reason", "a mistake", "--yes")
@@ -126,9 +127,23 @@ func (s *site) operatorsWork(t *testing.T) {
 	s.await(t, "select reason from grantworker.parked_events", "")
 }
 
+func (s *site) aReplayNeedsNoRoom(t *testing.T) {
+	js, err := jetstream.New(s.connectNATS(t, "admin"))
+	require.NoError(t, err)
+	info := s.stream(t, "GRANTS").CachedInfo()
+	tight := info.Config
+	tight.MaxBytes = 2 * int64(info.State.Bytes)
+	_, err = js.UpdateStream(patient(t), tight)
+	require.NoError(t, err)
+	require.Contains(t, run(t, s.as("reader", "operator"), "publisher", "replay", "--wait"), "duplicate")
+	require.Equal(t, info.State.LastSeq, s.stream(t, "GRANTS").CachedInfo().State.LastSeq)
+	_, err = js.UpdateStream(patient(t), info.Config)
+	require.NoError(t, err)
+}
+
 func (s *site) readerWorks(t *testing.T) {
 	reader, file := s.as("reader", "auditor"), writeFile(t, "orders.jsonl", strings.Join(purchases(10, 12), "\n"))
-	require.Contains(t, run(t, reader, "grantworker", "status"), "live")
+	require.Contains(t, run(t, reader, "grantworker", "status"), "Stream GRANT_RESULTS")
 	require.Contains(t, run(t, reader, "grantworker", "explain", "--uid", "1"), "A1")
 	require.Contains(t, run(t, reader, "publisher", "send", file, "--type", "purchase", "--dry-run"), "2 duplicate")
 	require.Contains(t, run(t, s.as("reader", "operator"), "publisher", "replay", "--order", "A10", "--dry-run"), "1 duplicate")
@@ -163,15 +178,15 @@ func (s *site) postgresRefuses(t *testing.T) {
 func (s *site) natsRefuses(t *testing.T) {
 	nobody := []string{
 		"$JS.API.STREAM.DELETE.GRANTS", "$JS.API.STREAM.UPDATE.GRANTS", "$JS.API.STREAM.MSG.DELETE.GRANTS", "$JS.API.STREAM.CREATE.OTHER",
-		"$JS.API.STREAM.PURGE.GRANT_RESULTS", "$JS.API.CONSUMER.DELETE.GRANTS.grantworker-live", "$JS.API.CONSUMER.CREATE.GRANTS",
+		"$JS.API.STREAM.DELETE.GRANT_RESULTS", "$JS.API.CONSUMER.DELETE.GRANTS.grantworker-live", "$JS.API.CONSUMER.CREATE.GRANTS",
 		"$JS.API.CONSUMER.CREATE.GRANTS.grantworker-live", "$JS.API.CONSUMER.DURABLE.CREATE.GRANTS.grantworker-live", "_INBOX_worker.x",
 	}
 	workers := []string{
 		"grants.results.granted.purchase", "$JS.API.STREAM.PURGE.GRANTS", "$JS.API.CONSUMER.MSG.NEXT.GRANTS.grantworker-bulk",
-		"$JS.API.CONSUMER.CREATE.GRANTS.grantworker-live.grants.live.like", "$JS.ACK.GRANTS.grantworker-live.1.1.1.1.0",
+		"$JS.API.CONSUMER.CREATE.GRANTS.grantworker-live.grants.live.like", "$JS.ACK.GRANTS.grantworker-live.1.1.1.1.0", "$JS.API.STREAM.PURGE.GRANT_RESULTS",
 		"$JS.ACK.hub.account.GRANTS.grantworker-live.1.1.1.1.0", "$JS.ACK.GRANTS.grantworker-live.GRANT_RESULTS.payments_refused_purchase.1.1.0",
 	}
-	operators := []string{"grants.bulk.purchase", "grants.live.campaign"}
+	operators := []string{"grants.bulk.purchase", "grants.replay.purchase", "grants.live.campaign"}
 	readers := []string{"$JS.API.STREAM.MSG.GET.GRANTS", "$JS.API.CONSUMER.CREATE.GRANTS.mine"}
 	upstream := func(more ...string) [][]string { return [][]string{nobody, workers, operators, readers, more} }
 	for user, lists := range map[string][][]string{
@@ -181,7 +196,7 @@ func (s *site) natsRefuses(t *testing.T) {
 		"payments": upstream("grants.live.purchase", "$JS.API.CONSUMER.MSG.NEXT.GRANT_RESULTS.other_granted"),
 		"auditor":  {nobody, workers, operators, {"$JS.API.CONSUMER.CREATE.GRANTS.mine"}},
 		"operator": {nobody, workers},
-		"worker":   {nobody, {"grants.bulk.purchase"}},
+		"worker":   {nobody, {"grants.bulk.purchase", "grants.replay.purchase"}},
 	} {
 		conn := s.connectNATS(t, user)
 		refused := func(action, subject string) {

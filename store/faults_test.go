@@ -133,7 +133,7 @@ func TestNothingIsVouchedForBeforeTheStandbyHasIt(t *testing.T) {
 		answered.Add(1)
 	})
 	both.Go(func() {
-		_, err := r.Relay(t.Context(), func(context.Context, []store.OutboxMessage) error { answered.Add(1); return nil })
+		_, err := r.Relay(t.Context(), time.Minute, func(_ context.Context, m []store.OutboxMessage) (int, error) { answered.Add(1); return len(m), nil })
 		assert.NoError(t, err)
 	})
 	r.AwaitRows(standbyWaits, "2")

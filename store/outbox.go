@@ -1,8 +1,8 @@
 package store
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"sync/atomic"
@@ -17,13 +17,13 @@ import (
 // relayMessages bounds one relay. A message is at most about 256 kB.
 const relayMessages = 32
 
-var errUnpublished = errors.New("the results were not published")
-
 // OutboxMessage is a message of results whose transaction has committed.
 type OutboxMessage struct {
 	grants.ResultMessage
 	// ID is the same each time this message is relayed, and no other has it.
 	ID string
+
+	row int64
 }
 
 // recentIDs remembers the latest outbox rows whose users this process has dropped
@@ -47,36 +47,41 @@ func (s *Store) committedOutbox(ids []int64) {
 	}
 }
 
-// Relay hands the oldest messages of the outbox to publish, and deletes them if
-// it returns nil. It reports whether more may be waiting. Replicas may relay at
-// once: each takes other messages.
-func (s *Store) Relay(ctx context.Context, publish func(context.Context, []OutboxMessage) error) (more bool, err error) {
+// Relay hands the oldest messages of the outbox to publish, which returns how many
+// of the first ones the stream has confirmed. Those are deleted, even if it also
+// returns an error. Relay reports whether more may be waiting. Replicas may relay
+// at once: each takes other messages.
+//
+// A transaction is open while publish runs, so its context ends after patience.
+func (s *Store) Relay(ctx context.Context, patience time.Duration, publish func(context.Context, []OutboxMessage) (int, error)) (more bool, err error) {
 	ids, err := s.durableOutbox(ctx)
 	if err != nil || len(ids) == 0 {
 		return false, err
 	}
 	var publishErr error // kept apart, so that it is not diagnosed as a fault of Postgres
-	err = s.DB.Run(ctx, pg.Options{Access: pg.Unlocked}, func(t *pg.Tx) error {
-		messages, users, err := s.takeOutbox(t, ids)
+	err = s.DB.Run(ctx, pg.Options{Access: pg.Unlocked, Timeout: s.DB.Timeout + patience}, func(t *pg.Tx) error {
+		t.QueueIndexPlans()
+		messages, users, err := s.lockOutbox(t, ids)
 		if err != nil || len(messages) == 0 {
 			return err
 		}
 		// The settling replica does this too, but may have died first, and
 		// whoever hears of a grant must find it in the backpack.
 		s.DB.Cache.Invalidate(ctx, users...)
-		// Half the transaction's time, so that a silent stream is not blamed on Postgres.
-		ctx, cancel := context.WithTimeout(ctx, s.DB.Timeout/2)
+		ctx, cancel := context.WithTimeout(ctx, patience)
 		defer cancel()
-		if publishErr = publish(ctx, messages); publishErr != nil {
-			return errUnpublished
+		var confirmed int
+		if confirmed, publishErr = publish(ctx, messages); confirmed > 0 {
+			t.Queue(`
+				with taken as (delete from grantworker.outbox where id = any ($1) returning created_at, results, outcome),
+				`+countTaken+`
+				select`,
+				pg.Column(messages[:confirmed], func(m OutboxMessage) int64 { return m.row }))
 		}
-		more = len(messages) == relayMessages
+		more = confirmed < len(messages) || len(messages) == relayMessages
 		return nil
 	})
-	if publishErr != nil {
-		return false, publishErr
-	}
-	return more, err
+	return more, cmp.Or(publishErr, err)
 }
 
 // durableOutbox lists the oldest messages, enough for several relays to choose
@@ -94,7 +99,7 @@ func (s *Store) durableOutbox(ctx context.Context) (ids []int64, err error) {
 	return ids, err
 }
 
-func (s *Store) takeOutbox(t *pg.Tx, among []int64) (messages []OutboxMessage, users []string, err error) {
+func (s *Store) lockOutbox(t *pg.Tx, among []int64) (messages []OutboxMessage, users []string, err error) {
 	var (
 		id            int64
 		created       time.Time
@@ -103,16 +108,12 @@ func (s *Store) takeOutbox(t *pg.Tx, among []int64) (messages []OutboxMessage, u
 		body          []byte
 	)
 	t.QueueRows(`
-		with taken as (
-			delete from grantworker.outbox
-			where id = any (array(select id from grantworker.outbox where id = any ($2) order by id limit $1 for update skip locked))
-			returning id, created_at, results, outcome, source, uids, body),
-		`+countTaken+`
-		select * from taken order by id`,
+		select id, created_at, results, outcome, source, uids, body from grantworker.outbox
+		where id = any ($2) order by id limit $1 for update skip locked`,
 		[]any{relayMessages, among}, []any{&id, &created, &m.Count, &outcome, &m.Source, &uids, &body},
 		func() (err error) {
 			// Ids alone come round again after a restore from backup.
-			m.ID, m.Outcome = fmt.Sprintf("%d-%d", id, created.UnixMicro()), grants.Outcome(outcome)
+			m.row, m.ID, m.Outcome = id, fmt.Sprintf("%d-%d", id, created.UnixMicro()), grants.Outcome(outcome)
 			if m.Body, err = minlz.Decode(nil, body); err != nil {
 				return fmt.Errorf("outbox row %d: %w", id, err)
 			}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/stretchr/testify/assert"
@@ -231,7 +232,7 @@ func (h *history) checkResults(t *rapid.T) {
 	got, parked := []string{}, 0
 	for more := true; more; {
 		var err error
-		more, err = h.store.Relay(h.ctx, func(_ context.Context, messages []store.OutboxMessage) error {
+		more, err = h.store.Relay(h.ctx, time.Minute, func(_ context.Context, messages []store.OutboxMessage) (int, error) {
 			for _, message := range messages {
 				var body struct {
 					Results []grants.Result `json:"results"`
@@ -245,7 +246,7 @@ func (h *history) checkResults(t *rapid.T) {
 					}
 				}
 			}
-			return nil
+			return len(messages), nil
 		})
 		require.NoError(t, err)
 	}

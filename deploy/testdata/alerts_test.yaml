@@ -18,6 +18,11 @@ tests:
       - {series: 'grantworker_server_up{server="postgres", pod="b"}', values: 1x60}
       - {series: 'grantworker_degraded', values: 0x60}
       - {series: 'grantworker_outbox_oldest_age_seconds', values: 1x60}
+      - {series: 'grantworker_database_behind', values: 0x60}
+      - {series: 'grantworker_replay_short_seconds', values: 0x60}
+      - {series: 'grantworker_results_stream_bytes', values: 70x60}
+      - {series: 'grantworker_results_stream_max_bytes', values: 100x60}
+      - {series: 'grantworker_results_stream_drops_unread', values: 0x60}
       - {series: 'grantworker_stream_bytes', values: 5000x60}
       - {series: 'grantworker_stream_max_bytes', values: 0x60}
     promql_expr_test:
@@ -113,10 +118,10 @@ tests:
       - {series: 'grantworker_stream_max_bytes', values: 100x60}
     promql_expr_test:
       - expr: ALERTS{alertstate="firing"}
-        eval_time: 15m
+        eval_time: 24m
         exp_samples: []
       - expr: ALERTS{alertstate="firing"}
-        eval_time: 25m
+        eval_time: 28m
         exp_samples:
           - {value: 1, labels: 'ALERTS{alertstate="firing", alertname="GrantworkerStreamNearlyFull", severity="warning"}'}
       - expr: ALERTS{alertstate="firing"}
@@ -124,6 +129,27 @@ tests:
         exp_samples:
           - {value: 1, labels: 'ALERTS{alertstate="firing", alertname="GrantworkerStreamNearlyFull", severity="warning"}'}
           - {value: 1, labels: 'ALERTS{alertstate="firing", alertname="GrantworkerStreamAboutToRefuse", severity="critical"}'}
+
+  - name: a restore alerts at once, and what shortens the streams' memory later
+    interval: 1m
+    input_series:
+      - {series: 'grantworker_build_info', values: 1x70}
+      - {series: 'grantworker_database_behind', values: 1x20 0x50}
+      - {series: 'grantworker_replay_short_seconds', values: 86400x70}
+      - {series: 'grantworker_results_stream_bytes', values: 80x70}
+      - {series: 'grantworker_results_stream_max_bytes', values: 100x70}
+      - {series: 'grantworker_results_stream_drops_unread', values: 1x70}
+    promql_expr_test:
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 2m
+        exp_samples:
+          - {value: 1, labels: 'ALERTS{alertstate="firing", alertname="GrantworkerDatabaseBehind", severity="critical"}'}
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 65m
+        exp_samples:
+          - {value: 1, labels: 'ALERTS{alertstate="firing", alertname="GrantworkerReplayShort", severity="warning"}'}
+          - {value: 1, labels: 'ALERTS{alertstate="firing", alertname="GrantworkerResultsNearlyFull", severity="warning"}'}
+          - {value: 1, labels: 'ALERTS{alertstate="firing", alertname="GrantworkerResultsCanBeLost", severity="warning"}'}
 
   - name: an audit passes, the next runs and fails, and a third passes
     interval: 1m

@@ -103,6 +103,13 @@ func (r *Report) checkStream(ctx context.Context, s *store.Store, info *jetstrea
 		return err
 	}
 	r.created = info.Created
+	trimming, err := report.ReadTrimming(ctx, s, info.Created)
+	if err != nil {
+		return err
+	}
+	if since := trimming.BehindSince; !since.IsZero() {
+		r.add("database_behind", operate.BehindText, 1, "noticed at "+operate.Clock(since))
+	}
 
 	began := info.Created
 	if info.State.Msgs > 0 && info.State.FirstTime.Before(began) {

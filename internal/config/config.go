@@ -42,13 +42,14 @@ type Config struct {
 	LockLease     time.Duration `env:"GRANT_LOCK_LEASE, default=5s"`
 	CacheTTL      time.Duration `env:"GRANT_CACHE_TTL, default=30s"`
 
-	Namespace      client.Namespace `env:"GRANT_NAMESPACE"`
-	StreamReplicas int              `env:"GRANT_STREAM_REPLICAS, default=1"`
-	StreamMaxBytes Bytes            `env:"GRANT_STREAM_MAX_BYTES, default=4GiB"`
-	ReplayWindow   time.Duration    `env:"GRANT_REPLAY_WINDOW, default=168h"`
-	ResultsMaxAge  time.Duration    `env:"GRANT_RESULTS_MAX_AGE, default=168h"`
-	AckWait        time.Duration    `env:"GRANT_ACK_WAIT, default=7s"`
-	MaxAckPending  int              `env:"GRANT_MAX_ACK_PENDING, default=250000"`
+	Namespace       client.Namespace `env:"GRANT_NAMESPACE"`
+	StreamReplicas  int              `env:"GRANT_STREAM_REPLICAS, default=1"`
+	StreamMaxBytes  Bytes            `env:"GRANT_STREAM_MAX_BYTES, default=4GiB"`
+	ReplayWindow    time.Duration    `env:"GRANT_REPLAY_WINDOW, default=168h"`
+	ResultsMaxBytes Bytes            `env:"GRANT_RESULTS_MAX_BYTES, default=0"`
+	ResultsMaxAge   time.Duration    `env:"GRANT_RESULTS_MAX_AGE, default=168h"`
+	AckWait         time.Duration    `env:"GRANT_ACK_WAIT, default=7s"`
+	MaxAckPending   int              `env:"GRANT_MAX_ACK_PENDING, default=250000"`
 
 	BatchSize    int           `env:"GRANT_BATCH_SIZE, default=4000"`
 	LiveBatches  int           `env:"GRANT_LIVE_BATCHES, default=2"`

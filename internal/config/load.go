@@ -150,6 +150,7 @@ func (c *Config) checkRanges(m *Mistakes) {
 	atLeast("GRANT_RETRY_BACKOFF", c.RetryBackoff, 10*time.Millisecond)
 	atLeast("GRANT_DRAIN_TIMEOUT", c.DrainTimeout, time.Second)
 	m.require("GRANT_STREAM_MAX_BYTES", c.StreamMaxBytes >= 1<<20, "must be at least 1MiB")
+	m.require("GRANT_RESULTS_MAX_BYTES", c.ResultsMaxBytes == 0 || c.ResultsMaxBytes >= 1<<20, "must be 0 or at least 1MiB")
 	m.require("GRANT_LOG_FORMAT", c.LogFormat == "json" || c.LogFormat == "text", "must be json or text")
 	m.add("GRANT_NATS_DOMAIN", c.NATSDomain.Validate())
 	m.add("GRANT_NAMESPACE", c.Namespace.Validate())

@@ -9,6 +9,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/grantworker/grantworker/client"
+	"github.com/grantworker/grantworker/internal/backoff"
+	"github.com/grantworker/grantworker/internal/wire"
 	"github.com/grantworker/grantworker/store"
 	"github.com/grantworker/grantworker/store/report"
 )
@@ -18,21 +20,50 @@ const streamTimeout = 3 * time.Second
 
 // Status is the state of the whole service.
 type Status struct {
+	// Problems is what [Diagnose] makes of the rest.
+	Problems []Problem `json:"problems"`
 	report.Overview
 	// Stream is nil if StreamProblem says why it could not be read.
 	Stream        *StreamStatus `json:"stream"`
 	StreamProblem string        `json:"stream_problem,omitempty"`
 	// StreamFailed tells a failure from NATS being unset or not yet used.
 	StreamFailed bool `json:"-"`
+	// StreamMissing means that no worker has created the stream.
+	StreamMissing bool `json:"-"`
+	// Replay and Results are nil if they could not be read.
+	Replay  *ReplayStatus  `json:"replay"`
+	Results *ResultsStatus `json:"results_stream"`
+}
+
+// Size is how much a stream holds.
+type Size struct {
+	Name  string `json:"name"`
+	Bytes uint64 `json:"bytes"`
+	// MaxBytes is 0 for no limit.
+	MaxBytes int64 `json:"max_bytes,omitzero"`
+	// Fill is the share of its limit, on bytes or on messages, that is used.
+	Fill float64 `json:"fill"`
+}
+
+func sizeOf(info *jetstream.StreamInfo) Size {
+	return Size{info.Config.Name, info.State.Bytes, max(info.Config.MaxBytes, 0), wire.Fill(info)}
+}
+
+// ResultsStatus is the state of the stream of results.
+type ResultsStatus struct {
+	Size
+	// DropsUnread means that its own limits remove results, whether or not they were read.
+	DropsUnread bool `json:"drops_unread"`
 }
 
 // StreamStatus is the state of the stream of events.
 type StreamStatus struct {
-	Name  string `json:"name"`
-	Bytes uint64 `json:"bytes"`
-	// MaxBytes is 0 for no limit.
-	MaxBytes int64        `json:"max_bytes,omitzero"`
-	Lanes    []LaneStatus `json:"lanes"`
+	Size
+	// At is the time on the stream's server.
+	At    time.Time    `json:"at"`
+	Lanes []LaneStatus `json:"lanes"`
+
+	info *jetstream.StreamInfo
 }
 
 // LaneStatus is what waits in one lane.
@@ -46,6 +77,10 @@ type LaneStatus struct {
 	Oldest time.Time `json:"oldest,omitzero"`
 	// NoConsumer means that no worker has set the lane up.
 	NoConsumer bool `json:"no_consumer,omitzero"`
+
+	// pulls counts the workers' open requests for messages.
+	pulls                 int
+	lastDelivery, lastAck time.Time
 }
 
 // ReadStatus fails only if Postgres does. js is nil where there is no NATS.
@@ -57,15 +92,40 @@ func ReadStatus(ctx context.Context, s *store.Store, js jetstream.JetStream, ns 
 	status := Status{Overview: overview}
 	if js == nil {
 		status.StreamProblem = "GRANT_NATS_URL is not set"
-		return status, nil
+	} else if status.readStreams(ctx, js, ns); status.Stream != nil {
+		status.Replay, err = ReadReplay(ctx, s, status.Stream)
 	}
-	switch status.Stream, err = ReadStream(ctx, js, ns); {
+	status.Problems = Diagnose(status)
+	return status, err
+}
+
+func (s *Status) readStreams(ctx context.Context, js jetstream.JetStream, ns client.Namespace) {
+	var err error
+	s.Stream, err = ReadStream(ctx, js, ns)
+	// A worker has no request open for a moment between two of them.
+	for tries := 0; tries < 3 && err == nil && !s.Stream.hasWorkers() && backoff.Sleep(ctx, 70*time.Millisecond); tries++ {
+		s.Stream, err = ReadStream(ctx, js, ns)
+	}
+	switch {
 	case errors.Is(err, jetstream.ErrStreamNotFound):
-		status.StreamProblem = fmt.Sprintf("NATS has no stream %s yet; `grantworker run` creates it", ns.Stream())
+		s.StreamProblem, s.StreamMissing = fmt.Sprintf("NATS has no stream %s yet; `grantworker run` creates it", ns.Stream()), true
 	case err != nil:
-		status.StreamProblem, status.StreamFailed = fmt.Sprintf("read the stream %s: %v", ns.Stream(), err), true
+		s.StreamProblem, s.StreamFailed = fmt.Sprintf("read the stream %s: %v", ns.Stream(), err), true
+	default:
+		// This user may lack the permission. If the stream is down, the outbox shows it.
+		s.Results, _ = ReadResults(ctx, js, ns)
 	}
-	return status, nil
+}
+
+// ReadResults reads the state of the stream of results.
+func ReadResults(ctx context.Context, js jetstream.JetStream, ns client.Namespace) (*ResultsStatus, error) {
+	ctx, cancel := context.WithTimeout(ctx, streamTimeout/2)
+	defer cancel()
+	stream, err := js.Stream(ctx, ns.ResultStream())
+	if err != nil {
+		return nil, err
+	}
+	return &ResultsStatus{sizeOf(stream.CachedInfo()), wire.DropsUnread(stream.CachedInfo().Config)}, nil
 }
 
 // ReadStream is the part of a status that comes from NATS.
@@ -77,7 +137,7 @@ func ReadStream(ctx context.Context, js jetstream.JetStream, ns client.Namespace
 		return nil, err
 	}
 	info := stream.CachedInfo()
-	status := &StreamStatus{Name: ns.Stream(), Bytes: info.State.Bytes, MaxBytes: max(info.Config.MaxBytes, 0)}
+	status := &StreamStatus{Size: sizeOf(info), At: info.TimeStamp, info: info}
 	for _, lane := range client.Lanes() {
 		waiting, err := readLane(ctx, stream, lane, ns.Subject(lane, "*"))
 		if err != nil {
@@ -105,6 +165,12 @@ func readLane(ctx context.Context, stream jetstream.Stream, lane client.Lane, su
 	default:
 		info := consumer.CachedInfo()
 		status.InFlight, status.Lag, first = info.NumAckPending, info.NumPending+uint64(info.NumAckPending), info.AckFloor.Stream+1
+		if status.pulls = info.NumWaiting; info.Delivered.Last != nil {
+			status.lastDelivery = *info.Delivered.Last
+		}
+		if info.AckFloor.Last != nil {
+			status.lastAck = *info.AckFloor.Last
+		}
 	}
 	if status.Lag == 0 {
 		return status, nil

@@ -2,6 +2,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -100,7 +101,8 @@ func (w *Worker) consumerOptions(tracer trace.Tracer) consumer.Options {
 	return consumer.Options{
 		Namespace: c.Namespace, Domain: c.NATSDomain, Server: c.NATSServer(), Migrate: c.Migrate,
 		StreamReplicas: c.StreamReplicas, StreamMaxBytes: int64(c.StreamMaxBytes), ResultsMaxAge: c.ResultsMaxAge,
-		AckWait: c.AckWait, MaxAckPending: c.MaxAckPending, ReplayWindow: c.ReplayWindow,
+		ResultsMaxBytes: int64(cmp.Or(c.ResultsMaxBytes, max(c.StreamMaxBytes/2, 1<<20))),
+		AckWait:         c.AckWait, MaxAckPending: c.MaxAckPending, ReplayWindow: c.ReplayWindow,
 		BatchSize: c.BatchSize, Batches: map[client.Lane]int{client.Live: c.LiveBatches, client.Bulk: c.BulkBatches},
 		BulkRate: c.BulkRate, Limiter: w.limiter(false),
 		Timeout: c.NATSTimeout, RetryBackoff: c.RetryBackoff, DrainTimeout: c.DrainTimeout,

@@ -11,15 +11,27 @@ import (
 	"github.com/grantworker/grantworker/store/report"
 )
 
-// RecordTrim notes that a lane's events up to a sequence are about to be removed,
-// all of them acked. Sequences start again in a stream that is made anew, so the
-// time of its creation is part of the record.
-func RecordTrim(ctx context.Context, s *store.Store, streamCreated time.Time, lane string, upTo uint64) error {
+// Trim is the removal of a lane's events up to a sequence, all of them acked.
+type Trim struct {
+	// StreamCreated is needed because sequences start again in a stream that is made anew.
+	StreamCreated time.Time
+	Lane          string
+	UpTo          uint64
+	// Newest is a time that none of the events is later than.
+	Newest time.Time
+	// Window is how long events are meant to stay.
+	Window time.Duration
+}
+
+// RecordTrim notes a trim that is about to happen.
+func RecordTrim(ctx context.Context, s *store.Store, trim Trim) error {
 	return s.DB.Run(ctx, pg.Options{Access: pg.Unlocked}, func(t *pg.Tx) error {
 		t.Queue(`
-			insert into grantworker.stream_trims as t (stream_created, lane, up_to) values ($1, $2, $3)
-			on conflict (stream_created, lane) do update set up_to = greatest(t.up_to, excluded.up_to), trimmed_at = now()`,
-			streamCreated, lane, upTo)
+			insert into grantworker.stream_trims as t (stream_created, lane, up_to, complete_since, short_until) values ($1, $2, $3, $4, $5)
+			on conflict (stream_created, lane) do update set up_to = greatest(t.up_to, excluded.up_to), trimmed_at = now(),
+				complete_since = greatest(t.complete_since, excluded.complete_since),
+				short_until = greatest(t.complete_since, excluded.complete_since) + (excluded.short_until - excluded.complete_since)`,
+			trim.StreamCreated, trim.Lane, trim.UpTo, trim.Newest, trim.Newest.Add(trim.Window))
 		return nil
 	})
 }

@@ -30,6 +30,7 @@ func (c statusCommand) Run(ctx context.Context, env *cli.Env) error {
 	}
 	if natsErr != nil {
 		status.StreamProblem, status.StreamFailed = natsErr.Error(), true
+		status.Problems = operate.Diagnose(status)
 	}
 	if status.Stream != nil {
 		if err := checkBinding(ctx, s, js, settings); err != nil {
@@ -39,10 +40,13 @@ func (c statusCommand) Run(ctx context.Context, env *cli.Env) error {
 	if c.JSON {
 		err = cli.PrintJSON(env, status)
 	} else {
+		for _, problem := range status.Problems {
+			env.Linef("Problem: %s.", problem.Text)
+		}
 		printStream(env, status)
 		printOverview(env, status)
 	}
-	if err == nil && status.StreamFailed {
+	if err == nil && len(status.Problems) > 0 {
 		return cli.ErrDiscrepancy
 	}
 	return err
@@ -74,11 +78,25 @@ func printStream(env *cli.Env, status operate.Status) {
 		rows = append(rows, row)
 	}
 	printSection(env, "Lanes", rows)
+	printSize(env, stream.Size, "")
+	if results := status.Results; results != nil && results.DropsUnread {
+		printSize(env, results.Size, "; its own limits drop results, read or not")
+	} else if results != nil {
+		printSize(env, results.Size, "")
+	}
+	reach := "Replay: reaches back to " + operate.Clock(status.Replay.ReachesTo)
+	if short := time.Duration(status.Replay.ShortSeconds) * time.Second; short > 0 {
+		reach += fmt.Sprintf(", which is %s short of the window", short)
+	}
+	env.Linef("%s", reach)
+}
+
+func printSize(env *cli.Env, stream operate.Size, note string) {
 	size := fmt.Sprintf("%.1f MiB", float64(stream.Bytes)/(1<<20))
 	if stream.MaxBytes > 0 {
-		size += fmt.Sprintf(", %.0f%% full", 100*float64(stream.Bytes)/float64(stream.MaxBytes))
+		size += fmt.Sprintf(", %.0f%% full", 100*stream.Fill)
 	}
-	env.Linef("Stream %s: %s", stream.Name, size)
+	env.Linef("Stream %s: %s%s", stream.Name, size, note)
 }
 
 func printOverview(env *cli.Env, status operate.Status) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/grantworker/grantworker/client"
 	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/internal/wire"
 )
 
 // choice picks the events that a replay sends again.
@@ -93,10 +94,8 @@ func (c *choice) take(e *grants.Event, it item) error {
 }
 
 func (c *choice) send(it item) error {
-	const headerRoom = 512
 	report := c.job.report.Replay
-	named := grants.CheckName("", it.typ) == nil
-	if !named || int64(len(it.json))+headerRoom > c.job.conn.MaxPayload() {
+	if !wire.Replayable(it.typ, len(it.json), c.job.conn.MaxPayload()) {
 		report.Unsendable++
 		return nil
 	}

@@ -5,14 +5,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/grantworker/grantworker/client"
 	"github.com/grantworker/grantworker/grants"
 )
 
 // copier packs a replay. It makes the messages itself, because each needs a
 // header that matches its events.
 type copier struct {
-	sender *client.Sender
+	courier *courier
 	// limit bounds a message's data and origins together.
 	limit int
 	held  []item
@@ -33,7 +32,7 @@ func (c *copier) flush(ctx context.Context) error {
 	if err := c.release(ctx); err != nil {
 		return err
 	}
-	return c.sender.Flush(ctx)
+	return c.courier.flush(ctx)
 }
 
 // release sends what is held, type by type, refunds last.
@@ -47,8 +46,7 @@ func (c *copier) release(ctx context.Context) error {
 	slices.SortStableFunc(c.held, func(a, b item) int { return strings.Compare(rank(a), rank(b)) })
 	for rest := c.held; len(rest) > 0; {
 		n := c.fill(rest)
-		c.sender.SetHeader(originHeader, formatOrigins(rest[:n]))
-		if err := c.sender.SendMessage(ctx, rest[0].typ, c.data, n); err != nil {
+		if err := c.courier.send(ctx, rest[0].typ, formatOrigins(rest[:n]), c.data, n); err != nil {
 			return err
 		}
 		rest = rest[n:]

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -55,6 +56,8 @@ type job struct {
 	// recurs is [eventfile.Set.Recurs], or nil if any event's boundary may come again.
 	recurs func(i int) bool
 	report jobReport
+	// handed counts the events that a worker took directly, and has settled.
+	handed atomic.Int64
 
 	store *store.Store
 	rules *catalog.Rules

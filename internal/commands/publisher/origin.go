@@ -12,6 +12,7 @@ import (
 
 	"github.com/grantworker/grantworker/client"
 	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/internal/wire"
 )
 
 // originHeader marks a replay's message, and says where each of its events was
@@ -108,7 +109,7 @@ func newLineage(stream jetstream.Stream, namespace client.Namespace) *lineage {
 func (l *lineage) standsIn(ctx context.Context, o origin, e *grants.Event) (bool, error) {
 	r := route{o.lane, e.Type}
 	if l.oldest[r] == 0 {
-		first, err := firstFrom(ctx, l.source, l.namespace.Subject(r.lane, r.typ), 1)
+		first, err := wire.FirstFrom(ctx, l.source, l.namespace.Subject(r.lane, r.typ), 1)
 		if err != nil {
 			return false, fmt.Errorf("look for the original of a copy: %w", err)
 		}

@@ -54,11 +54,12 @@ func (j *job) send(ctx context.Context, pack func(*client.Sender) packer, events
 		o.limiter = ratelimit.NewLocal()
 		o.step = ratelimit.Policy{Permits: permits, Interval: time.Duration(float64(time.Second) * float64(permits) / float64(j.Rate))}
 	}
-	defer showProgress(j.env, "Sent", j.total, sender.Confirmed)()
+	sent := func() int64 { return sender.Confirmed() + j.handed.Load() }
+	defer showProgress(j.env, "Sent", j.total, sent)()
 	if err = events(func(it item) error { return o.add(ctx, it) }); err == nil {
 		err = o.flush(ctx)
 	}
-	j.report.Sent = sender.Confirmed()
+	j.report.Sent = sent()
 	return err
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/grantworker/grantworker/internal/commands/cli"
 	"github.com/grantworker/grantworker/internal/files/eventfile"
 	"github.com/grantworker/grantworker/internal/files/table"
+	"github.com/grantworker/grantworker/internal/wire"
 )
 
 type replayCommand struct {
@@ -68,25 +69,48 @@ func (c *replayCommand) Run(ctx context.Context, env *cli.Env) error {
 	if len(c.Type) == 1 {
 		part.subject = j.config.Namespace.Subject("*", c.Type[0])
 	}
+	unread := hold{stream: stream}
+	unread.from.Store(part.first)
+	release, err := unread.begin(ctx)
+	if err != nil {
+		return err
+	}
+	defer release()
 	noteReach(ctx, j, stream)
 
 	j.report.Replay = new(replayReport)
 	pack := func(s *client.Sender) packer {
-		return &copier{sender: s, limit: min(256<<10, int(j.conn.MaxPayload()/2))}
+		courier := &courier{job: j, sender: s}
+		if c.everything() && wire.Fill(info) > copyBelow {
+			courier.goDirect()
+		}
+		return &copier{courier: courier, limit: min(256<<10, int(j.conn.MaxPayload()/2))}
 	}
 	return j.deliver(ctx, pack, func(emit func(item) error) error {
 		choice := choice{
 			replayCommand: c, job: j, lineage: newLineage(stream, j.config.Namespace), emit: emit,
 			theirs: map[boundary]bool{}, unclaimed: map[boundary]item{},
 		}
-		return part.read(ctx, stream, j.conn.MaxPayload(), choice.consider)
+		defer release()
+		return part.read(ctx, stream, j.conn.MaxPayload(), func(ctx context.Context, msg jetstream.Msg, sequence uint64) error {
+			unread.from.Store(sequence)
+			return choice.consider(ctx, msg, sequence)
+		})
 	})
+}
+
+// copyBelow is the fill up to which copies of all that the stream holds still fit
+// beside it. Above it, they would have the workers trim older events to make room.
+const copyBelow = 0.3
+
+func (c *replayCommand) everything() bool {
+	return c.Since == "" && c.Until == "" && c.FromSeq == 0 && c.ToSeq == 0 && len(c.Type)+len(c.UID)+len(c.Order) == 0
 }
 
 // noteReach says how far back each lane goes, since what was trimmed is gone.
 func noteReach(ctx context.Context, j *job, stream jetstream.Stream) {
 	for _, lane := range client.Lanes() {
-		if first, err := firstFrom(ctx, stream, j.config.Namespace.Subject(lane, "*"), 1); err == nil && first != nil {
+		if first, err := wire.FirstFrom(ctx, stream, j.config.Namespace.Subject(lane, "*"), 1); err == nil && first != nil {
 			j.env.Notef("The %s lane reaches back to %s (sequence %d).", lane, first.Time.UTC().Format(time.RFC3339), first.Sequence)
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/grantworker/grantworker/client"
 	"github.com/grantworker/grantworker/internal/rigs/fleettest"
 	"github.com/grantworker/grantworker/internal/rigs/servers/servertest"
+	"github.com/grantworker/grantworker/internal/wire"
 )
 
 type runFunc func() int
@@ -73,6 +74,29 @@ var stageCommands = map[string]func(s *stage, args []string) []string{
 			}
 		}
 		return lines
+	},
+	// fill PERCENT sets the stream's limit so that it is that full, and keeps the workers from trimming it.
+	"fill": func(s *stage, args []string) []string {
+		percent, _ := strconv.ParseUint(args[0], 10, 64)
+		info := s.stream().CachedInfo()
+		info.Config.MaxBytes, info.Config.Metadata = int64(info.State.Bytes*100/percent), nil
+		_, err := s.JS.UpdateStream(s.t.Context(), info.Config)
+		require.NoError(s.t, err)
+		return nil
+	},
+	// await-hold SEQUENCE waits until a replay's hold has come that far.
+	"await-hold": func(s *stage, args []string) []string {
+		least, _ := strconv.ParseUint(args[0], 10, 64)
+		fleettest.Await(s.t, func(t *assert.CollectT) {
+			var furthest uint64
+			for consumer := range s.stream().ListConsumers(s.t.Context()).Info() {
+				if from, held := wire.HeldFrom(consumer.Config); held {
+					furthest = from
+				}
+			}
+			require.GreaterOrEqual(t, furthest, least)
+		})
+		return nil
 	},
 	"await-messages": func(s *stage, args []string) []string {
 		least, _ := strconv.ParseUint(args[0], 10, 64)

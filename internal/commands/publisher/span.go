@@ -8,6 +8,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/grantworker/grantworker/internal/wire"
 )
 
 // span is a part of the stream. Zero times set no bound.
@@ -55,7 +57,7 @@ func (s span) read(ctx context.Context, stream jetstream.Stream, maxPayload int6
 		msg, err := messages.Next(jetstream.NextMaxWait(time.Second))
 		if errors.Is(err, nats.ErrTimeout) {
 			// What was pending may have been trimmed or deleted meanwhile.
-			if left, err := firstFrom(ctx, stream, s.subject, next); err == nil && (left == nil || left.Sequence > s.last) {
+			if left, err := wire.FirstFrom(ctx, stream, s.subject, next); err == nil && (left == nil || left.Sequence > s.last) {
 				return nil
 			}
 			if time.Since(heard) < 2*time.Minute {
@@ -79,19 +81,10 @@ func (s span) read(ctx context.Context, stream jetstream.Stream, maxPayload int6
 		}
 		if next, heard = meta.Sequence.Stream+1, time.Now(); meta.NumPending == 0 {
 			// That count is an estimate while the stream changes.
-			if left, err := firstFrom(ctx, stream, s.subject, next); err != nil || left == nil {
+			if left, err := wire.FirstFrom(ctx, stream, s.subject, next); err != nil || left == nil {
 				return err
 			}
 		}
 	}
 	return nil
-}
-
-// firstFrom returns the first message on a subject from a sequence on, or nil.
-func firstFrom(ctx context.Context, stream jetstream.Stream, subject string, sequence uint64) (*jetstream.RawStreamMsg, error) {
-	msg, err := stream.GetMsg(ctx, sequence, jetstream.WithGetMsgSubject(subject))
-	if errors.Is(err, jetstream.ErrMsgNotFound) {
-		return nil, nil
-	}
-	return msg, err
 }

@@ -76,11 +76,11 @@ spec:
             runbook_url: https://github.com/grantworker/grantworker/blob/main/docs/runbook.md#outbox-backlog
 
         - alert: GrantworkerStreamNearlyFull
-          expr: max by (namespace) (grantworker_stream_bytes / (grantworker_stream_max_bytes > 0)) > 0.7
+          expr: max by (namespace) (grantworker_stream_bytes / (grantworker_stream_max_bytes > 0)) > 0.75
           for: 10m
           labels: {severity: warning}
           annotations:
-            summary: The stream is over 70% full. Bulk work is refused at 80%.
+            summary: The stream is over 75% full, and trimming cannot make room. Bulk work is refused at 80%.
             runbook_url: https://github.com/grantworker/grantworker/blob/main/docs/runbook.md#stream-nearly-full
 
         - alert: GrantworkerStreamAboutToRefuse
@@ -90,6 +90,38 @@ spec:
           annotations:
             summary: The stream is over 90% full. At 100% it refuses live events.
             runbook_url: https://github.com/grantworker/grantworker/blob/main/docs/runbook.md#stream-nearly-full
+
+        - alert: GrantworkerDatabaseBehind
+          expr: max by (namespace) (grantworker_database_behind) == 1
+          for: 1m
+          labels: {severity: critical}
+          annotations:
+            summary: The database lacks events that were acked. Nothing is trimmed until a replay brings them back.
+            runbook_url: https://github.com/grantworker/grantworker/blob/main/docs/runbook.md#database-behind
+
+        - alert: GrantworkerReplayShort
+          expr: max by (namespace) (grantworker_replay_short_seconds) > 0
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: Events were trimmed early to make room, so a replay reaches back less far than the window.
+            runbook_url: https://github.com/grantworker/grantworker/blob/main/docs/runbook.md#replay-short
+
+        - alert: GrantworkerResultsNearlyFull
+          expr: max by (namespace) (grantworker_results_stream_bytes / (grantworker_results_stream_max_bytes > 0)) > 0.75
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: The stream of results is over 75% full. A listener is probably behind.
+            runbook_url: https://github.com/grantworker/grantworker/blob/main/docs/runbook.md#results-stream
+
+        - alert: GrantworkerResultsCanBeLost
+          expr: max by (namespace) (grantworker_results_stream_drops_unread) == 1
+          for: 1h
+          labels: {severity: warning}
+          annotations:
+            summary: The limits of the stream of results drop results that nobody has read.
+            runbook_url: https://github.com/grantworker/grantworker/blob/main/docs/runbook.md#results-stream
 
         # From kube-state-metrics: the last scheduled run has ended, and none has succeeded since.
         - alert: GrantworkerAuditFailed

@@ -10,15 +10,15 @@ create table grantworker.binding (
     servers  text[] not null
 );
 
--- Whoever runs the upgrade, the table gets the owner and the rights of one that the
--- same roles already read and write.
+-- Whoever runs the upgrade, the new tables get the owner and the rights of one that
+-- the same roles already read and write.
 -- +goose StatementBegin
 do $$ begin
     execute (
-        select format('alter table grantworker.binding owner to %s;', relowner::regrole) || coalesce((
-            select string_agg(format('grant %s on grantworker.binding to %s;', privilege_type,
+        select string_agg(format('alter table grantworker.%I owner to %s;', heir, relowner::regrole) || coalesce((
+            select string_agg(format('grant %s on grantworker.%I to %s;', privilege_type, heir,
                 case grantee when 0 then 'public' else grantee::regrole::text end), ' ')
-            from aclexplode(relacl)), '')
-        from pg_class where oid = 'grantworker.stream_trims'::regclass);
+            from aclexplode(relacl)), ''), ' ')
+        from pg_class, unnest(array['binding', 'lane_marks']) heir where oid = 'grantworker.stream_trims'::regclass);
 end $$;
 -- +goose StatementEnd
