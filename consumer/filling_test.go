@@ -181,11 +181,11 @@ func TestResultsGetThroughALinkTooSlowForOneMessageInTime(t *testing.T) {
 	t.Cleanup(slow.Stop)
 	r := f.Start(fleettest.Settings{"GRANT_NATS_URL": "nats://" + slow.Listen, "GRANT_NATS_TIMEOUT": "2s"})
 
-	f.Publish(client.Bulk, "purchase", packed(purchases("bulk", 1000, 1), 1000)[0].body, packed(purchases("more", 1000, 1), 1000)[0].body)
-	f.AwaitRows(rowCount, "2000")
+	f.Publish(client.Bulk, "purchase", packed(purchases(strings.Repeat("long", 25), 1000, 1), 1000)[0].body)
+	f.AwaitRows(rowCount, "1000")
 	publish(f, purchases("live", 1, 1))
 	f.AwaitAcked()
-	require.Len(t, results(t, f), 2001)
+	require.Len(t, results(t, f), 1001)
 	_, metrics := r.Get("/metrics")
 	require.NotContains(t, metrics, `grantworker_failures_total{task="live"}`)
 }
