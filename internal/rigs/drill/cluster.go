@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -43,6 +44,8 @@ type cluster struct {
 
 	conn *nats.Conn
 	js   jetstream.JetStream
+	// publishing is held alone to keep the drill's messages back.
+	publishing sync.RWMutex
 }
 
 func freeAddrs(n int) (addrs []string, err error) {

@@ -90,9 +90,19 @@ func (h *host) crash() {
 }
 
 func (h *host) run(ctx context.Context, statements ...string) error {
+	return runSQL(ctx, h.URL(), statements...)
+}
+
+// change runs a statement on whichever server is the primary, until it has committed.
+// No try is cut short, since a commit that the standby lacks would look done to the next.
+func (d *database) change(ctx context.Context, statement string) error {
+	return await(ctx, "Postgres to take a change", func(context.Context) error { return runSQL(ctx, d.url(), statement) })
+}
+
+func runSQL(ctx context.Context, url string, statements ...string) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	conn, err := pgx.Connect(ctx, h.URL())
+	conn, err := pgx.Connect(ctx, url)
 	if err != nil {
 		return err
 	}

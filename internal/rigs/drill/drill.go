@@ -70,7 +70,7 @@ func Run(ctx context.Context, opts Options) (*Report, error) {
 		return nil, err
 	}
 	d := &drill{
-		rig:    &rig{data: filepath.Join(dir, "data"), logs: dir},
+		rig:    &rig{data: filepath.Join(dir, "data"), logs: dir, probes: probes{sent: map[workload.Key]*workload.Boundary{}}},
 		events: workload.New(opts.Seed, opts.Events), began: time.Now(), progress: log.New(opts.Progress, "", 0),
 		report: &Report{Seed: opts.Seed, Faults: map[string]int{}},
 	}
@@ -101,14 +101,21 @@ func (d *drill) run(ctx context.Context, opts Options, rounds []round) error {
 	if err := d.start(ctx, opts.BuildFlags); err != nil {
 		return err
 	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	state := checker.NewState()
+	finishListening, err := d.nats.listen(ctx, state)
+	if err != nil {
+		return err
+	}
 	if err := d.work(ctx, rounds); err != nil {
 		return err
 	}
 	d.logf("waiting for the fleet to finish")
 	// What a fleet that never finishes has left undone is worth knowing too.
-	stuck := d.awaitIdle(ctx)
+	stuck := errors.Join(d.awaitIdle(ctx), finishListening(ctx))
 	d.logf("checking")
-	return errors.Join(stuck, d.check(ctx))
+	return errors.Join(stuck, d.check(ctx, state))
 }
 
 func (d *drill) start(ctx context.Context, buildFlags []string) error {
@@ -160,7 +167,7 @@ func (d *drill) work(ctx context.Context, rounds []round) error {
 	return err
 }
 
-func (d *drill) check(ctx context.Context) error {
+func (d *drill) check(ctx context.Context, state *checker.State) error {
 	ctx, cancel := context.WithTimeout(ctx, 5*patience)
 	defer cancel()
 	db, err := pgx.Connect(ctx, d.postgres.url())
@@ -168,15 +175,15 @@ func (d *drill) check(ctx context.Context) error {
 		return err
 	}
 	defer db.Close(ctx)
-	state := checker.NewState()
-	if err := errors.Join(state.ReadDatabase(ctx, db), state.ReadResults(ctx, d.nats.js)); err != nil {
+	if err := state.ReadDatabase(ctx, db); err != nil {
 		return err
 	}
 	script := &d.events.Script
 	maps.Copy(script.Boundaries, d.pulse.sent)
+	maps.Copy(script.Boundaries, d.probes.sent)
 	script.Requests = d.requests
 	verdict := checker.Check(script, state)
-	d.report.Verdict = &verdict
+	d.report.Verdict, d.report.Failed = &verdict, len(state.Failed)
 	d.report.Audit = d.command(ctx, "", "audit")
 	return nil
 }

@@ -21,6 +21,7 @@ type target int
 const (
 	onWorker target = iota
 	onPostgres
+	onTables
 	onRedis
 	onNATS
 	targets
@@ -60,6 +61,10 @@ var kinds = []kind{
 	{name: "commit-reply-dropped", target: onPostgres, strike: (*rig).dropCommitReplies, seconds: 0.5},
 	{name: "failover", target: onPostgres, strike: (*rig).failOver, repair: (*rig).rebuildStandby, timing: resume, seconds: 6, slow: true},
 	{name: "failover-after-partition", target: onPostgres, strike: (*rig).partitionAndFailOver, repair: (*rig).rebuildStandby, seconds: 12, slow: true},
+	{name: "postgres-link-slow", target: onPostgres, strike: (*rig).slowPostgresLink, seconds: 2, slow: true},
+	{name: "rows-slow", target: onTables, strike: (*rig).slowRows, seconds: 7, slow: true},
+	{name: "stock-locked", target: onTables, strike: (*rig).lockStock, seconds: 4, slow: true},
+	{name: "backpack-locked", target: onTables, strike: (*rig).lockBackpack, seconds: 4, slow: true},
 	{name: "redis-killed", target: onRedis, strike: (*rig).killRedis, seconds: 0.7},
 	{name: "redis-flushed", target: onRedis, strike: (*rig).flushRedis, seconds: 0.5},
 	{name: "redis-hung", target: onRedis, strike: (*rig).hangRedis, seconds: 1.2},
@@ -67,6 +72,9 @@ var kinds = []kind{
 	{name: "nats-leader-stepped-down", target: onNATS, strike: (*rig).stepDown, seconds: 0.5},
 	{name: "nats-cluster-restarted", target: onNATS, strike: (*rig).restartCluster, timing: resume, seconds: 6, slow: true},
 	{name: "acks-dropped", target: onNATS, strike: (*rig).dropAcks, seconds: 0.6},
+	{name: "nats-links-slow", target: onNATS, strike: (*rig).slowNATSLinks, seconds: 2, slow: true},
+	{name: "events-full", target: onNATS, strike: (*rig).fillEvents, seconds: 3, slow: true},
+	{name: "results-full", target: onNATS, strike: (*rig).fillResults, seconds: 3, slow: true},
 	{name: consumerDeleted, target: onNATS, strike: (*rig).deleteConsumer, seconds: 2, slow: true},
 }
 

@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/grantworker/grantworker/internal/backoff"
+	"github.com/grantworker/grantworker/internal/rigs/drill/workload"
 )
 
 const (
@@ -17,9 +18,7 @@ const (
 	reserve = 2 * time.Second
 )
 
-// publish spreads the events over the time that the faults take. It sends each
-// message until the stream confirms it, with no message id, so a lost
-// confirmation makes one more duplicate.
+// publish spreads the events over the time that the faults take.
 func (d *drill) publish(ctx context.Context) error {
 	sending, ctx := errgroup.WithContext(ctx)
 	sending.SetLimit(maxUnconfirmed)
@@ -35,15 +34,24 @@ func (d *drill) publish(ctx context.Context) error {
 			message := d.events.Take(time.Now())
 			credit -= float64(message.Events)
 			sending.Go(func() error {
-				return await(ctx, "the stream to confirm a message", func(ctx context.Context) error {
-					_, err := d.nats.js.Publish(ctx, message.Subject, message.Body)
-					if err == nil {
-						d.confirmed.Add(int64(message.Events))
-					}
-					return err
-				})
+				err := d.nats.publish(ctx, message)
+				if err == nil {
+					d.confirmed.Add(int64(message.Events))
+				}
+				return err
 			})
 		}
 	}
 	return sending.Wait()
+}
+
+// publish sends a message until the stream confirms it, with no message id, so a
+// lost confirmation makes one more duplicate.
+func (c *cluster) publish(ctx context.Context, message workload.Message) error {
+	return await(ctx, "the stream to confirm a message", func(ctx context.Context) error {
+		c.publishing.RLock()
+		defer c.publishing.RUnlock()
+		_, err := c.js.Publish(ctx, message.Subject, message.Body)
+		return err
+	})
 }

@@ -21,6 +21,8 @@ type Report struct {
 	Took time.Duration
 	// Events were confirmed by the stream. Spends and Renames were answered as done.
 	Events, Spends, Renames, Declined int
+	// Failed counts the events that were parked as failed for a while.
+	Failed int
 	// Faults counts the strikes of each kind.
 	Faults map[string]int
 
@@ -113,6 +115,7 @@ func (r *Report) String() string {
 		}
 	}
 	if v := r.Verdict; v != nil {
+		line("parked as failed for a time", "%d", r.Failed)
 		finding("lost", v.Lost)
 		finding("doubled", v.Doubled)
 		finding("oversold", v.Oversold)

@@ -32,6 +32,7 @@ type rig struct {
 	redisLink *link.Link
 	workers   []*process
 	pulse     pulse
+	probes    probes
 
 	mu      sync.Mutex
 	closers []func()
@@ -158,6 +159,7 @@ func (r *rig) awaitIdle(ctx context.Context) error {
 	if err := r.nats.awaitAcked(ctx); err != nil {
 		return err
 	}
-	return r.postgres.awaitTrue(ctx, "scheduled events to be released and results relayed",
-		`select not exists (select from grantworker.parked_events where due_at is not null) and not exists (select from grantworker.outbox)`)
+	return r.postgres.awaitTrue(ctx, "scheduled and failed events to be released and results relayed",
+		`select not exists (select from grantworker.parked_events where due_at is not null or reason = 'failed')
+		and not exists (select from grantworker.outbox)`)
 }

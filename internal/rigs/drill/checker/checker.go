@@ -78,6 +78,7 @@ func Check(script *workload.Script, state *State) Verdict {
 	c.strangers()
 	c.likes()
 	c.parked()
+	c.failed()
 	c.requests()
 	return c.Verdict
 }

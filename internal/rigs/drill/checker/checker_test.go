@@ -53,6 +53,7 @@ func sound() (*workload.Script, *State) {
 		}},
 		Likes:  map[string]workload.Likes{"m": {Likers: 9}},
 		Parked: []Parked{{conflict, "from eve"}}, ParkedResults: map[string]Parking{"id": conflict},
+		Failed: map[string]Parking{"held up": {"purchase", "last", "failed"}},
 		Spends: map[string]Spend{"use": {"ada", spent}, "rename": {"ada", card}}, Names: map[string]string{"ada": "hero"},
 	}
 }
@@ -87,6 +88,10 @@ func TestEachErrorIsFound(t *testing.T) {
 		}},
 		{"untrue", "time", func(_ *script, s *State) {
 			s.Traces[last].Results = append(s.Traces[last].Results, Result{UID: "ada", Outcome: "granted", Items: "11:1", SettledAt: "later"})
+		}},
+		{"untrue", "failed", func(_ *script, s *State) { s.Failed["other"] = Parking{"purchase", "unsent", "failed"} }},
+		{"wrong", "still failed", func(_ *script, s *State) {
+			s.Parked = append(s.Parked, Parked{s.Failed["held up"], "from ada"})
 		}},
 		{"untrue", "parked", func(_ *script, s *State) { s.ParkedResults["other"] = Parking{"purchase", "last", "conflict"} }},
 	} {

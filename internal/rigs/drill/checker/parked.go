@@ -3,7 +3,28 @@ package checker
 import (
 	"maps"
 	"strings"
+
+	"github.com/grantworker/grantworker/internal/rigs/drill/workload"
 )
+
+// failed checks that only events that were sent are told to have failed. Each must
+// since have been settled, which the other checks see to.
+func (c *check) failed() {
+	known := map[workload.Key]bool{}
+	for _, p := range c.Parked {
+		known[p.key()] = true
+	}
+	for _, p := range c.Failed {
+		_, liked := c.script.Unrewarded[p.BusinessID]
+		if !liked && !known[p.key()] && c.script.Boundaries[p.key()] == nil {
+			c.ResultsUntrue.add("%+v is told to be parked, and was never sent", p)
+		}
+	}
+}
+
+func (p Parking) key() workload.Key {
+	return workload.Key{Source: workload.SourceNumbers[p.Source], ID: p.BusinessID}
+}
 
 // parked checks that garbage and the losers of conflicts are parked, once each,
 // that nothing else is, and that each was announced.
@@ -11,7 +32,9 @@ func (c *check) parked() {
 	maps.Copy(c.mustPark, c.script.Garbage)
 	seen, announce := map[string]bool{}, map[Parking]int{}
 	for _, p := range c.Parked {
-		announce[p.Parking]++
+		if p.Reason != "failed" {
+			announce[p.Parking]++
+		}
 		switch want := c.mustPark[p.Payload]; {
 		case seen[p.Payload]:
 			c.Doubled.add("%q is parked twice", p.Payload)

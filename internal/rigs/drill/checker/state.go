@@ -18,8 +18,8 @@ type State struct {
 	Traces map[workload.Key]*Trace
 	Likes  map[string]workload.Likes
 	Parked []Parked
-	// ParkedResults are under their ids.
-	ParkedResults map[string]Parking
+	// ParkedResults are under their ids. Failed are those with the reason failed, which does not last.
+	ParkedResults, Failed map[string]Parking
 	// Spends are under their Idempotency-Keys, and Names under their users.
 	Spends map[string]Spend
 	Names  map[string]string
@@ -66,7 +66,7 @@ type Spend struct {
 func NewState() *State {
 	return &State{
 		Traces: map[workload.Key]*Trace{}, Likes: map[string]workload.Likes{}, ParkedResults: map[string]Parking{},
-		Spends: map[string]Spend{}, Names: map[string]string{},
+		Failed: map[string]Parking{}, Spends: map[string]Spend{}, Names: map[string]string{},
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/Shopify/toxiproxy/v2"
 	"github.com/Shopify/toxiproxy/v2/toxics"
 	"github.com/rs/zerolog"
+	"golang.org/x/time/rate"
 
 	"github.com/grantworker/grantworker/internal/rigs/servers"
 )
@@ -26,6 +27,8 @@ const (
 	DropCommitReplies
 	// DropAcks keeps what a client says about its deliveries from JetStream.
 	DropAcks
+	// Slow delays everything by 20 ms, and has the connections share 20 Mbit/s each way.
+	Slow
 )
 
 // Link is a proxy on loopback.
@@ -53,7 +56,7 @@ func Open(upstream string) (*Link, error) {
 		if err != nil {
 			return nil, err
 		}
-		added.Toxic.(*valve).link = l
+		*added.Toxic.(*valve) = valve{l, rate.NewLimiter(slowBytesPerSecond, largestChunk)}
 	}
 	return l, l.Restore()
 }

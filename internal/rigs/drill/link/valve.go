@@ -5,6 +5,14 @@ import (
 	"time"
 
 	"github.com/Shopify/toxiproxy/v2/toxics"
+	"golang.org/x/time/rate"
+)
+
+const (
+	slowLatency        = 20 * time.Millisecond
+	slowBytesPerSecond = 20e6 / 8
+	// largestChunk is what the proxy reads at a time.
+	largestChunk = 32 << 10
 )
 
 // What the faults look for on the wire. One that is split between two reads
@@ -17,7 +25,13 @@ var (
 )
 
 // valve is the toxic that applies a link's fault to one direction of its connections.
-type valve struct{ link *Link }
+type valve struct {
+	link      *Link
+	bandwidth *rate.Limiter
+}
+
+// GetBufferSize lets chunks wait out their latency side by side.
+func (*valve) GetBufferSize() int { return 64 }
 
 func (v *valve) fault() Fault { return Fault(v.link.fault.Load()) }
 
@@ -43,6 +57,9 @@ func (v *valve) Pipe(stub *toxics.ToxicStub) {
 		case DropAcks:
 			v.link.hits.Add(int64(bytes.Count(chunk.Data, ack)))
 			chunk.Data = bytes.ReplaceAll(chunk.Data, ack, ackToNobody)
+		case Slow:
+			time.Sleep(time.Until(chunk.Timestamp.Add(slowLatency)))
+			time.Sleep(v.bandwidth.ReserveN(time.Now(), len(chunk.Data)).Delay())
 		case None:
 		}
 		if !silent {

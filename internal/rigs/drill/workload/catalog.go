@@ -18,6 +18,8 @@ const (
 	Ticket = 12
 	// RetiredItem is always refused.
 	RetiredItem = 13
+	// Relic has a stock that never runs out, so its row is written to the end.
+	Relic       = 14
 	starterPack = 100
 	festivalBox = 101
 	unknownItem = 999
@@ -95,7 +97,7 @@ func (items Items) join(format string) string {
 // stocks are sized to run out partway through, so that faults strike before,
 // during and after.
 func stocks(events int) map[int]int {
-	return map[int]int{earlyBadge: 1 + events/100, lantern: 1 + events/40, Ticket: 1 + events/100}
+	return map[int]int{earlyBadge: 1 + events/100, lantern: 1 + events/40, Ticket: 1 + events/100, Relic: 1_000_000_000}
 }
 
 // Catalog is the catalog file that the script is written for.
@@ -108,6 +110,7 @@ func (s *Script) Catalog() string {
   - {id: %d, name: Lantern, kind: consumable, stock: %d, max_per_user: %d}
   - {id: %d, name: Ticket, kind: consumable, stock: %d}
   - {id: %d, name: Old coin, kind: consumable, retired: true}
+  - {id: %d, name: Relic, kind: consumable, stock: %d}
   - {id: %d, name: Starter pack, kind: bundle, contains: %s}
   - {id: %d, name: Festival box, kind: bundle, contains: %s}
 rewards:
@@ -117,6 +120,7 @@ sources:
   - {name: checkin, number: %d, allowed_items: [%d]}
 rename_card: %[1]d
 `, RenameCard, likeBadge, earlyBadge, s.Stocks[earlyBadge], Gem, lantern, s.Stocks[lantern], Caps[lantern],
-		Ticket, s.Stocks[Ticket], RetiredItem, starterPack, bundles[starterPack].json(), festivalBox, bundles[festivalBox].json(),
+		Ticket, s.Stocks[Ticket], RetiredItem, Relic, s.Stocks[Relic],
+		starterPack, bundles[starterPack].json(), festivalBox, bundles[festivalBox].json(),
 		registrationReward.json(), likeThreshold, likeReward.json(), checkin, Gem)
 }

@@ -78,7 +78,7 @@ func (g *Generator) plainOrder() {
 
 func (g *Generator) limitedOrder() {
 	g.buy(g.id("limited-"), oneOf(g,
-		Items{{lantern, 1}}, Items{{lantern, 2}}, Items{{festivalBox, 1}}, Items{{lantern, 1}, g.gems()},
+		Items{{lantern, 1}}, Items{{lantern, 2}}, Items{{festivalBox, 1}}, Items{{lantern, 1}, g.gems()}, Items{{Relic, 1}},
 		Items{{Ticket, 1}}, Items{{Ticket, 2}, {lantern, 1}}, Items{{likeBadge, 1}}, Items{{RetiredItem, 1}, g.gems()}))
 }
 
