@@ -55,6 +55,7 @@ type drill struct {
 	recording sync.Mutex
 	report    *Report
 	requests  []workload.Request
+	outages   []workload.Outage
 }
 
 // Run carries out a drill. What goes wrong in it is in the report; an error
@@ -70,7 +71,7 @@ func Run(ctx context.Context, opts Options) (*Report, error) {
 		return nil, err
 	}
 	d := &drill{
-		rig:    &rig{data: filepath.Join(dir, "data"), logs: dir, probes: probes{sent: map[workload.Key]*workload.Boundary{}}},
+		rig:    &rig{data: filepath.Join(dir, "data"), logs: dir, size: opts.Events, probes: probes{sent: map[workload.Key]*workload.Boundary{}}},
 		events: workload.New(opts.Seed, opts.Events), began: time.Now(), progress: log.New(opts.Progress, "", 0),
 		report: &Report{Seed: opts.Seed, Faults: map[string]int{}},
 	}
@@ -181,7 +182,7 @@ func (d *drill) check(ctx context.Context, state *checker.State) error {
 	script := &d.events.Script
 	maps.Copy(script.Boundaries, d.pulse.sent)
 	maps.Copy(script.Boundaries, d.probes.sent)
-	script.Requests = d.requests
+	script.Requests, script.Outages = d.requests, d.outages
 	verdict := checker.Check(script, state)
 	d.report.Verdict, d.report.Failed = &verdict, len(state.Failed)
 	d.report.Audit = d.command(ctx, "", "audit")

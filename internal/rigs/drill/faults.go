@@ -72,7 +72,7 @@ var kinds = []kind{
 	{name: "nats-leader-stepped-down", target: onNATS, strike: (*rig).stepDown, seconds: 0.5},
 	{name: "nats-cluster-restarted", target: onNATS, strike: (*rig).restartCluster, timing: resume, seconds: 6, slow: true},
 	{name: "acks-dropped", target: onNATS, strike: (*rig).dropAcks, seconds: 0.6},
-	{name: "nats-links-slow", target: onNATS, strike: (*rig).slowNATSLinks, seconds: 2, slow: true},
+	{name: "nats-links-slow", target: onNATS, strike: (*rig).slowNATSLinks, seconds: 4, slow: true},
 	{name: "events-full", target: onNATS, strike: (*rig).fillEvents, seconds: 3, slow: true},
 	{name: "results-full", target: onNATS, strike: (*rig).fillResults, seconds: 3, slow: true},
 	{name: consumerDeleted, target: onNATS, strike: (*rig).deleteConsumer, seconds: 2, slow: true},

@@ -53,7 +53,7 @@ func plan(opts Options) ([]round, error) {
 		return low + time.Duration(random.Int64N(int64(high-low)))
 	}
 	deal := func(k *kind, timed bool) fault {
-		return fault{k, random.IntN(1 << 20), between(0, 1500*time.Millisecond), between(200*time.Millisecond, time.Second), timed}
+		return fault{k, random.IntN(1 << 20), between(0, 1250*time.Millisecond), between(200*time.Millisecond, time.Second), timed}
 	}
 	var all, quick []*kind
 	for i := range kinds {

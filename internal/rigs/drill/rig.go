@@ -24,6 +24,8 @@ type rig struct {
 	data, logs              string
 	grantworker, natsServer string
 	token                   string
+	// size is the number of events in the drill.
+	size int
 
 	postgres database
 	nats     cluster

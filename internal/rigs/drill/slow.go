@@ -8,22 +8,25 @@ import (
 	"github.com/grantworker/grantworker/internal/rigs/drill/link"
 )
 
+// The results of the largest burst take seconds to cross a slow link. A small drill sends less, to stay short.
+const smallestBurst, largestBurst = 2 * fullMessage, 40 * fullMessage
+
 func (r *rig) slowNATSLinks(ctx context.Context, f fault) error {
-	return r.slowLinks(ctx, f, r.nats.links...)
+	return r.slowLinks(ctx, f, min(max(r.size/25, smallestBurst), largestBurst), r.nats.links...)
 }
 
 func (r *rig) slowPostgresLink(ctx context.Context, f fault) error {
-	return r.slowLinks(ctx, f, r.postgres.primary().clients)
+	return r.slowLinks(ctx, f, smallestBurst, r.postgres.primary().clients)
 }
 
 // slowLinks lasts until a burst of orders has been granted and announced over the links.
-func (r *rig) slowLinks(ctx context.Context, f fault, links ...*link.Link) error {
+func (r *rig) slowLinks(ctx context.Context, f fault, orders int, links ...*link.Link) error {
 	for _, l := range links {
 		l.Set(link.Slow)
 		defer l.Set(link.None)
 	}
 	backoff.Sleep(ctx, f.length)
-	if err := r.grant(ctx, f, 2*fullMessage); err != nil {
+	if err := r.grant(ctx, f, orders); err != nil {
 		return err
 	}
 	return r.awaitRelayed(ctx)

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/grantworker/grantworker/internal/backoff"
+	"github.com/grantworker/grantworker/internal/rigs/drill/workload"
 )
 
 // strikeAll carries out the plan, and keeps d.finish at the time when it expects to be done.
@@ -61,6 +62,11 @@ func (d *drill) strike(ctx context.Context, f fault) error {
 		if err := d.timeRecovery(ctx, f); err != nil {
 			return err
 		}
+	}
+	if f.timed && f.timing == resume {
+		d.record(func(*Report) {
+			d.outages = append(d.outages, workload.Outage{Name: f.name, From: began, To: time.Now()})
+		})
 	}
 	if f.repair == nil {
 		return nil

@@ -53,7 +53,7 @@ func sound() (*workload.Script, *State) {
 		}},
 		Likes:  map[string]workload.Likes{"m": {Likers: 9}},
 		Parked: []Parked{{conflict, "from eve"}}, ParkedResults: map[string]Parking{"id": conflict},
-		Failed: map[string]Parking{"held up": {"purchase", "last", "failed"}},
+		Failed: map[string]Failure{"held up": {Parking{"purchase", "last", "failed"}, time.Unix(5, 0)}},
 		Spends: map[string]Spend{"use": {"ada", spent}, "rename": {"ada", card}}, Names: map[string]string{"ada": "hero"},
 	}
 }
@@ -89,9 +89,12 @@ func TestEachErrorIsFound(t *testing.T) {
 		{"untrue", "time", func(_ *script, s *State) {
 			s.Traces[last].Results = append(s.Traces[last].Results, Result{UID: "ada", Outcome: "granted", Items: "11:1", SettledAt: "later"})
 		}},
-		{"untrue", "failed", func(_ *script, s *State) { s.Failed["other"] = Parking{"purchase", "unsent", "failed"} }},
+		{"untrue", "failed", func(_ *script, s *State) {
+			s.Failed["other"] = Failure{Parking: Parking{"purchase", "unsent", "failed"}}
+		}},
+		{"wrong", "failed in an outage", func(w *script, _ *State) { w.Outages = []workload.Outage{{From: time.Unix(4, 0), To: time.Unix(6, 0)}} }},
 		{"wrong", "still failed", func(_ *script, s *State) {
-			s.Parked = append(s.Parked, Parked{s.Failed["held up"], "from ada"})
+			s.Parked = append(s.Parked, Parked{s.Failed["held up"].Parking, "from ada"})
 		}},
 		{"untrue", "parked", func(_ *script, s *State) { s.ParkedResults["other"] = Parking{"purchase", "last", "conflict"} }},
 	} {

@@ -3,12 +3,13 @@ package checker
 import (
 	"maps"
 	"strings"
+	"time"
 
 	"github.com/grantworker/grantworker/internal/rigs/drill/workload"
 )
 
-// failed checks that only events that were sent are told to have failed. Each must
-// since have been settled, which the other checks see to.
+// failed checks that only events that were sent are told to have failed, and none
+// because of an outage. Each must since have been settled, which the other checks see to.
 func (c *check) failed() {
 	known := map[workload.Key]bool{}
 	for _, p := range c.Parked {
@@ -17,7 +18,12 @@ func (c *check) failed() {
 	for _, p := range c.Failed {
 		_, liked := c.script.Unrewarded[p.BusinessID]
 		if !liked && !known[p.key()] && c.script.Boundaries[p.key()] == nil {
-			c.ResultsUntrue.add("%+v is told to be parked, and was never sent", p)
+			c.ResultsUntrue.add("%+v is told to be parked, and was never sent", p.Parking)
+		}
+		for _, outage := range c.script.Outages {
+			if p.At.After(outage.From) && p.At.Before(outage.To) {
+				c.Wrong.add("%+v was parked at %s, when the only fault was %s", p.Parking, p.At.Format(time.TimeOnly), outage.Name)
+			}
 		}
 	}
 }

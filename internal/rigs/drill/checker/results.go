@@ -3,6 +3,7 @@ package checker
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -18,8 +19,8 @@ func (s *State) AddResults(subject string, body []byte) error {
 		Results []struct {
 			ID, Source, UID, Outcome, Reason string
 
-			BusinessID string `json:"business_id"`
-			SettledAt  string `json:"settled_at"`
+			BusinessID string    `json:"business_id"`
+			SettledAt  time.Time `json:"settled_at"`
 			Items      workload.Items
 		}
 	}
@@ -31,7 +32,7 @@ func (s *State) AddResults(subject string, body []byte) error {
 			return fmt.Errorf("result %s is on the subject %s", r.ID, subject)
 		}
 		if r.Outcome == "parked" && r.Reason == "failed" {
-			s.Failed[r.ID] = Parking{r.Source, r.BusinessID, r.Reason}
+			s.Failed[r.ID] = Failure{Parking{r.Source, r.BusinessID, r.Reason}, r.SettledAt}
 			continue
 		}
 		if r.Outcome == "parked" {
@@ -39,7 +40,7 @@ func (s *State) AddResults(subject string, body []byte) error {
 			continue
 		}
 		t := s.trace(workload.Key{Source: workload.SourceNumbers[r.Source], ID: r.BusinessID})
-		if result := (Result{r.ID, r.UID, r.Outcome, r.Reason, r.Items.String(), r.SettledAt}); !slices.Contains(t.Results, result) {
+		if result := (Result{r.ID, r.UID, r.Outcome, r.Reason, r.Items.String(), r.SettledAt.Format(time.RFC3339Nano)}); !slices.Contains(t.Results, result) {
 			t.Results = append(t.Results, result)
 		}
 	}

@@ -18,8 +18,9 @@ type State struct {
 	Traces map[workload.Key]*Trace
 	Likes  map[string]workload.Likes
 	Parked []Parked
-	// ParkedResults are under their ids. Failed are those with the reason failed, which does not last.
-	ParkedResults, Failed map[string]Parking
+	// ParkedResults are under their ids. Those with the reason failed, which does not last, are in Failed.
+	ParkedResults map[string]Parking
+	Failed        map[string]Failure
 	// Spends are under their Idempotency-Keys, and Names under their users.
 	Spends map[string]Spend
 	Names  map[string]string
@@ -56,6 +57,12 @@ type Parked struct {
 	Payload string
 }
 
+// Failure is the news that an event was parked as failed.
+type Failure struct {
+	Parking
+	At time.Time
+}
+
 // Spend is all that one request took.
 type Spend struct {
 	UID string
@@ -66,7 +73,7 @@ type Spend struct {
 func NewState() *State {
 	return &State{
 		Traces: map[workload.Key]*Trace{}, Likes: map[string]workload.Likes{}, ParkedResults: map[string]Parking{},
-		Failed: map[string]Parking{}, Spends: map[string]Spend{}, Names: map[string]string{},
+		Failed: map[string]Failure{}, Spends: map[string]Spend{}, Names: map[string]string{},
 	}
 }
 

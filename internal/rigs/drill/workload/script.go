@@ -18,6 +18,13 @@ type Script struct {
 	Garbage map[string]string
 	// Requests are in the order of their answers.
 	Requests []Request
+	Outages  []Outage
+}
+
+// Outage is a time when a server was away and nothing else was wrong.
+type Outage struct {
+	Name     string
+	From, To time.Time
 }
 
 // Key names a boundary.
