@@ -14,9 +14,9 @@ import (
 const (
 	// databaseTimeout is the default of GRANT_DATABASE_TIMEOUT.
 	databaseTimeout = 3 * time.Second
-	// A lock's probe is one message, in which one event in culpritEvery needs the locked rows.
-	lockProbe, culpritEvery = 100, 25
-	bystanders              = lockProbe - lockProbe/culpritEvery
+	// A lock's probe is one message of that many events. A few of them need the locked rows.
+	lockProbe                     = 100
+	blockedOrders, blockedRefunds = 4, 1
 )
 
 // lockStock blocks the orders of one item. The others in their message must be granted meanwhile.
@@ -24,13 +24,13 @@ func (r *rig) lockStock(ctx context.Context, f fault) error {
 	lock := fmt.Sprintf(`select from grantworker.item_config where id = %d for no key update`, workload.Relic)
 	return r.postgres.whileLocked(ctx, lock, f.length, func(ctx context.Context) error {
 		probe := r.probes.next(f, lockProbe)
-		for i := 0; i < lockProbe; i += culpritEvery {
+		for i := 0; i < lockProbe; i += lockProbe / blockedOrders {
 			probe.Set(i, probe.Orders[i].UID, workload.Relic)
 		}
 		if err := r.order(ctx, probe, probe.Purchases(lockProbe)); err != nil {
 			return err
 		}
-		if err := r.awaitProbe(ctx, probe, bystanders, "granted"); err != nil {
+		if err := r.awaitProbe(ctx, probe, lockProbe-blockedOrders, "granted"); err != nil {
 			return err
 		}
 		return r.pulse.awaitBoth(ctx)
@@ -41,7 +41,7 @@ func (r *rig) lockStock(ctx context.Context, f fault) error {
 // in their message must be settled meanwhile.
 func (r *rig) lockBackpack(ctx context.Context, f fault) error {
 	uid, probe := workload.User(f.choice%workload.Regulars), r.probes.next(f, lockProbe)
-	for i := 0; i < lockProbe; i += culpritEvery {
+	for i := 0; i < lockProbe; i += lockProbe / blockedRefunds {
 		probe.Set(i, uid, workload.Gem)
 	}
 	if err := r.order(ctx, probe, probe.Purchases(lockProbe)); err != nil {
@@ -55,7 +55,7 @@ func (r *rig) lockBackpack(ctx context.Context, f fault) error {
 		if err := r.refund(ctx, probe); err != nil {
 			return err
 		}
-		if err := r.awaitProbe(ctx, probe, bystanders, "revoked"); err != nil {
+		if err := r.awaitProbe(ctx, probe, lockProbe-blockedRefunds, "revoked"); err != nil {
 			return err
 		}
 		return r.pulse.awaitBoth(ctx)
