@@ -46,7 +46,7 @@ func (r *rig) fillResults(ctx context.Context, f fault) error {
 		return err
 	}
 	return r.nats.whileLimited(ctx, resultStream, func(before jetstream.StreamInfo) error {
-		if err := r.grant(ctx, f, room/resultBytes); err != nil {
+		if err := r.grant(ctx, r.probes.next(f, room/resultBytes)); err != nil {
 			return err
 		}
 		backoff.Sleep(ctx, f.length)

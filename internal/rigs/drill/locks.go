@@ -44,10 +44,7 @@ func (r *rig) lockBackpack(ctx context.Context, f fault) error {
 	for i := 0; i < lockProbe; i += lockProbe / blockedRefunds {
 		probe.Set(i, uid, workload.Gem)
 	}
-	if err := r.order(ctx, probe, probe.Purchases(lockProbe)); err != nil {
-		return err
-	}
-	if err := r.awaitProbe(ctx, probe, lockProbe, "granted"); err != nil {
+	if err := r.grant(ctx, probe); err != nil {
 		return err
 	}
 	lock := fmt.Sprintf(`select from grantworker.ledger where uid = '%s' and remaining is not null for no key update`, uid)

@@ -62,13 +62,12 @@ func (r *rig) awaitProbe(ctx context.Context, probe *workload.Probe, n int, outc
 		n, probe.Prefix, outcome))
 }
 
-// grant sends that many orders in full messages, and waits until all are granted.
-func (r *rig) grant(ctx context.Context, f fault, orders int) error {
-	probe := r.probes.next(f, orders)
+// grant sends a probe's orders in full messages, and waits until all are granted.
+func (r *rig) grant(ctx context.Context, probe *workload.Probe) error {
 	if err := r.order(ctx, probe, probe.Purchases(fullMessage)); err != nil {
 		return err
 	}
-	return r.awaitProbe(ctx, probe, orders, "granted")
+	return r.awaitProbe(ctx, probe, len(probe.Orders), "granted")
 }
 
 // awaitRelayed waits until every result that is in the outbox now has left it.
