@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/minio/minlz"
@@ -26,24 +25,14 @@ type OutboxMessage struct {
 	row int64
 }
 
-// recentIDs remembers the latest outbox rows whose users this process has dropped
-// from the cache, to spare the relay doing it again.
-type recentIDs [1024]atomic.Int64
-
-func (r *recentIDs) slot(id int64) *atomic.Int64 { return &r[id%int64(len(r))] }
-
 // OutboxReady is signalled when this store has added to the outbox. Other
 // processes add to it too, so a relay also has to poll.
 func (s *Store) OutboxReady() <-chan struct{} { return s.outboxReady }
 
-// committedOutbox is told of new rows once their users are dropped from the cache.
-func (s *Store) committedOutbox(ids []int64) {
-	for _, id := range ids {
-		s.invalidated.slot(id).Store(id)
-		select {
-		case s.outboxReady <- struct{}{}:
-		default:
-		}
+func (s *Store) signalOutbox() {
+	select {
+	case s.outboxReady <- struct{}{}:
+	default:
 	}
 }
 
@@ -118,7 +107,7 @@ func (s *Store) lockOutbox(t *pg.Tx, among []int64) (messages []OutboxMessage, u
 				return fmt.Errorf("outbox row %d: %w", id, err)
 			}
 			messages = append(messages, m)
-			if uids != "" && s.invalidated.slot(id).Load() != id {
+			if uids != "" {
 				users = append(users, strings.Split(uids, "\n")...)
 			}
 			return nil

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/assert"
@@ -199,6 +200,6 @@ func (p *planProbe) walk(uid string) {
 	step("explain an order", func() error { return errorOf(report.BoundaryHistory(ctx, s, "purchase", uid+"-1", 25)) })
 	step("explain a user", func() error { return errorOf(report.UserHistory(ctx, s, uid, 3)) })
 	step("relay", func() error {
-		return errorOf(s.Relay(ctx, func(context.Context, []store.OutboxMessage) error { return nil }))
+		return errorOf(s.Relay(ctx, time.Minute, func(_ context.Context, all []store.OutboxMessage) (int, error) { return len(all), nil }))
 	})
 }

@@ -15,22 +15,19 @@ import (
 var encodeBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // queueResults writes the batch's results to the outbox, a row for each subject.
-// The rows' ids are filled in as the statements run.
-func queueResults(t *pg.Tx, done Settled) (ids *[]int64, err error) {
-	var id int64
-	ids = new([]int64)
+func queueResults(t *pg.Tx, done Settled) (anyResults bool, err error) {
 	scratch := encodeBuffers.Get().(*[]byte)
 	defer encodeBuffers.Put(scratch)
 	for _, m := range grants.Results(done.Events, done.Verdicts, t.Now) {
 		if *scratch, err = minlz.Encode((*scratch)[:cap(*scratch)], m.Body, minlz.LevelFastest); err != nil {
-			return nil, err
+			return false, err
 		}
-		t.QueueRows(`insert into grantworker.outbox (results, outcome, source, uids, body) values ($1, $2, $3, $4, $5) returning id`,
-			[]any{m.Count, string(m.Outcome), m.Source, strings.Join(m.ChangedUsers, "\n"), bytes.Clone(*scratch)}, []any{&id},
-			func() error { *ids = append(*ids, id); return nil })
+		t.Queue(`insert into grantworker.outbox (results, outcome, source, uids, body) values ($1, $2, $3, $4, $5)`,
+			m.Count, string(m.Outcome), m.Source, strings.Join(m.ChangedUsers, "\n"), bytes.Clone(*scratch))
+		anyResults = true
 	}
 	queueRunOutcomes(t, done.Events, done.Verdicts)
-	return ids, nil
+	return anyResults, nil
 }
 
 // queueRunOutcomes tallies the events that belong to a publisher run.

@@ -72,7 +72,7 @@ func (s *Store) settle(ctx context.Context, b Batch) (done Settled, err error) {
 		return done, err
 	}
 	ledger.QueueWrite(t, plan)
-	outboxRows, err := queueResults(t, done)
+	anyResults, err := queueResults(t, done)
 	if err == nil && b.After != nil {
 		err = b.After(t, done)
 	}
@@ -82,9 +82,10 @@ func (s *Store) settle(ctx context.Context, b Batch) (done Settled, err error) {
 	ledger.QueueStock(t, plan)
 	vouchForRepeats(t, b.Requests, done)
 
-	err = t.Commit()
-	s.committedOutbox(*outboxRows)
-	return done, err
+	if anyResults {
+		defer s.signalOutbox()
+	}
+	return done, t.Commit()
 }
 
 // lockFreeKeys takes the events' keys that are free, until the scope of ctx ends,

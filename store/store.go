@@ -50,7 +50,6 @@ type Store struct {
 	wearing  *semaphore.Weighted
 
 	outboxReady chan struct{}
-	invalidated recentIDs
 }
 
 // Open prepares a pool without connecting, so it succeeds while Postgres is away.

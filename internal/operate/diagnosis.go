@@ -33,6 +33,8 @@ func Diagnose(s Status) []Problem {
 		problems = append(problems, Problem{code, fmt.Sprintf(format, args...)})
 	}
 	switch {
+	case s.StreamMismatch:
+		add("stream_mismatch", "%s", s.StreamProblem)
 	case s.StreamFailed:
 		add("stream_unreadable", "NATS could not be asked: %s", s.StreamProblem)
 	case s.StreamMissing, s.Stream != nil && !s.Stream.hasWorkers():

@@ -28,6 +28,8 @@ type Status struct {
 	StreamProblem string        `json:"stream_problem,omitempty"`
 	// StreamFailed tells a failure from NATS being unset or not yet used.
 	StreamFailed bool `json:"-"`
+	// StreamMismatch means that the stream is not bound to this database.
+	StreamMismatch bool `json:"-"`
 	// StreamMissing means that no worker has created the stream.
 	StreamMissing bool `json:"-"`
 	// Replay and Results are nil if they could not be read.

@@ -2,11 +2,13 @@ package grantworker
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/grantworker/grantworker/consumer/binding"
 	"github.com/grantworker/grantworker/internal/commands/cli"
 	"github.com/grantworker/grantworker/internal/config"
 	"github.com/grantworker/grantworker/internal/operate"
@@ -28,14 +30,14 @@ func (c statusCommand) Run(ctx context.Context, env *cli.Env) error {
 	if err != nil {
 		return err
 	}
-	if natsErr != nil {
-		status.StreamProblem, status.StreamFailed = natsErr.Error(), true
-		status.Problems = operate.Diagnose(status)
-	}
 	if status.Stream != nil {
-		if err := checkBinding(ctx, s, js, settings); err != nil {
-			status.Stream, status.StreamProblem, status.StreamFailed = nil, err.Error(), true
-		}
+		natsErr = checkBinding(ctx, s, js, settings)
+	}
+	if natsErr != nil {
+		// Another database's stream says nothing about this one.
+		status.Stream, status.Replay, status.Results = nil, nil, nil
+		status.StreamProblem, status.StreamFailed, status.StreamMismatch = natsErr.Error(), true, errors.Is(natsErr, binding.ErrMismatch)
+		status.Problems = operate.Diagnose(status)
 	}
 	if c.JSON {
 		err = cli.PrintJSON(env, status)
