@@ -1,7 +1,9 @@
 package consumer
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -136,7 +138,8 @@ func (r *relay) publishWave(ctx context.Context, messages []store.OutboxMessage)
 	return len(messages), nil
 }
 
-// dial connects as the lanes' connection did, unless the relay is connected.
+// dial connects to the server that the lanes use, which may be one that they
+// discovered, unless the relay is connected.
 func (r *relay) dial() error {
 	if r.out != nil && r.out.Conn().IsConnected() {
 		return nil
@@ -144,6 +147,14 @@ func (r *relay) dial() error {
 	r.hangUp()
 	opts := r.conn.Opts
 	opts.Name += " relay"
+	if current := r.conn.ConnectedUrl(); current != "" {
+		opts.Url, opts.Servers = "", []string{current}
+	}
+	if state, err := r.conn.TLSConnectionState(); err == nil {
+		// A discovered server has an address, while its certificate has the configured name.
+		opts.TLSConfig = cmp.Or(opts.TLSConfig, &tls.Config{MinVersion: tls.VersionTLS12}).Clone()
+		opts.TLSConfig.ServerName = state.ServerName
+	}
 	opts.AllowReconnect, opts.RetryOnFailedConnect, opts.NoCallbacksAfterClientClose = false, false, true
 	// Pings would wait behind the results, and a slow link would look like a dead one.
 	opts.PingInterval, opts.FlusherTimeout = nats.DefaultPingInterval, longestPatience

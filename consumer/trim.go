@@ -57,16 +57,14 @@ func (c *Consumer) trimEvents(ctx context.Context, byAge bool) (more bool, err e
 	if info, err = stream.Info(ctx); err != nil || !info.Created.Equal(created) {
 		return false, err
 	}
-	if info.State.Consumers > len(spares) {
-		consumers, err := c.listConsumers(ctx, stream)
-		if err != nil {
-			return false, err
-		}
-		for _, consumer := range consumers {
-			from, held := wire.HeldFrom(consumer.Config)
-			for i := 0; held && i < len(spares); i++ {
-				spares[i].upTo = min(spares[i].upTo, from-1)
-			}
+	consumers, err := c.listConsumers(ctx, stream)
+	if err != nil {
+		return false, err
+	}
+	for _, consumer := range consumers {
+		from, held := wire.HeldFrom(consumer.Config)
+		for i := 0; held && i < len(spares); i++ {
+			spares[i].upTo = min(spares[i].upTo, from-1)
 		}
 	}
 	window := c.opts.ReplayWindow
@@ -99,7 +97,11 @@ func (c *Consumer) trimResults(ctx context.Context, byAge bool) (more bool, err 
 	for subject := range info.State.Subjects {
 		s := spare{subject: subject, upTo: info.State.LastSeq}
 		for _, listener := range listeners {
-			if listensTo(listener.Config, subject) {
+			switch {
+			case !listensTo(listener.Config, subject):
+			case len(listener.Config.FilterSubjects) > 1 && !c.natsSince(15, info.Config):
+				s.upTo = 0 // Purging one subject would move it past the unread results of its others.
+			default:
 				s.upTo = min(s.upTo, ackedTo(listener))
 			}
 		}
@@ -191,6 +193,10 @@ func trim(ctx context.Context, stream jetstream.Stream, spares []spare, maxAge t
 			}
 		}
 		if err := announce(s, newest); err != nil {
+			return false, err
+		}
+		// In a stream that was made again meanwhile, these sequences are unsettled events.
+		if now, err := stream.Info(ctx); err != nil || !now.Created.Equal(info.Created) {
 			return false, err
 		}
 		if err := stream.Purge(ctx, jetstream.WithPurgeSubject(s.subject), jetstream.WithPurgeSequence(s.upTo+1)); err != nil {

@@ -57,7 +57,7 @@ func TestAWorkerThatMayNotBindNamesThePermission(t *testing.T) {
 	users, err := os.ReadFile("nats/users.conf")
 	require.NoError(t, err)
 	const permission = "$JS.API.CONSUMER.CREATE.GRANTS.grantworker-binding.>"
-	s.nats = startNATS(t, writeFile(t, "users.conf", strings.Replace(string(users), `"`+permission+`"`, "", 1)))
+	s.nats = startNATS(t, writeFile(t, "users.conf", strings.Replace(string(users), `"`+permission+`",`, "", 1)))
 	run(t, s.as("migrator", ""), "grantworker", "catalog", "apply", exampleCatalog)
 	worker := with(s.as("worker", "worker"), settings{"GRANT_HTTP_ADDR": "127.0.0.1:0"})
 	require.Contains(t, runFailing(t, worker, "grantworker", "run"), "let it publish to "+permission)
@@ -128,7 +128,7 @@ func (s *site) operatorsWork(t *testing.T) {
 }
 
 func (s *site) aReplayNeedsNoRoom(t *testing.T) {
-	js, err := jetstream.New(s.connectNATS(t, "admin"))
+	js, err := s.domain.JetStream(s.connectNATS(t, "admin"))
 	require.NoError(t, err)
 	info := s.stream(t, "GRANTS").CachedInfo()
 	tight := info.Config

@@ -3,6 +3,7 @@ package operate_test
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/require"
@@ -52,10 +53,11 @@ func TestStatusFindsTheOldestUnackedMessageOfEachLane(t *testing.T) {
 	require.NoError(t, err)
 	third, err := stream.GetMsg(ctx, 3)
 	require.NoError(t, err)
-	require.Equal(t, []operate.LaneStatus{
-		{Lane: client.Live, Lag: 2, InFlight: 1, Oldest: third.Time},
-		{Lane: client.Bulk, Lag: 1, Oldest: second.Time, NoConsumer: true},
+	require.EqualExportedValues(t, []operate.LaneStatus{
+		{Lane: client.Live, Lag: 2, InFlight: 1},
+		{Lane: client.Bulk, Lag: 1, NoConsumer: true},
 	}, status.Lanes)
+	require.Equal(t, []time.Time{third.Time, second.Time}, []time.Time{status.Lanes[0].Oldest, status.Lanes[1].Oldest})
 }
 
 func BenchmarkExplain(b *testing.B) {

@@ -41,6 +41,8 @@ func Bind(ctx context.Context, s *store.Store, r Rebinding, markStream func() er
 		if !won {
 			return ErrRebound
 		}
+		// Another database may have acked events meanwhile, so recent acks prove nothing.
+		t.Queue(`update grantworker.lane_marks set incarnation = ''`)
 		if r.By != nil {
 			action.Queue(t, *r.By, action.Record{Verb: "adopt", Summary: r.Summary})
 		}
