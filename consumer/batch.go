@@ -6,6 +6,7 @@ import (
 
 	"github.com/grantworker/grantworker/client"
 	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/store"
 )
 
 // heldEvent is an event whose key was busy.
@@ -129,4 +130,27 @@ func (b *batch) reset() {
 func emptied[T any](s []T) []T {
 	clear(s)
 	return s[:0]
+}
+
+// settleAll settles events that no batch carries, and waits for the keys that are busy.
+func (c *Consumer) settleAll(ctx context.Context, events []grants.Event) error {
+	for delays := store.BusyDelays(); ; {
+		verdicts, err := c.store.Settle(ctx, events)
+		if err != nil {
+			return err
+		}
+		c.record(events, verdicts)
+		var busy []grants.Event
+		for i := range verdicts {
+			if verdicts[i].Outcome == grants.Waiting {
+				busy = append(busy, events[i])
+			}
+		}
+		if events = busy; len(busy) == 0 {
+			return nil
+		}
+		if !delays.Wait(ctx) {
+			return ctx.Err()
+		}
+	}
 }

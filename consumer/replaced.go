@@ -10,9 +10,6 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
-
-	"github.com/grantworker/grantworker/grants"
-	"github.com/grantworker/grantworker/store"
 )
 
 // An ack names only a stream and a sequence. If the stream was deleted and made again
@@ -108,26 +105,6 @@ func (l *lane) moveTo(ctx context.Context, stream jetstream.Stream) error {
 	}
 	l.acks = &recentAcks{created: stream.CachedInfo().Created}
 	return nil
-}
-
-// settleAll waits for the keys that are busy.
-func (l *lane) settleAll(ctx context.Context, events []grants.Event) error {
-	for delays := store.BusyDelays(); ; {
-		verdicts, err := l.store.Settle(ctx, events)
-		if err != nil {
-			return err
-		}
-		l.record(events, verdicts)
-		var busy []grants.Event
-		for i := range verdicts {
-			if verdicts[i].Outcome == grants.Waiting {
-				busy = append(busy, events[i])
-			}
-		}
-		if events = busy; len(busy) == 0 || !delays.Wait(ctx) {
-			return ctx.Err()
-		}
-	}
 }
 
 // lastLook is for a replica that stops before it has seen where its last acks went.

@@ -6,10 +6,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/internal/backoff"
 	"github.com/grantworker/grantworker/internal/wire"
-	"github.com/grantworker/grantworker/store"
 )
 
 // serveReplays settles the messages that a replay hands over when the stream has no
@@ -53,23 +51,5 @@ func (c *Consumer) settleReplayed(ctx context.Context, msg *nats.Msg) error {
 			return err
 		}
 	}
-	for delays := store.BusyDelays(); ; {
-		verdicts, err := c.store.Settle(ctx, events)
-		if err != nil {
-			return err
-		}
-		c.record(events, verdicts)
-		var busy []grants.Event
-		for i := range verdicts {
-			if verdicts[i].Outcome == grants.Waiting {
-				busy = append(busy, events[i])
-			}
-		}
-		if events = busy; len(busy) == 0 {
-			return nil
-		}
-		if !delays.Wait(ctx) {
-			return ctx.Err()
-		}
-	}
+	return c.settleAll(ctx, events)
 }
