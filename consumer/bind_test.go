@@ -14,7 +14,6 @@ import (
 	"github.com/grantworker/grantworker/client"
 	"github.com/grantworker/grantworker/consumer/binding"
 	"github.com/grantworker/grantworker/internal/rigs/fleettest"
-	"github.com/grantworker/grantworker/internal/rigs/servers"
 	"github.com/grantworker/grantworker/internal/rigs/servers/servertest"
 	"github.com/grantworker/grantworker/internal/rigs/storetest"
 	"github.com/grantworker/grantworker/store/action"
@@ -213,11 +212,7 @@ func TestACopyOfTheDatabaseTakesOverOnlyWhileTheOriginalIsIdle(t *testing.T) {
 
 func TestAReplicaGoesOnWhenItsDatabaseStartsAgain(t *testing.T) {
 	t.Parallel()
-	postgres := must(servers.StartPostgres(t.Context(), servers.PostgresOptions{Dir: t.TempDir(), Settings: map[string]string{"fsync": "off"}}))
-	t.Cleanup(postgres.Stop)
-	f := fleettest.On(t, postgres.URL(), servertest.NATS(t))
-	require.NoError(t, f.Store.Migrate(t.Context(), nil))
-	storetest.Apply(t, f.Store, "")
+	f, postgres := onOwnPostgres(t)
 	replicas := []*fleettest.Replica{f.Start(), f.Start()}
 	postgres.Stop()
 	require.NoError(t, postgres.Start(t.Context()))

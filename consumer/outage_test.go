@@ -136,13 +136,20 @@ func TestLostCommitRepliesDoubleNothing(t *testing.T) {
 	require.Equal(t, map[string]int{"granted": 3, "parked malformed": 1}, countOutcomes(results(t, f)))
 }
 
-func TestAReadOnlyServerIsAnOutage(t *testing.T) {
-	t.Parallel()
+// onOwnPostgres is for a test that stops the server or changes its settings.
+func onOwnPostgres(t *testing.T) (*fleettest.Fleet, *servers.Postgres) {
+	t.Helper()
 	postgres := must(servers.StartPostgres(t.Context(), servers.PostgresOptions{Dir: t.TempDir(), Settings: map[string]string{"fsync": "off"}}))
 	t.Cleanup(postgres.Stop)
 	f := fleettest.On(t, postgres.URL(), servertest.NATS(t))
 	require.NoError(t, f.Store.Migrate(t.Context(), nil))
 	storetest.Apply(t, f.Store, "")
+	return f, postgres
+}
+
+func TestAReadOnlyServerIsAnOutage(t *testing.T) {
+	t.Parallel()
+	f, _ := onOwnPostgres(t)
 	r := f.Start(impatient)
 	readOnly := func(on string) {
 		exec(t, f, `alter system set default_transaction_read_only = `+on)
