@@ -1,0 +1,116 @@
+// Package telling reads the name of a field or column that nothing uses, and says
+// whether ignoring it could change a grant. Events and files share its one list of words.
+package telling
+
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Topic is what a name speaks of. Topics combine with |.
+type Topic uint8
+
+// The topics.
+const (
+	// Quantity is how many: "qty", "amount_paid", "数量".
+	Quantity Topic = 1 << iota
+	// Part is items, lines or a part of an order: "line_items", "isPartial", "退款金额".
+	Part
+	// Expiry is when a grant ends: "expires_at", "valid_until", "有效期".
+	Expiry
+	// Standing is whether an order stands: "Financial Status", "livemode", "业务类型".
+	Standing
+)
+
+// english knows a word, or two neighbours written as one, in lower case.
+func english(word []byte) Topic {
+	switch string(word) {
+	case "quantity", "quantities", "qty", "count", "counts", "cnt", "amount", "amounts", "amt", "units", "pcs",
+		"itemnum", "goodsnum", "buynum", "numitems":
+		return Quantity
+	case "item", "items", "line", "lines", "lineitem", "lineitems", "skus", "part", "parts", "partial", "partially", "partly":
+		return Part
+	case "expiry", "expire", "expires", "expired", "expiring", "expiration", "ttl", "until", "validuntil", "validto", "validthrough",
+		"validity", "endsat":
+		return Expiry
+	case "status", "state", "refund", "refunds", "refunded", "cancel", "cancelled", "canceled", "cancellation", "void", "voided",
+		"chargeback", "disputed", "reversed", "test", "testmode", "livemode", "sandbox", "environment", "transactiontype", "ispaid":
+		return Standing
+	}
+	return 0
+}
+
+// alone knows the words that tell only as a whole name, unlike in "order_num" and "Paid at".
+func alone(word []byte) Topic {
+	switch string(word) {
+	case "num":
+		return Quantity
+	case "paid", "captured":
+		return Standing
+	}
+	return 0
+}
+
+// chinese words are found anywhere in a name, since nothing marks where they end.
+var chinese = map[Topic][]string{
+	Quantity: {"数量", "數量", "个数", "件数", "份数", "数目"},
+	Part:     {"商品", "道具", "明细", "部分", "金额"},
+	Expiry:   {"过期", "到期", "有效期", "失效"},
+	Standing: {"状态", "狀態", "业务类型", "退款", "取消", "撤销", "作废", "测试", "沙箱"},
+}
+
+// Speaks reports whether the name speaks of any of the topics.
+func Speaks(name string, topics Topic) bool { return Of(name)&topics != 0 }
+
+// Of returns all that a name speaks of. Only whole words count, so "voidedQuantity"
+// speaks of a quantity and "account" does not.
+func Of(name string) (topics Topic) {
+	// The letters so far, in lower case, and where the last two words begin in them.
+	letters, previous, start := make([]byte, 0, 64), 0, 0
+	endWord := func() {
+		if len(letters) > start {
+			topics |= english(letters[start:])
+			if previous < start {
+				topics |= english(letters[previous:])
+			}
+			previous, start = start, len(letters)
+		}
+	}
+	han, afterLower := false, false
+	for i, r := range name {
+		switch {
+		case isLower(r):
+			letters = append(letters, byte(r))
+		case 'A' <= r && r <= 'Z':
+			// A capital begins a word in "itemCount", and also in "SKUCount".
+			if afterLower || i+1 < len(name) && isLower(rune(name[i+1])) {
+				endWord()
+			}
+			letters = append(letters, byte(unicode.ToLower(r)))
+		case r >= utf8.RuneSelf && unicode.Is(unicode.Latin, r):
+			letters = utf8.AppendRune(letters, r)
+		default:
+			han = han || r >= utf8.RuneSelf
+			endWord()
+		}
+		afterLower = isLower(r)
+	}
+	if endWord(); han {
+		topics |= ofChinese(name)
+	}
+	return topics | alone(letters)
+}
+
+func isLower(r rune) bool { return 'a' <= r && r <= 'z' }
+
+func ofChinese(name string) (topics Topic) {
+	for topic, words := range chinese {
+		for _, word := range words {
+			if strings.Contains(name, word) {
+				topics |= topic
+			}
+		}
+	}
+	return topics
+}
