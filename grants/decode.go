@@ -75,10 +75,11 @@ func (e *Event) spoil(flaw string) {
 	if CheckName("type", e.Type) != nil {
 		e.Type, e.FlawedForAnyType = Quote(e.Type), true
 	}
-	for _, id := range []*string{&e.ID, &e.UID} {
-		if CheckID("", *id) != nil {
-			*id = ""
-		}
+	if e.checkOwnID("") != nil {
+		e.ID = ""
+	}
+	if CheckID("", e.UID) != nil {
+		e.UID = ""
 	}
 	for _, name := range []*string{&e.Campaign, &e.Source} {
 		if CheckName("", *name) != nil {
@@ -158,7 +159,7 @@ func (e *Event) readRefund(o *object) {
 func readItems(o *object) []Line {
 	list := o.raw(fieldItems)
 	switch {
-	case list == nil && !o.has(fieldItemID):
+	case list == nil && !o.namesItem():
 		return nil
 	case list == nil:
 		return []Line{readLine(o)}
@@ -175,8 +176,8 @@ func readItems(o *object) []Line {
 	}
 	for i, element := range elements(list, MaxLines+1) {
 		var line object
-		if line.scan(element) != nil || !line.has(fieldItemID) {
-			o.fail(fieldItems, fmt.Sprintf("line %d must be an object with an item_id", i+1))
+		if line.scan(element) != nil || !line.namesItem() {
+			o.fail(fieldItems, fmt.Sprintf("line %d must be an object with an item_id or a sku", i+1))
 		}
 		lines = append(lines, readLine(&line))
 		if line.err != nil {
@@ -186,6 +187,12 @@ func readItems(o *object) []Line {
 	return lines
 }
 
+func (o *object) namesItem() bool { return o.has(fieldItemID) || o.has(fieldSKU) }
+
+// readLine ignores a SKU beside an item's id.
 func readLine(o *object) Line {
-	return Line{o.number(fieldItemID, 0), o.number(fieldQuantity, 1)}
+	if o.has(fieldItemID) {
+		return Line{ItemID: o.number(fieldItemID, 0), Quantity: o.number(fieldQuantity, 1)}
+	}
+	return Line{SKU: o.text(fieldSKU), Quantity: o.number(fieldQuantity, 1)}
 }

@@ -60,6 +60,9 @@ func TestMalformedEventsNameTheirCause(t *testing.T) {
 		{"registration", `{"uid":"\ud800"}`, "not valid Unicode"},
 		{"registration", "{\"uid\":\"\xff\"}", "not UTF-8"},
 		{"registration", `{"uid":` + strings.Repeat("1", 129) + `}`, "at most 128"},
+		{"purchase", `{"uid":1,"item_id":1,"order_id":` + strings.Repeat("1", 513) + `}`, "at most 512"},
+		{"like", `{"author_uid":1,"like_count":1,"message_id":` + strings.Repeat("1", 129) + `}`, "at most 128"},
+		{"purchase", order + `"sku":" a"}`, `sku " a" begins or ends with a space`},
 		{"registration", `{"uid":1,"deliver_at":"2027-02-06T00:00:00Z"}`, "is for events that name items"},
 		{"like", `{"message_id":1,"author_uid":1}`, "give liker_uid or like_count"},
 		{"refund", `{"order_id":"A","amount":5}`, "always covers the whole order"},
@@ -72,6 +75,23 @@ func TestMalformedEventsNameTheirCause(t *testing.T) {
 		require.ErrorContains(t, err, tc.want, tc.text)
 		require.Equal(t, err.Error(), e.Flaw)
 		require.Equal(t, tc.text, string(e.Payload))
+	}
+}
+
+func TestASKUStandsInPlaceOfAnItemID(t *testing.T) {
+	order := `{"order_id":"` + strings.Repeat("t", grants.MaxOrderIDBytes) + `","uid":1,`
+	for text, want := range map[string]grants.Lines{
+		`"SKU":"gems, 1:2","qty":2}`:                 {{SKU: "gems, 1:2", Quantity: 2}},
+		`"sku":{},"item_id":1}`:                      {{ItemID: 1, Quantity: 1}},
+		`"items":[{"sku":7},{"item_id":1,"sku":8}]}`: {{SKU: "7", Quantity: 1}, {ItemID: 1, Quantity: 1}},
+	} {
+		e, err := grants.Parse("purchase", []byte(order+text))
+		require.NoError(t, err)
+		require.EqualValues(t, want, e.Items)
+		require.EqualValues(t, want, grants.Decode("purchase", e.AppendJSON(nil)).Items)
+		stored, err := grants.ParseLines(want.String())
+		require.NoError(t, err)
+		require.Equal(t, want, stored)
 	}
 }
 

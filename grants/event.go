@@ -20,7 +20,11 @@ const (
 
 // Limits on what one event or message may hold.
 const (
-	MaxIDBytes       = 128
+	// MaxIDBytes bounds a user's id, a message's id and a SKU.
+	MaxIDBytes = 128
+	// MaxOrderIDBytes bounds the id of an order, a refund or a declared source's event.
+	// Stores use whole purchase tokens for those.
+	MaxOrderIDBytes  = 512
 	MaxQuantity      = 1_000_000
 	MaxLines         = 100
 	MaxMessageEvents = 1000

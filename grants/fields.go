@@ -25,6 +25,7 @@ const (
 	fieldLikerUID
 	fieldLikeCount
 	fieldItemID
+	fieldSKU
 	fieldQuantity
 	fieldItems
 	fieldAmount
@@ -39,7 +40,7 @@ var fieldNames = [fieldCount]string{
 	fieldVersion: "v", fieldType: "type", fieldOrderID: "order_id", fieldMessageID: "message_id", fieldID: "id",
 	fieldUID: "uid", fieldAuthorUID: "author_uid", fieldLikerUID: "liker_uid", fieldLikeCount: "like_count",
 	fieldItemID: "item_id", fieldQuantity: "quantity", fieldItems: "items", fieldAmount: "amount", fieldName: "name",
-	fieldCampaign: "campaign", fieldSource: "source", fieldDeliverAt: "deliver_at",
+	fieldCampaign: "campaign", fieldSource: "source", fieldDeliverAt: "deliver_at", fieldSKU: "sku",
 }
 
 var fieldsByFoldedName = func() map[string]field {

@@ -3,36 +3,50 @@ package grants
 import (
 	"cmp"
 	"fmt"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Line is a quantity of one item.
 type Line struct {
 	ItemID   int64 `json:"item_id"`
 	Quantity int64 `json:"quantity"`
+	// SKU is the upstream's own name for the item, if an event gave that in place of
+	// an id. ItemID is then 0 until a catalog has resolved it.
+	SKU string `json:"-"`
 }
 
 func (l Line) appendFields(dst []byte) []byte {
-	dst = strconv.AppendInt(append(dst, `"item_id":`...), l.ItemID, 10)
+	if l.ItemID == 0 && l.SKU != "" {
+		dst, _ = jsontext.AppendQuote(append(dst, `"sku":`...), l.SKU) // the only error is invalid UTF-8, which is replaced
+	} else {
+		dst = strconv.AppendInt(append(dst, `"item_id":`...), l.ItemID, 10)
+	}
 	return strconv.AppendInt(append(dst, `,"quantity":`...), l.Quantity, 10)
 }
 
-// Lines name each item once, in the order of item ids.
+func (l Line) compare(other Line) int {
+	return cmp.Or(cmp.Compare(l.ItemID, other.ItemID), strings.Compare(l.SKU, other.SKU))
+}
+
+// Lines name each item once, or once for each of its SKUs, in the order of item ids.
 type Lines []Line
 
-// Sum adds up the lines of each item. It never changes lines, but may share
+// Sum adds up the lines of each item and SKU. It never changes lines, but may share
 // memory with it.
 func Sum(lines []Line) Lines {
 	if len(lines) < 2 {
 		return lines
 	}
 	sorted := slices.Clone(lines)
-	slices.SortFunc(sorted, func(a, b Line) int { return cmp.Compare(a.ItemID, b.ItemID) })
+	slices.SortFunc(sorted, Line.compare)
 	sum := sorted[:1]
 	for _, line := range sorted[1:] {
-		if last := &sum[len(sum)-1]; last.ItemID == line.ItemID {
+		if last := &sum[len(sum)-1]; last.compare(line) == 0 {
 			last.Quantity += line.Quantity
 		} else {
 			sum = append(sum, line)
@@ -42,7 +56,8 @@ func Sum(lines []Line) Lines {
 }
 
 // String is the form in which receipts store lines: "1:2,10:500" is two of
-// item 1 and five hundred of item 10.
+// item 1 and five hundred of item 10. A SKU follows its quantity, escaped as in a
+// URL's query: "100:1:gems_500".
 func (ls Lines) String() string {
 	return string(ls.Append(make([]byte, 0, 32)))
 }
@@ -55,6 +70,9 @@ func (ls Lines) Append(dst []byte) []byte {
 		}
 		dst = append(strconv.AppendInt(dst, line.ItemID, 10), ':')
 		dst = strconv.AppendInt(dst, line.Quantity, 10)
+		if line.SKU != "" {
+			dst = append(append(dst, ':'), url.QueryEscape(line.SKU)...)
+		}
 	}
 	return dst
 }
@@ -63,7 +81,14 @@ func (ls Lines) Append(dst []byte) []byte {
 func (ls Lines) Words() string {
 	words := make([]string, len(ls))
 	for i, line := range ls {
-		words[i] = fmt.Sprintf("%d of item %d", line.Quantity, line.ItemID)
+		switch {
+		case line.SKU == "":
+			words[i] = fmt.Sprintf("%d of item %d", line.Quantity, line.ItemID)
+		case line.ItemID == 0:
+			words[i] = fmt.Sprintf("%d of SKU %s", line.Quantity, Quote(line.SKU))
+		default:
+			words[i] = fmt.Sprintf("%d of item %d (SKU %s)", line.Quantity, line.ItemID, Quote(line.SKU))
+		}
 	}
 	return cmp.Or(strings.Join(words, " and "), "nothing")
 }
@@ -75,13 +100,15 @@ func ParseLines(s string) (Lines, error) {
 	}
 	var lines Lines
 	for part := range strings.SplitSeq(s, ",") {
-		item, quantity, _ := strings.Cut(part, ":")
+		item, rest, _ := strings.Cut(part, ":")
+		quantity, escaped, _ := strings.Cut(rest, ":")
+		sku, skuErr := url.QueryUnescape(escaped)
 		id, idErr := strconv.ParseInt(item, 10, 64)
 		n, nErr := strconv.ParseInt(quantity, 10, 64)
-		if idErr != nil || nErr != nil {
+		if idErr != nil || nErr != nil || skuErr != nil {
 			return nil, fmt.Errorf("%q is not a list of item:quantity pairs", s)
 		}
-		lines = append(lines, Line{id, n})
+		lines = append(lines, Line{id, n, sku})
 	}
 	return lines, nil
 }

@@ -32,13 +32,25 @@ func Quote(s string) string {
 	return strconv.Quote(s)
 }
 
-// CheckID reports why id cannot be a user, order or message id.
-func CheckID(field, id string) error {
+// CheckID reports why id cannot be a user's id, a message's id or a SKU.
+func CheckID(field, id string) error { return checkID(field, id, MaxIDBytes) }
+
+// CheckOrderID reports why id cannot be that of an order, a refund or a declared source's event.
+func CheckOrderID(field, id string) error { return checkID(field, id, MaxOrderIDBytes) }
+
+func (e *Event) checkOwnID(field string) error {
+	if e.Type == TypeLike {
+		return CheckID(field, e.ID)
+	}
+	return CheckOrderID(field, e.ID)
+}
+
+func checkID(field, id string, maxBytes int) error {
 	switch {
 	case id == "":
 		return &FieldError{field, "is missing"}
-	case len(id) > MaxIDBytes:
-		return fieldErrorf(field, "is %d bytes long; an id has at most 128", len(id))
+	case len(id) > maxBytes:
+		return &FieldError{field, fmt.Sprintf("is %d bytes long; it may have at most %d", len(id), maxBytes)}
 	case visibleASCII(id):
 		return nil
 	case !utf8.ValidString(id):
@@ -85,7 +97,7 @@ func (e *Event) Validate() error {
 	}
 	idName, uidName := e.fieldNames()
 	if e.Type != TypeRegistration && e.Type != TypeCampaign {
-		if err := CheckID(idName, e.ID); err != nil {
+		if err := e.checkOwnID(idName); err != nil {
 			return err
 		}
 	}
@@ -139,13 +151,17 @@ func (e *Event) validateRefund() error {
 
 func (e *Event) validateItems() error {
 	if len(e.Items) == 0 {
-		return &FieldError{"item_id", "is missing; give item_id or items"}
+		return &FieldError{"item_id", "is missing; give item_id, sku or items"}
 	}
 	if len(e.Items) > MaxLines {
 		return fieldErrorf("items", "has more than %d lines", MaxLines)
 	}
 	for _, line := range e.Items {
-		if line.ItemID < 1 {
+		if line.ItemID == 0 && line.SKU != "" {
+			if err := CheckID("sku", line.SKU); err != nil {
+				return err
+			}
+		} else if line.ItemID < 1 {
 			return fieldErrorf("item_id", "is %s; it must be 1 or more", strconv.FormatInt(line.ItemID, 10))
 		}
 		if line.Quantity < 1 || line.Quantity > MaxQuantity {

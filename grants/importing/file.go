@@ -43,7 +43,7 @@ func (r *Row) SetKey(key string) error {
 	case b.Source == grants.SourceRegistration && b.BusinessID != r.UID:
 		return wrong("is a registration's key, so it must end with the row's uid, " + grants.Quote(r.UID))
 	case b.Source != grants.SourceCampaign:
-		return grants.CheckID("the business id in idempotent", b.BusinessID)
+		return grants.CheckOrderID("the business id in idempotent", b.BusinessID)
 	case uid != r.UID || grants.CheckName("", campaign) != nil:
 		return wrong("is a campaign's key, so it must end with <campaign>:<uid>, and the uid is " + grants.Quote(r.UID))
 	}

@@ -111,7 +111,7 @@ func (q Question) Validate() error {
 		}
 		return nil
 	}
-	return cmp.Or(grants.CheckName("the source", q.Source), grants.CheckID("the id", q.ID))
+	return cmp.Or(grants.CheckName("the source", q.Source), grants.CheckOrderID("the id", q.ID))
 }
 
 // subject names a boundary as support would.

@@ -124,7 +124,7 @@ func (c *replayCommand) span() (s span, err error) {
 		c.Type[i] = eventfile.TypeName(typ)
 	}
 	for _, id := range slices.Concat(c.UID, c.Order) {
-		if err := grants.CheckID("the value of --uid or --order", id); err != nil {
+		if err := grants.CheckOrderID("the value of --uid or --order", id); err != nil {
 			return s, cli.Usagef("%w", err)
 		}
 	}

@@ -77,7 +77,7 @@ func (in *receiptInput) check() error {
 		name, uid, _ := strings.Cut(in.ID.text, ":")
 		return cmp.Or(grants.CheckName("the campaign of <campaign>:<uid>", name), grants.CheckID("the uid of <campaign>:<uid>", uid))
 	}
-	return cmp.Or(grants.CheckName("source", in.Source), grants.CheckID("business_id", in.ID.text))
+	return cmp.Or(grants.CheckName("source", in.Source), grants.CheckOrderID("business_id", in.ID.text))
 }
 
 func (s *server) receipt(ctx context.Context, in *receiptInput) (*reply[Receipt], error) {

@@ -32,7 +32,7 @@ func (c *console) search(v *visit) error {
 	}
 	questions = slices.DeleteFunc(questions, func(q operate.Question) bool { return q.Validate() != nil })
 	if len(questions) == 0 {
-		return refusal{http.StatusBadRequest, grants.CheckID("what you searched for", v.Query).Error()}
+		return refusal{http.StatusBadRequest, grants.CheckOrderID("what you searched for", v.Query).Error()}
 	}
 	f := findings{All: v.r.FormValue("all") != ""}
 	for _, q := range questions {
