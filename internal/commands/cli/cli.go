@@ -53,7 +53,7 @@ func (versionCommand) Run(k *kong.Context) error {
 // returns the exit code. A command's Run method may take a context.Context,
 // which SIGINT and SIGTERM cancel, and an *Env.
 func Main[Grammar any](name, description string) int {
-	parser := kong.Must(new(Grammar), append(decimalNumbers(), kong.Name(name), kong.Description(description),
+	parser := kong.Must(new(Grammar), append(slices.Concat(decimalNumbers(), noRepeats()), kong.Name(name), kong.Description(description),
 		kong.Vars{"version": name + " " + version.String()},
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}))...)
 	command, err := parser.Parse(os.Args[1:])

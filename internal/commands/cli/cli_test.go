@@ -53,3 +53,26 @@ func TestNumbersAreDecimal(t *testing.T) {
 		require.ErrorContains(t, err, want, arg)
 	}
 }
+
+func TestOnlyListsAndMapsMayBeRepeated(t *testing.T) {
+	type flags struct {
+		UID  string `aliases:"user"`
+		Yes  bool
+		Item []int64
+		Map  map[string]string `mapsep:"none"`
+	}
+	parse := func(args string) (got flags, err error) {
+		_, err = kong.Must(&got, noRepeats()...).Parse(strings.Fields(args))
+		return got, err
+	}
+	got, err := parse("--item 1 --map uid=a;b --uid 7 --item 2 --map name=")
+	require.NoError(t, err)
+	require.Equal(t, flags{UID: "7", Item: []int64{1, 2}, Map: map[string]string{"uid": "a;b", "name": ""}}, got)
+
+	for args, named := range map[string]string{
+		"--uid 1 --yes --uid=2": "--uid", "--uid 1 --user 2": "--uid", "--yes=false --yes": "--yes", "--map uid= --map uid=b": `--map: "uid"`,
+	} {
+		_, err := parse(args)
+		require.ErrorContains(t, err, named+" is given more than once", args)
+	}
+}

@@ -47,6 +47,9 @@ func newNaming(layout Layout, flag map[string]string) (naming, error) {
 		if field == "" {
 			return n, fmt.Errorf("--map %s=%s names no field that is read here; write FIELD=COLUMN, such as uid=Buyer", key, flag[key])
 		}
+		if _, repeated := n.mapped[field]; repeated {
+			return n, fmt.Errorf("--map names %s more than once; keep the one that you mean", field)
+		}
 		n.mapped[field] = strings.TrimSpace(column)
 	}
 	return n, nil
