@@ -26,9 +26,9 @@ func TestEveryTableCanBePublished(t *testing.T) {
 	require.Equal(t, []string{"granted"}, storetest.Settle(t, r.Store, `{"type":"purchase","order_id":"A1","uid":1,"item_id":1}`))
 	storetest.Apply(t, r.Store, "items: [{id: 1, name: Gem, kind: consumable, stock: 5}]")
 	target, by := action.PauseTarget{ItemID: 1}, action.Operator{Name: "test"}
-	_, err = admin.Pause(t.Context(), r.Store, target, by)
+	_, err = admin.Pause(t.Context(), r.Store, by, target)
 	require.NoError(t, err)
-	_, err = admin.Resume(t.Context(), r.Store, target, by)
+	_, err = admin.Resume(t.Context(), r.Store, by, target)
 	require.NoError(t, err)
 	require.NoError(t, admin.ForgetRuns(t.Context(), r.Store, 0))
 }

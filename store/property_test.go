@@ -176,7 +176,7 @@ func (h *history) pause(t *rapid.T) {
 	if h.model.paused[name] {
 		act = admin.Resume
 	}
-	_, err := act(h.ctx, h.store, target, operator)
+	_, err := act(h.ctx, h.store, operator, target)
 	require.NoError(t, err)
 	h.model.paused[name] = !h.model.paused[name]
 	h.model.rulesChanged()

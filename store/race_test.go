@@ -195,7 +195,7 @@ func TestARuleChangeWaitsForTheBatchInFlightAndBindsTheNext(t *testing.T) {
 	r.AwaitBlocked(1)
 	var rowsAtPause []string
 	both.Go(func() {
-		if _, err := admin.Pause(t.Context(), r.Store, action.PauseTarget{ItemID: 1}, action.Operator{Name: "test"}); err == nil {
+		if _, err := admin.Pause(t.Context(), r.Store, action.Operator{Name: "test"}, action.PauseTarget{ItemID: 1}); err == nil {
 			rowsAtPause = r.Rows(`select idempotent from grantworker.user_backpack`)
 		}
 	})

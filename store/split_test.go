@@ -200,10 +200,10 @@ func TestTransactionsAreBoundedByTheirLines(t *testing.T) {
 	require.Equal(t, map[string]int{"revoked": 130}, tally(storetest.Settle(t, r.Store, refunds...)))
 
 	pause, by := action.PauseTarget{ItemID: 101}, action.Operator{Name: "test"}
-	_, err = admin.Pause(t.Context(), r.Store, pause, by)
+	_, err = admin.Pause(t.Context(), r.Store, by, pause)
 	require.NoError(t, err)
 	storetest.Settle(t, r.Store, crates[130:]...)
-	_, err = admin.Resume(t.Context(), r.Store, pause, by)
+	_, err = admin.Resume(t.Context(), r.Store, by, pause)
 	require.NoError(t, err)
 	releaseAll(t, r, r.Store)
 	require.Equal(t, []string{"39000 true"}, r.Rows(`select sum(n) || ' ' || (max(n) <= 12000) from sizes`))

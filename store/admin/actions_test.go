@@ -108,7 +108,7 @@ func TestParkedCountsFollowEveryChange(t *testing.T) {
 	agree(3)
 
 	storetest.Apply(t, r.Store, "items: [{id: 77, name: Key, kind: consumable}]")
-	_, err := admin.Pause(t.Context(), r.Store, action.PauseTarget{ItemID: 77}, ada)
+	_, err := admin.Pause(t.Context(), r.Store, ada, action.PauseTarget{ItemID: 77})
 	require.NoError(t, err)
 	_, _, err = r.Store.Release(t.Context(), 2) // which are paused now
 	require.NoError(t, err)

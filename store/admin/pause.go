@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/grantworker/grantworker/grants"
@@ -11,39 +12,50 @@ import (
 	"github.com/grantworker/grantworker/store/internal/pg"
 )
 
-// Pause parks the events of a source, or those that would give an item, on all
-// replicas from the moment it returns. It reports false if they were paused already.
-func Pause(ctx context.Context, s *store.Store, target action.PauseTarget, by action.Operator) (changed bool, err error) {
-	return switchPause(ctx, s, target, by, true)
+// Pause parks the events of sources, or those that would give items, on all
+// replicas from the moment it returns. It pauses all of the targets or none, and
+// returns those that were not paused already.
+func Pause(ctx context.Context, s *store.Store, by action.Operator, targets ...action.PauseTarget) (changed []action.PauseTarget, err error) {
+	return switchPauses(ctx, s, by, targets, true)
 }
 
-// Resume ends a pause, after which the workers release what it parked. It
-// reports false if there was none.
-func Resume(ctx context.Context, s *store.Store, target action.PauseTarget, by action.Operator) (changed bool, err error) {
-	return switchPause(ctx, s, target, by, false)
+// Resume ends pauses, after which the workers release what they parked. It resumes
+// all of the targets or none, and returns those that were paused.
+func Resume(ctx context.Context, s *store.Store, by action.Operator, targets ...action.PauseTarget) (changed []action.PauseTarget, err error) {
+	return switchPauses(ctx, s, by, targets, false)
 }
 
-func switchPause(ctx context.Context, s *store.Store, target action.PauseTarget, by action.Operator, pause bool) (changed bool, err error) {
+func switchPauses(ctx context.Context, s *store.Store, by action.Operator, targets []action.PauseTarget, pause bool) (changed []action.PauseTarget, err error) {
 	if err := by.Check(); err != nil {
-		return false, err
+		return nil, err
 	}
 	err = changeRules(ctx, s, func(t *pg.Tx) (bool, error) {
-		source, paused, err := findPause(t, target)
-		if changed = err == nil && paused != pause; !changed {
-			return false, err
+		changed = nil // The transaction may be tried again.
+		for _, target := range targets {
+			source, paused, err := findPause(t, target)
+			if err != nil {
+				return false, err
+			}
+			if paused == pause || slices.Contains(changed, target) {
+				continue
+			}
+			record := action.Record{Verb: "pause", Summary: "paused " + target.String(), Source: target.Source, ItemID: target.ItemID}
+			if pause {
+				t.Queue(`insert into grantworker.pauses (source, item_id, paused_by) values (nullif($1, 0), nullif($2::bigint, 0), $3)`,
+					source, target.ItemID, by.Name)
+			} else {
+				record.Verb, record.Summary = "resume", "resumed "+target.String()
+				t.Queue(`delete from grantworker.pauses where source = $1 or item_id = $2`, source, target.ItemID)
+			}
+			action.Queue(t, by, record)
+			changed = append(changed, target)
 		}
-		record := action.Record{Verb: "pause", Summary: "paused " + target.String(), Source: target.Source, ItemID: target.ItemID}
-		if pause {
-			t.Queue(`insert into grantworker.pauses (source, item_id, paused_by) values (nullif($1, 0), nullif($2::bigint, 0), $3)`,
-				source, target.ItemID, by.Name)
-		} else {
-			record.Verb, record.Summary = "resume", "resumed "+target.String()
-			t.Queue(`delete from grantworker.pauses where source = $1 or item_id = $2`, source, target.ItemID)
-		}
-		action.Queue(t, by, record)
-		return true, nil
+		return len(changed) > 0, nil
 	})
-	return changed && err == nil, err
+	if err != nil {
+		return nil, err
+	}
+	return changed, nil
 }
 
 func findPause(t *pg.Tx, target action.PauseTarget) (number int32, paused bool, err error) {

@@ -16,7 +16,7 @@ func TestAnOperatorsLockDoesNotOutliveItsClient(t *testing.T) {
 	r := storetest.New(t, "")
 	r.Exec(`alter table grantworker.pauses add column was text
 		default current_setting('idle_in_transaction_session_timeout') || ' ' || current_setting('application_name')`)
-	_, err := admin.Pause(t.Context(), r.Store, action.PauseTarget{ItemID: 1}, ada)
+	_, err := admin.Pause(t.Context(), r.Store, ada, action.PauseTarget{ItemID: 1})
 	require.NoError(t, err)
 	require.Equal(t, []string{"1min grantworker batch"}, r.Rows(`select was from grantworker.pauses`))
 }

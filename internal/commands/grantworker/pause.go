@@ -3,23 +3,41 @@ package grantworker
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 
 	"github.com/grantworker/grantworker/internal/commands/cli"
+	"github.com/grantworker/grantworker/store"
 	"github.com/grantworker/grantworker/store/action"
 	"github.com/grantworker/grantworker/store/admin"
 )
 
 type pauseFlags struct {
-	Source string `xor:"target" placeholder:"NAME" help:"A source: purchase, registration, like, campaign or a declared one."`
-	Item   int64  `xor:"target" placeholder:"ID" help:"An item, also where it comes in a bundle or as a reward."`
-	Reason string `placeholder:"TEXT" help:"Why, for the record."`
+	Source []string `xor:"target" sep:"none" placeholder:"NAME" help:"A source: purchase, registration, like, campaign or a declared one. May be repeated."`
+	Item   []int64  `xor:"target" sep:"none" placeholder:"ID" help:"An item, also where it comes in a bundle or as a reward. May be repeated."`
+	Reason string   `placeholder:"TEXT" help:"Why, for the record."`
 	acting
 	reporting
 }
 
+func (f pauseFlags) targets() (targets []action.PauseTarget) {
+	for _, name := range f.Source {
+		targets = append(targets, action.PauseTarget{Source: name})
+	}
+	for _, id := range f.Item {
+		targets = append(targets, action.PauseTarget{ItemID: id})
+	}
+	return cli.Distinct(targets)
+}
+
 func (f pauseFlags) Validate() error {
-	if f.Source == "" && f.Item < 1 {
+	switch {
+	case len(f.Source)+len(f.Item) == 0:
 		return errors.New("give --source NAME or --item ID")
+	case slices.Contains(f.Source, ""):
+		return errors.New("--source is empty; give it a name")
+	case len(f.Item) > 0 && slices.Min(f.Item) < 1:
+		return errors.New("--item must be 1 or more")
 	}
 	return nil
 }
@@ -35,23 +53,36 @@ func (f pauseFlags) run(ctx context.Context, env *cli.Env, pause bool) error {
 	if err != nil {
 		return err
 	}
-	act, target := admin.Resume, action.PauseTarget{Source: f.Source, ItemID: f.Item}
+	act, targets := admin.Resume, f.targets()
 	if pause {
 		act = admin.Pause
 	}
-	switch changed, err := act(ctx, s, target, f.operator(f.Reason)); {
-	case err != nil:
+	changed, err := act(ctx, s, f.operator(f.Reason), targets...)
+	if errors.As(err, new(store.RequestError)) {
+		return fmt.Errorf("nothing was changed: %w", err)
+	} else if err != nil {
 		return err
+	}
+	for _, target := range targets {
+		if err := f.print(env, pauseReport{target, pause, slices.Contains(changed, target)}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f pauseFlags) print(env *cli.Env, r pauseReport) error {
+	switch {
 	case f.JSON:
-		return cli.PrintJSON(env, pauseReport{target, pause, changed})
-	case pause && changed:
-		env.Linef("Paused %s. Its events are parked until it is resumed; refunds go on.", target)
-	case pause:
-		env.Linef("No change: %s is paused already.", target)
-	case changed:
-		env.Linef("Resumed %s. The workers now settle what was parked.", target)
+		return cli.PrintJSON(env, r)
+	case r.Paused && r.Changed:
+		env.Linef("Paused %s. Its events are parked until it is resumed; refunds go on.", r.PauseTarget)
+	case r.Paused:
+		env.Linef("No change: %s is paused already.", r.PauseTarget)
+	case r.Changed:
+		env.Linef("Resumed %s. The workers now settle what was parked.", r.PauseTarget)
 	default:
-		env.Linef("No change: %s is not paused.", target)
+		env.Linef("No change: %s is not paused.", r.PauseTarget)
 	}
 	return nil
 }

@@ -118,7 +118,7 @@ func TestASupportSessionInABrowser(t *testing.T) {
 	const markup, name = `</pre><script>alert(1)</script><img src=x onerror=alert(1)>`, `<b>ada</b>`
 	f := newFleet(t)
 	replica := f.Start()
-	_, err := admin.Pause(t.Context(), f.Store, action.PauseTarget{Source: "checkin"}, action.Operator{Name: "support"})
+	_, err := admin.Pause(t.Context(), f.Store, action.Operator{Name: "support"}, action.PauseTarget{Source: "checkin"})
 	require.NoError(t, err)
 	f.Publish(client.Live, "registration", `{"uid":20001,"name":"`+name+`"}`)
 	f.Publish(client.Live, "purchase", `{"order_id":"A1001","uid":20001,"item_id":100}`, `{"order_id":"A1002","uid":20001,"item_id":11,"quantity":2}`)
