@@ -61,6 +61,7 @@ func TestBadRequestsAreProblems(t *testing.T) {
 		{line: "GET /v1/receipts/purchase/%00"}:                                  422,
 		{line: "GET /v1/receipts/%00/A"}:                                         422,
 		{line: "GET /v1/users/ada/history?cursor=x"}:                             422,
+		{line: "GET /v1/users/ada/history?limit=1&limit=2"}:                      422,
 		{line: "GET /v1/users/ada/history?limit=501"}:                            422,
 		{line: "GET /v1/nothing"}:                                                404,
 		{line: "DELETE /v1/items"}:                                               405,

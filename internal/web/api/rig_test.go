@@ -57,6 +57,8 @@ func startOn(t testing.TB, f *fleettest.Fleet, replicas int, changes ...fleettes
 type call struct {
 	line, body, key, token string
 	replica                int
+	// secondKey is sent as another Idempotency-Key.
+	secondKey string
 	// taken, if set, counts each time that a handler begins to read the body.
 	taken *atomic.Int64
 }
@@ -77,6 +79,9 @@ func (r *rig) try(c call) answer {
 	req.Header.Set("Authorization", "Bearer "+cmp.Or(c.token, "shop-secret"))
 	if c.key != "" {
 		req.Header.Set("Idempotency-Key", c.key)
+	}
+	if c.secondKey != "" {
+		req.Header.Add("Idempotency-Key", c.secondKey)
 	}
 	if c.taken != nil {
 		req.Header.Set("Expect", "100-continue")

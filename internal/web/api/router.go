@@ -3,9 +3,11 @@ package api
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net/http"
 	"net/url"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -64,11 +66,32 @@ func (r *router) Handle(op *huma.Operation, handle func(huma.Context)) {
 			}
 			req = req.WithContext(context.WithValue(req.Context(), callerKey{}, caller))
 		}
+		if problem := repeatedParameter(op, req); problem != nil {
+			problem.write(w)
+			return
+		}
 		if op.RequestBody != nil {
 			req.Header.Set("Content-Type", jsonType) // curl -d calls any body a form
 		}
 		handle(humago.NewContext(op, req, w))
 	}))
+}
+
+// repeatedParameter refuses different values for one parameter, of which huma would take the first.
+func repeatedParameter(op *huma.Operation, req *http.Request) *Problem {
+	for _, p := range op.Parameters {
+		var values []string
+		switch p.In {
+		case "query":
+			values = req.URL.Query()[p.Name]
+		case "header":
+			values = req.Header.Values(p.Name)
+		}
+		if slices.ContainsFunc(values, func(v string) bool { return v != values[0] }) {
+			return invalid(fmt.Errorf("%s is given more than once, with different values; send one", p.Name))
+		}
+	}
+	return nil
 }
 
 func (r *router) admit(w http.ResponseWriter, req *http.Request, scope string) (*access.Caller, *Problem) {

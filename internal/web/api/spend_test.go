@@ -98,6 +98,16 @@ func TestBlockedSpendsHoldUpNobodyElse(t *testing.T) {
 	r.requireBooksBalance()
 }
 
+func TestTwoIdempotencyKeysSpendNothing(t *testing.T) {
+	r := newRig(t, 1)
+	r.buy("A", "ada", 10, 5)
+	c := use("ada", 10, 1, "first")
+	c.secondKey = "second"
+	require.Contains(t, r.want(c, 422, `{"code":"invalid"}`).field("detail"), "Idempotency-Key")
+	c.secondKey = c.key
+	r.want(c, 200, `{"remaining":4}`)
+}
+
 func TestRenaming(t *testing.T) {
 	r := newRig(t, 1)
 	r.want(rename("ada", "Ada", "no card"), 409, `{"code":"no_rename_card"}`)
