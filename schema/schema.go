@@ -1,4 +1,4 @@
-// Package schema holds the SQL migrations of the Postgres schema grantworker.
+// Package schema holds the migrations of the Postgres schema grantworker.
 //
 // Each is one transaction, and none can be undone. One that the release before
 // cannot run on must refuse to start beside that release's workers, and must make
@@ -35,16 +35,16 @@ const (
 )
 
 // Version is the version that this build needs. Migrations are numbered from 1
-// without gaps.
+// without gaps, counting those written in Go.
 func Version() int64 {
 	entries, _ := files.ReadDir("migrations") // embedded, so it is there
-	return int64(len(entries))
+	return int64(len(entries) + len(goMigrations(nil)))
 }
 
 // Migrate brings the schema up to [Version]. Any number of processes may call it
 // at once, also through a transaction-mode pooler. It calls waiting, once, if
 // another process is at it.
-func Migrate(ctx context.Context, db *sql.DB, waiting func()) error {
+func Migrate(ctx context.Context, db *sql.DB, nameKey NameKey, waiting func()) error {
 	waiting = sync.OnceFunc(waiting)
 	if err := createSchema(ctx, db); err != nil {
 		return fmt.Errorf("create the schema grantworker: %w", err)
@@ -72,7 +72,7 @@ func Migrate(ctx context.Context, db *sql.DB, waiting func()) error {
 	if err != nil {
 		return err
 	}
-	provider, err := goose.NewProvider(goose.DialectPostgres, db, migrations,
+	provider, err := goose.NewProvider(goose.DialectPostgres, db, migrations, goose.WithGoMigrations(goMigrations(nameKey)...),
 		goose.WithTableName(VersionTable), goose.WithLocker(locker), goose.WithDisableGlobalRegistry(true))
 	if err != nil {
 		return err

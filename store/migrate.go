@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/stdlib"
 
+	"github.com/grantworker/grantworker/grants/decide"
 	"github.com/grantworker/grantworker/schema"
 )
 
@@ -33,11 +34,16 @@ func (s *Store) Migrate(ctx context.Context, progress func(step string)) error {
 	// its own rather than risk a pool of one.
 	db := stdlib.OpenDB(*config)
 	defer db.Close()
-	err := schema.Migrate(ctx, db, func() { progress("waiting for another process that is upgrading it") })
+	err := schema.Migrate(ctx, db, nameKey, func() { progress("waiting for another process that is upgrading it") })
 	if err != nil && s.CheckSchema(ctx) == nil {
 		return nil // Another process got there first, or only the reply to the commit was lost.
 	}
 	return err
+}
+
+func nameKey(name string) (string, bool) {
+	n, err := decide.NewUserName("", name)
+	return n.Key, err == nil
 }
 
 // CheckSchema returns [ErrNotMigrated] if the schema is older than this build

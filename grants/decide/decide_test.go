@@ -96,12 +96,20 @@ func TestUserNamesThatLookAlikeShareAKey(t *testing.T) {
 	}
 	for _, same := range [][2]string{
 		{"Ada", " ada "}, {"é", "e\u0301"}, {"ＡＤＡ", "ada"}, {"Straße", "STRASSE"}, {"ΟΔΟΣ", "οδος"}, {"a\u200bda", "ada"}, {"a  b", "a\u00a0b"},
+		{"ada\u2800", "ada"}, {"\U0001d159ada", "ada"}, {"ada\u2800\u2800l", "ada l"}, {"ada\U00013441l", "ada l"}, {"a\ufffcda\U00016fe4", "ada"},
+		{"ada\u3164", "ada"}, {"ada\uffff", "ada"}, {"\u0301ada", "ada"}, {"ada\u2800\u0301\u0308", "ada"}, {"e\u200d\u0301", "é"},
 	} {
 		require.Equal(t, key(same[0]), key(same[1]))
 	}
 	require.NotEqual(t, key("é"), key("e"))
-	require.NotEmpty(t, key(strings.Repeat("海", 32)))
-	for _, bad := range []string{"", " ", "\u200b", "a\x00", "a\u202eb", "\xff", strings.Repeat("a", 33)} {
+	require.NotEqual(t, key("कि"), key("क"))
+	for _, visible := range []string{strings.Repeat("海", 32), "⠁⠙⠁", "¯¯", "❤\ufe0f", "น้ำ"} {
+		require.NotEmpty(t, key(visible))
+	}
+	for _, bad := range []string{
+		"", " ", "\u200b", "a\x00", "a\u202eb", "\xff", strings.Repeat("a", 33),
+		"\u2800 \u2800", "\U0001d159", "\u303f", "\ufffc", "\u3164", "\uffa0", "\u115f\u1160", "\u0308", "\u20dd", "\u3164\u0301 \u0345",
+	} {
 		_, err := decide.NewUserName("1", bad)
 		require.Error(t, err, "%q", bad)
 	}

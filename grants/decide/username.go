@@ -20,7 +20,8 @@ type UserName struct {
 	UID  string
 	Name string
 	// Key is what must be unique. Names that differ only in case, Unicode form,
-	// spacing or invisible characters share it.
+	// spacing, or blank or invisible characters share it. Keys are stored, so a
+	// change to how they are derived needs a migration.
 	Key string
 }
 
@@ -40,7 +41,7 @@ func NewUserName(uid, name string) (UserName, error) {
 	if utf8.RuneCountInString(name) > maxNameLength {
 		return refuse(tooLong)
 	}
-	key := norm.NFKD.String(strings.Map(dropInvisible, name))
+	key := norm.NFKD.String(whatShows(name))
 	key = singleSpaced(norm.NFKC.String(cases.Fold().String(key)))
 	if key == "" {
 		return refuse("has no visible character")
@@ -53,9 +54,35 @@ func singleSpaced(s string) string { return strings.Join(strings.Fields(s), " ")
 // isControl includes the marks that reverse the text around a name.
 func isControl(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) }
 
-func dropInvisible(r rune) rune {
-	if r >= utf8.RuneSelf && unicode.In(r, unicode.Cf, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point) {
-		return -1
+// whatShows drops invisible characters and the marks that have nothing to sit on,
+// and turns blanks into the spaces that they look like.
+func whatShows(name string) string {
+	shown := make([]rune, 0, len(name))
+	for _, r := range name {
+		switch {
+		case r < utf8.RuneSelf:
+			shown = append(shown, r)
+		case strings.ContainsRune(blanks, r):
+			shown = append(shown, ' ')
+		case isInvisible(r):
+		case unicode.IsMark(r) && (len(shown) == 0 || shown[len(shown)-1] == ' '):
+		default:
+			shown = append(shown, r)
+		}
 	}
-	return r
+	return string(shown)
+}
+
+// Unicode files these as symbols, letters or marks, and no property says that they show nothing.
+const (
+	// The empty Braille cell, the half fill space, the null notehead and the two hieroglyphic blanks.
+	blanks = "\u2800\u303f\U0001d159\U00013441\U00013442"
+	// The stand-in for an embedded object and the Khitan filler.
+	fillers = "\ufffc\U00016fe4"
+)
+
+// isInvisible includes the Hangul fillers, which are default ignorable.
+func isInvisible(r rune) bool {
+	return strings.ContainsRune(fillers, r) ||
+		unicode.In(r, unicode.Cf, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point, unicode.Noncharacter_Code_Point)
 }
