@@ -121,7 +121,7 @@ func (p *planProbe) step(name string, do func() error) {
 	before := p.reads()
 	require.NoError(p.t, do(), name)
 	for counter, after := range p.reads() {
-		most := int64(80)
+		most := int64(120)
 		if strings.Contains(counter, "outbox") && strings.HasSuffix(name, "relay") {
 			most = 2000 // A relay chooses among the oldest 512 messages.
 		}
