@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/grantworker/grantworker/grants/telling"
 )
 
 // AppendMessage appends the events of one stream message, whose subject gave
@@ -49,7 +51,8 @@ func Decode(typ string, data []byte) Event {
 }
 
 // Parse is [Decode] for callers that want the flaw as an error too: it is a
-// [*FieldError] wherever one field is to blame.
+// [*FieldError] wherever one field is to blame. The error also reports what
+// [Event.Validate] says of a stand-in id.
 func Parse(typ string, data []byte) (Event, error) {
 	e := Event{Type: typ, Payload: trim(data)}
 	var o object
@@ -61,12 +64,13 @@ func Parse(typ string, data []byte) (Event, error) {
 	e.read(&o)
 	err := o.err
 	if err == nil {
-		err = e.Validate()
+		err = e.validateForm()
 	}
 	if err != nil {
 		e.spoil(err.Error())
+		return e, err
 	}
-	return e, err
+	return e, e.validateIDs()
 }
 
 // spoil marks the event malformed, and drops what Postgres could not store.
@@ -93,6 +97,7 @@ func (e *Event) read(o *object) {
 		o.fail(fieldVersion, "is "+describe(o.values[fieldVersion])+"; the only format version is 1")
 	}
 	e.readType(o)
+	e.anyEmpty = o.anyEmpty
 	e.FlawedForAnyType = o.err != nil
 	switch e.Type {
 	case TypeRegistration:
@@ -107,11 +112,11 @@ func (e *Event) read(o *object) {
 	case TypeRefund:
 		e.readRefund(o)
 	case TypePurchase:
-		e.ID, e.UID, e.Items = o.text(fieldOrderID), o.text(fieldUID), readItems(o)
+		e.ID, e.UID, e.Items = o.text(fieldOrderID), o.text(fieldUID), e.readItems(o)
 	case TypeCampaign:
-		e.Campaign, e.UID, e.Items = o.text(fieldCampaign), o.text(fieldUID), readItems(o)
+		e.Campaign, e.UID, e.Items = o.text(fieldCampaign), o.text(fieldUID), e.readItems(o)
 	default:
-		e.ID, e.UID, e.Items = o.text(fieldID), o.text(fieldUID), readItems(o)
+		e.ID, e.UID, e.Items = o.text(fieldID), o.text(fieldUID), e.readItems(o)
 	}
 	if at := o.text(fieldDeliverAt); at != "" {
 		var err error
@@ -149,19 +154,21 @@ func (e *Event) readRefund(o *object) {
 			o.fail(fieldID, "and order_id differ; give only the id of the event to refund")
 		}
 	}
-	for _, f := range [...]field{fieldItemID, fieldItems, fieldQuantity, fieldAmount} {
+	for _, f := range [...]field{fieldItemID, fieldSKU, fieldItems, fieldQuantity, fieldAmount} {
 		if o.has(f) {
 			o.fail(f, "is not allowed in a refund, which always covers the whole order")
 		}
 	}
+	e.doubts = o.doubtsOf(telling.Quantity | telling.Part)
 }
 
-func readItems(o *object) []Line {
+func (e *Event) readItems(o *object) []Line {
 	list := o.raw(fieldItems)
 	switch {
 	case list == nil && !o.namesItem():
 		return nil
 	case list == nil:
+		e.doubts = o.doubtsOf(defaults(o))
 		return []Line{readLine(o)}
 	case o.has(fieldItemID):
 		o.fail(fieldItemID, "stands beside items; give one or the other")
@@ -174,17 +181,29 @@ func readItems(o *object) []Line {
 	if o.err != nil {
 		return nil
 	}
+	var topics telling.Topic
 	for i, element := range elements(list, MaxLines+1) {
 		var line object
 		if line.scan(element) != nil || !line.namesItem() {
 			o.fail(fieldItems, fmt.Sprintf("line %d must be an object with an item_id or a sku", i+1))
 		}
 		lines = append(lines, readLine(&line))
+		topics, e.anyEmpty = topics|defaults(&line), e.anyEmpty || line.anyEmpty
+		e.doubts = append(e.doubts, line.doubtsOf(defaults(&line))...)
 		if line.err != nil {
 			o.fail(fieldItems, fmt.Sprintf("line %d: %v", i+1, line.err))
 		}
 	}
+	e.doubts = append(e.doubts, o.doubtsOf(topics)...)
 	return lines
+}
+
+// defaults are the topics on which a line says nothing.
+func defaults(line *object) telling.Topic {
+	if line.has(fieldQuantity) {
+		return telling.Expiry
+	}
+	return telling.Expiry | telling.Quantity
 }
 
 func (o *object) namesItem() bool { return o.has(fieldItemID) || o.has(fieldSKU) }

@@ -54,7 +54,7 @@ func TestMalformedEventsNameTheirCause(t *testing.T) {
 		{"purchase", order + `"item_id":1,"deliver_at":"2027-02-06T00:00:00"}`, "not a time with a zone"},
 		{"purchase", order + `"item_id":1,"deliver_at":"9999-12-31T23:00:00-08:00"}`, "outside the years"},
 		{"registration", `{"uid":1.23457E+17}`, "integer in plain digits"},
-		{"registration", `{"uid":""}`, "uid is empty"},
+		{"registration", `{"uid":""}`, "uid is missing"},
 		{"registration", `{"uid":"a "}`, "begins or ends with a space"},
 		{"registration", `{"uid":"a\u0000"}`, "control character"},
 		{"registration", `{"uid":"\ud800"}`, "not valid Unicode"},

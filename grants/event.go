@@ -1,6 +1,7 @@
 package grants
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"slices"
 	"strconv"
@@ -64,7 +65,12 @@ type Event struct {
 	// ReceivedAt is when the stream took the event, if it came from there.
 	ReceivedAt time.Time
 
+	// WasParked marks an event that comes from the parked ones, to be decided again.
+	WasParked bool
+
+	doubts    []doubt
 	notObject bool
+	anyEmpty  bool
 }
 
 // BusinessID is the id of what happens once, within the event's source.
@@ -114,10 +120,34 @@ func (e *Event) Digest() Digest {
 	return digest(buf)
 }
 
-// PayloadDigest identifies an event by its bytes. It is the digest of a malformed
-// event, and stays on record for one that was malformed when it was parked.
+// PayloadDigest identifies an event by its bytes. It stays on record for an event
+// that was malformed or ambiguous when it was parked.
 func (e *Event) PayloadDigest() Digest {
 	return digest(slices.Concat([]byte(e.Type), []byte{0}, e.Payload))
+}
+
+// Digests are both of those under which a copy of the event may be on record.
+func (e *Event) Digests() [2]Digest { return [...]Digest{e.Digest(), e.PayloadDigest()} }
+
+// ParkedDigest is the digest under which the event is parked for a reason. What an
+// ambiguous or malformed event says is not known, so only its bytes identify it.
+func (e *Event) ParkedDigest(reason Reason) Digest {
+	if reason == Ambiguous || reason == Malformed && e.StandIn() != nil {
+		return e.PayloadDigest()
+	}
+	return e.Digest()
+}
+
+// FormerlyMalformed reports whether the first release, which knew no SKUs, long ids
+// or empty values, may have parked this sound event under its [Event.PayloadDigest].
+func (e *Event) FormerlyMalformed() bool {
+	return e.anyEmpty || len(e.ID) > MaxIDBytes || Lines(e.Items).AnySKU()
+}
+
+// NeedsPayload reports whether a copy that [Event.AppendJSON] wrote might be
+// decided otherwise than the event's own bytes.
+func (e *Event) NeedsPayload() bool {
+	return e.Flaw != "" || len(e.doubts) > 0 || e.FormerlyMalformed() || e.StandIn() != nil
 }
 
 func digest(buf []byte) Digest {
@@ -128,7 +158,16 @@ func digest(buf []byte) Digest {
 // AppendJSON appends the event as one line of JSON, without a newline and
 // without its type, which the subject carries. Text that is not UTF-8 is
 // mangled, so call [Event.Validate] on an event that was not decoded.
+//
+// An event that may be ambiguous is written as it arrived, since leaving its
+// unknown fields out would settle the doubt by a guess.
 func (e *Event) AppendJSON(dst []byte) []byte {
+	if len(e.doubts) > 0 {
+		for line := range bytes.Lines(e.Payload) {
+			dst = append(dst, bytes.TrimRight(line, "\r\n")...)
+		}
+		return dst
+	}
 	start := len(dst)
 	idName, uidName := e.fieldNames()
 	dst = appendText(dst, "source", e.Source)

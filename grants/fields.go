@@ -9,6 +9,8 @@ import (
 	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/grantworker/grantworker/grants/telling"
 )
 
 type field uint8
@@ -62,19 +64,21 @@ func findField(name []byte) field {
 			return f
 		}
 	}
-	folded := make([]byte, 0, 16)
+	return fieldsByFoldedName[string(appendFolded(make([]byte, 0, 64), name))]
+}
+
+// appendFolded appends the name in lower case and without underscores.
+func appendFolded(folded, name []byte) []byte {
 	for _, c := range name {
 		switch {
 		case c == '_':
-		case len(folded) == cap(folded):
-			return fieldUnknown
 		case 'A' <= c && c <= 'Z':
 			folded = append(folded, c+'a'-'A')
 		default:
 			folded = append(folded, c)
 		}
 	}
-	return fieldsByFoldedName[string(folded)]
+	return folded
 }
 
 // object is a JSON object's known fields, still raw. Which of them count
@@ -82,6 +86,8 @@ func findField(name []byte) field {
 type object struct {
 	values   [fieldCount]jsontext.Value
 	repeated [fieldCount]bool
+	doubts   []doubt
+	anyEmpty bool  // whether a known field is an empty string or list
 	err      error // the first mistake that reading found
 }
 
@@ -122,17 +128,25 @@ func (o *object) scan(data []byte) error {
 		if err != nil {
 			return err
 		}
-		name, _ = unquote(name)
+		end := int(d.InputOffset())
+		name, _ = unquote(data[end-len(name) : end])
 		f := findField(name)
 		value, err := d.ReadValue()
 		if err != nil {
 			return err
 		}
-		// Serializers write null for a field that was never set.
-		if value[0] != 'n' {
-			end := int(d.InputOffset())
+		// Serializers write null or an empty value for a field that was never set.
+		switch end = int(d.InputOffset()); {
+		case value[0] == 'n':
+		case isEmpty(value):
+			o.anyEmpty = o.anyEmpty || f != fieldUnknown
+		case f != fieldUnknown:
 			o.repeated[f] = o.values[f] != nil
 			o.values[f] = data[end-len(value) : end]
+		default:
+			if topics := telling.Of(string(name)) &^ telling.Standing; topics != 0 {
+				o.doubts = append(o.doubts, doubt{name, topics})
+			}
 		}
 	}
 	if _, err := d.ReadToken(); err != nil {
@@ -142,6 +156,10 @@ func (o *object) scan(data []byte) error {
 		return errTrailing
 	}
 	return nil
+}
+
+func isEmpty(value jsontext.Value) bool {
+	return value[0] == '"' && len(value) == 2 || value[0] == '[' && len(bytes.TrimSpace(value[1:])) == 1
 }
 
 // elements returns at most limit elements of an array that scan has checked.
@@ -197,9 +215,6 @@ func (o *object) text(f field) string {
 	if err != nil {
 		o.fail(f, "is not valid Unicode")
 		return ""
-	}
-	if len(text) == 0 {
-		o.fail(f, "is empty")
 	}
 	return string(text)
 }

@@ -55,6 +55,26 @@ func Sum(lines []Line) Lines {
 	return sum
 }
 
+// AnySKU reports whether a line names its item by SKU.
+func (ls Lines) AnySKU() bool {
+	return slices.ContainsFunc(ls, func(l Line) bool { return l.SKU != "" })
+}
+
+// ByItem adds up the lines of each item, whatever SKUs named it. A SKU stays only
+// where it has no item. It may share memory with ls.
+func (ls Lines) ByItem() Lines {
+	if !ls.AnySKU() {
+		return Sum(ls)
+	}
+	plain := slices.Clone(ls)
+	for i := range plain {
+		if plain[i].ItemID != 0 {
+			plain[i].SKU = ""
+		}
+	}
+	return Sum(plain)
+}
+
 // String is the form in which receipts store lines: "1:2,10:500" is two of
 // item 1 and five hundred of item 10. A SKU follows its quantity, escaped as in a
 // URL's query: "100:1:gems_500".

@@ -40,6 +40,7 @@ const (
 	Conflict    Reason = "conflict"
 	UnknownType Reason = "unknown_type"
 	UnknownItem Reason = "unknown_item"
+	Ambiguous   Reason = "ambiguous"
 	Paused      Reason = "paused"
 	Scheduled   Reason = "scheduled"
 	Failed      Reason = "failed"
@@ -47,7 +48,7 @@ const (
 
 // ParkReasons lists every reason for parking.
 func ParkReasons() []Reason {
-	return []Reason{Malformed, Conflict, UnknownType, UnknownItem, Paused, Scheduled, Failed}
+	return []Reason{Malformed, Conflict, UnknownType, UnknownItem, Ambiguous, Paused, Scheduled, Failed}
 }
 
 // Verdict is what one event was found to deserve.

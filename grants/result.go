@@ -26,6 +26,8 @@ type Result struct {
 type ResultItem struct {
 	ItemID   int64 `json:"item_id"`
 	Quantity int64 `json:"quantity"`
+	// SKU is set, and ItemID is 0, if a refused order named a SKU that no item has.
+	SKU string `json:"sku,omitempty"`
 	// Spent comes with a revocation: what the user had used, and so keeps.
 	Spent int64 `json:"spent"`
 }
@@ -97,7 +99,7 @@ func appendResult(dst []byte, e *Event, v *Verdict, source, at string) []byte {
 	dst = append(append(v.Boundary.append(dst), '_'), v.Outcome...)
 	if v.Outcome == Parked {
 		// A boundary can have many parked events, and each can park for several reasons.
-		digest := e.Digest()
+		digest := e.ParkedDigest(v.Reason)
 		dst = hex.AppendEncode(append(append(append(dst, '_'), v.Reason...), '_'), digest[:])
 	}
 	end := len(dst)
@@ -114,7 +116,10 @@ func appendResult(dst []byte, e *Event, v *Verdict, source, at string) []byte {
 		if i > 0 {
 			dst = append(dst, ',')
 		}
-		dst = line.appendFields(append(dst, '{'))
+		if dst = append(dst, '{'); line.ItemID == 0 && line.SKU != "" {
+			dst = append(dst, `"item_id":0,`...)
+		}
+		dst = line.appendFields(dst)
 		if v.Outcome == Revoked {
 			dst = strconv.AppendInt(append(dst, `,"spent":`...), v.Spent[i], 10)
 		}

@@ -31,11 +31,11 @@ func checkAgainst(t *testing.T, schema *jsonschema.Schema, event string) error {
 
 func requireSchemaAgrees(t *testing.T, schema *jsonschema.Schema, typ, event string) (sound bool) {
 	t.Helper()
-	flaw, err := grants.Decode(typ, []byte(event)).Flaw, checkAgainst(t, schema, event)
-	if (flaw == "") != (err == nil) {
-		require.Failf(t, "the schema and the decoder disagree", "%s %s\ndecoder: %q\nschema: %v", typ, event, flaw, err)
+	_, flaw := grants.Parse(typ, []byte(event))
+	if err := checkAgainst(t, schema, event); (flaw == nil) != (err == nil) {
+		require.Failf(t, "the schema and the decoder disagree", "%s %s\ndecoder: %v\nschema: %v", typ, event, flaw, err)
 	}
-	return flaw == ""
+	return flaw == nil
 }
 
 func TestDocumentedEventsAreSound(t *testing.T) {
@@ -81,15 +81,17 @@ func fieldSpellings() map[string][]string {
 	quoted := func(n int) string { return `"` + strings.Repeat("a", n) + `"` }
 	lines := func(n int) string { return "[" + strings.Repeat(`{"item_id":1},`, n-1) + `{"item_id":2}]` }
 	ids := []string{`0`, `42`, `-1`, `1.5`, `"042"`, `"a b"`, `" a"`, `"a\u3000"`, `"\u00a0a"`, `"a\u0000"`, `"a\n"`, `"a\u0085b"`, `"玩家"`, `"\ufeffa"`,
-		quoted(128), quoted(129), strings.Repeat("9", 128), strings.Repeat("9", 129)}
+		quoted(128), quoted(129), strings.Repeat("9", 128), strings.Repeat("9", 129), quoted(512), quoted(513), strings.Repeat("9", 513),
+		`"null"`, `"Nil"`, `"NONE"`, `"NaN"`, `"nancy"`, `"undefined"`, `"[object Object]"`, `"00000000-0000-0000-0000-000000000000"`}
 	numbers := []string{`0`, `1`, `-1`, `2.0`, `2.5`, `"0"`, `"2"`, `"02.0"`, `"2.5"`, `"-2"`, `"x"`, `1000000`, `1000001`, `"1000000"`, `"1000001"`,
 		`9223372036854775807`, `9223372036854775808`, `"99999999999999999999"`}
 	names := []string{`"checkin"`, `"purchase"`, `"like"`, `"refund"`, `"campaign"`, `"registration"`, `"a.b"`, `"é"`, `2027`, quoted(64), quoted(65)}
 	return map[string][]string{
 		"v": {`1`, `1.0`, `"1"`, `2`, `0`}, "type": names, "source": names, "campaign": names, "name": ids,
-		"id": ids, "order_id": ids, "uid": ids, "message_id": ids, "author_uid": ids, "liker_uid": ids, "unknown": ids,
+		"id": ids, "order_id": ids, "uid": ids, "message_id": ids, "author_uid": ids, "liker_uid": ids, "sku": ids, "unknown": ids,
 		"item_id": numbers, "quantity": numbers, "like_count": numbers, "amount": numbers,
-		"items": {lines(1), lines(100), lines(101), `[1]`, `[null]`, `[{}]`, `[{"item_id":0}]`, `[{"item_id":"1","quantity":null,"x":1}]`, `[{"item_id":1,"quantity":0}]`},
+		"items": {lines(1), lines(100), lines(101), `[1]`, `[null]`, `[{}]`, `[{"item_id":0}]`, `[{"item_id":"1","quantity":null,"x":1}]`, `[{"item_id":1,"quantity":0}]`,
+			`[{"sku":"a","item_id":""}]`, `[{"sku":""}]`, `[{"sku":{},"item_id":1}]`},
 		"deliver_at": {`"2027-02-06T00:00:00+08:00"`, `"2027-02-06t00:00:00.123z"`, `"2027-02-06T00:00:00"`, `"2027-02-30T00:00:00Z"`,
 			`"2027-02-06"`, `"2016-12-31T23:59:60Z"`, `1801872000`},
 	}
@@ -100,7 +102,7 @@ func TestSchemaAndDecoderAgreeOnGeneratedEvents(t *testing.T) {
 	random, spellings, whole := rand.New(rand.NewPCG(1, 1)), fieldSpellings(), compileEventSchema(t, "")
 	names := slices.Sorted(maps.Keys(spellings))
 	for _, base := range []struct{ typ, definition, fields string }{
-		{"purchase", "purchase", "order_id uid item_id"}, {"purchase", "purchase", "order_id uid items"},
+		{"purchase", "purchase", "order_id uid item_id"}, {"purchase", "purchase", "order_id uid items"}, {"purchase", "purchase", "order_id uid sku"},
 		{"registration", "registration", "uid"}, {"campaign", "campaign", "campaign uid item_id"},
 		{"like", "like", "message_id author_uid liker_uid"}, {"like", "like", "message_id author_uid like_count"},
 		{"refund", "refund", "order_id"}, {"refund", "refund", "source id"}, {"checkin", "declared", "id uid item_id"},

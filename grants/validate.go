@@ -92,6 +92,21 @@ func (e *Event) Validate() error {
 	if e.Flaw != "" {
 		return errors.New(e.Flaw)
 	}
+	if err := e.validateForm(); err != nil {
+		return err
+	}
+	return e.validateIDs()
+}
+
+// validateIDs lets a refund pass, since an order with a stand-in id may have been granted.
+func (e *Event) validateIDs() error {
+	if e.Type == TypeRefund {
+		return nil
+	}
+	return e.StandIn()
+}
+
+func (e *Event) validateForm() error {
 	if err := CheckName("type", e.Type); err != nil {
 		return err
 	}

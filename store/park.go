@@ -15,14 +15,14 @@ import (
 type parking struct {
 	*grants.Event
 	verdict         *grants.Verdict
-	digest          []byte
+	digests         [][]byte
 	earlierFailures int
 }
 
-// DigestOf is an event's digest as the tables of parked and dismissed events hold it.
-func DigestOf(e *grants.Event) []byte {
-	digest := e.Digest()
-	return digest[:]
+// DigestsOf are those under which the tables of parked and dismissed events may hold an event.
+func DigestsOf(e *grants.Event) [][]byte {
+	digests := e.Digests()
+	return [][]byte{digests[0][:], digests[1][:]}
 }
 
 func (p parking) failures() int {
@@ -43,8 +43,8 @@ func (p parking) dueAt(now time.Time) pgtype.Timestamptz {
 
 // rulesVersion is set for the events that a change of the rules may release.
 func (p parking) rulesVersion(rules *catalog.Rules) pgtype.Int8 {
-	reason := p.verdict.Reason
-	return pgtype.Int8{Int64: rules.Version, Valid: reason == grants.UnknownType || reason == grants.UnknownItem || reason == grants.Paused}
+	released := slices.Contains([]grants.Reason{grants.UnknownType, grants.UnknownItem, grants.Ambiguous, grants.Paused}, p.verdict.Reason)
+	return pgtype.Int8{Int64: rules.Version, Valid: released}
 }
 
 func (p parking) payload() []byte {
@@ -60,15 +60,15 @@ func newlyParked(t *pg.Tx, events []grants.Event, verdicts []grants.Verdict) ([]
 	var parked []parking
 	for i := range verdicts {
 		if verdicts[i].Outcome == grants.Parked {
-			parked = append(parked, parking{Event: &events[i], verdict: &verdicts[i], digest: DigestOf(&events[i])})
+			parked = append(parked, parking{Event: &events[i], verdict: &verdicts[i], digests: DigestsOf(&events[i])})
 		}
 	}
-	digests, known := pg.Column(parked, func(p parking) []byte { return p.digest }), map[grants.Digest]bool{}
+	digests, known := slices.Concat(pg.Column(parked, func(p parking) [][]byte { return p.digests })...), map[grants.Digest]bool{}
 	queueDigestsRead(t, "parked_events", digests, known)
 	queueDigestsRead(t, "dismissed_events", digests, known)
 	err := t.Flush()
 	for _, p := range parked {
-		if known[grants.Digest(p.digest)] {
+		if known[grants.Digest(p.digests[0])] || known[grants.Digest(p.digests[1])] {
 			p.verdict.AlreadyParked()
 		}
 	}
@@ -95,7 +95,7 @@ func queueParking(t *pg.Tx, done Settled) error {
 				$5::text[], $6::text[], $7::text[], $8::bytea[], $9::timestamptz[], $10::timestamptz[], $11::bigint[])
 				p (digest, type, source, business_id, uid, reason, detail, payload, received, due, rules)) p
 		order by digest`,
-		pg.Column(parked, func(p parking) []byte { return p.digest }),
+		pg.Column(parked, func(p parking) []byte { return new(p.ParkedDigest(p.verdict.Reason))[:] }),
 		pg.Column(parked, func(p parking) string { return p.Type }),
 		pg.Column(parked, parking.SourceName),
 		pg.Column(parked, parking.BusinessID),
@@ -107,6 +107,22 @@ func queueParking(t *pg.Tx, done Settled) error {
 		pg.Column(parked, func(p parking) pgtype.Timestamptz { return p.dueAt(t.Now) }),
 		pg.Column(parked, func(p parking) pgtype.Int8 { return p.rulesVersion(t.Rules) }))
 	return nil
+}
+
+// queueOutdatedRead finds the events that are sound today, but were parked as malformed
+// under the first release's rules. They stay parked or dismissed, since a person may
+// have granted them under another id.
+func queueOutdatedRead(t *pg.Tx, events []grants.Event) map[grants.Digest]bool {
+	var digests [][]byte
+	for i := range events {
+		if e := &events[i]; !e.WasParked && e.FormerlyMalformed() {
+			digests = append(digests, new(e.PayloadDigest())[:])
+		}
+	}
+	found := map[grants.Digest]bool{}
+	queueDigestsRead(t, "parked_events", digests, found)
+	queueDigestsRead(t, "dismissed_events", digests, found)
+	return found
 }
 
 // queueDigestsRead adds to found those of the digests that a table holds.

@@ -53,7 +53,7 @@ func (s *Store) pickParked(t *pg.Tx, b *Batch) (released []Released, err error) 
 			[]any{arg, MaxReleaseBytes}, []any{&from.ID, &from.reason, &from.failures, &typ, &payload, pg.OrZero(&received)},
 			func() error {
 				e := grants.Decode(typ, payload)
-				e.ReceivedAt = received
+				e.ReceivedAt, e.WasParked = received, true
 				b.Events, released, lines = append(b.Events, e), append(released, from), lines+mostLines(t.Rules, &e)
 				return nil
 			})
@@ -83,8 +83,10 @@ func queueUnpark(t *pg.Tx, done Settled) {
 			continue
 		}
 		p := parking{Event: &done.Events[i], verdict: v, earlierFailures: from.failures}
-		t.Queue(`update grantworker.parked_events set reason = $2, detail = $3, due_at = $4, rules_version = $5, failures = $6 where id = $1`,
-			from.ID, string(v.Reason), v.Detail, p.dueAt(t.Now), p.rulesVersion(t.Rules), p.failures())
+		// An id that was too long when the event was parked is not on its row yet.
+		t.Queue(`update grantworker.parked_events set reason = $2, detail = $3, due_at = $4, rules_version = $5, failures = $6,
+			business_id = coalesce(business_id, nullif($7, '')) where id = $1`,
+			from.ID, string(v.Reason), v.Detail, p.dueAt(t.Now), p.rulesVersion(t.Rules), p.failures(), p.BusinessID())
 		if v.Reason == from.reason {
 			v.Outcome = grants.Waiting // There is nothing new to report.
 		}

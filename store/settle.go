@@ -149,19 +149,22 @@ func (s *Store) prepare(t *pg.Tx, b *Batch) (done Settled, err error) {
 }
 
 func readFacts(t *pg.Tx, b decide.Batch, maxLines int) (*decide.Facts, error) {
+	outdated := queueOutdatedRead(t, b.Events)
 	facts, err := ledger.Read(t, func(rules *catalog.Rules) decide.Needs {
 		needs := b.Needs(rules)
 		needs.MaxLines = maxLines
 		return needs
 	})
-	if err != nil || len(facts.DismissedIDs) == 0 {
-		return facts, err
+	if err != nil {
+		return nil, err
+	}
+	if facts.Dismissed = outdated; len(facts.DismissedIDs) == 0 {
+		return facts, nil
 	}
 	var digests [][]byte
 	for i := range b.Events {
 		if e := &b.Events[i]; facts.DismissedIDs[e.BusinessID()] {
-			byBytes := e.PayloadDigest()
-			digests = append(digests, DigestOf(e), byBytes[:])
+			digests = append(digests, DigestsOf(e)...)
 		}
 	}
 	queueDigestsRead(t, "dismissed_events", digests, facts.Dismissed)

@@ -222,7 +222,7 @@ func (w *splitter) halves(part []int, fault pg.Fault, cause error) (first, secon
 	}
 	// An order with no limit changes no row that is there, so it is unlikely to be blocked.
 	if by(func(e *grants.Event) bool {
-		return !e.NamesItems() || slices.ContainsFunc(rules.Expand(e.Items), func(l grants.Line) bool { return rules.Limited(l.ItemID) })
+		return !e.NamesItems() || slices.ContainsFunc(rules.Expand(rules.Offered(e)), func(l grants.Line) bool { return rules.Limited(l.ItemID) })
 	}); len(first) > 0 && len(second) > 0 {
 		return first, second
 	}

@@ -14,6 +14,8 @@ type Catalog struct {
 	Sources []Source `json:"sources,omitempty"`
 	// RenameCard is the item that a change of name spends, or 0 for none.
 	RenameCard int64 `json:"rename_card,omitzero"`
+	// IgnoreFields are the unknown fields of events that only seem to change a grant.
+	IgnoreFields []string `json:"ignore_fields,omitempty"`
 }
 
 // Kind is what sort of thing an item is.
@@ -35,6 +37,8 @@ type Item struct {
 	Kind        Kind   `json:"kind"`
 	Description string `json:"description,omitempty"`
 	Image       string `json:"image,omitempty"`
+	// SKUs are upstreams' own names for the item. Each belongs to one item at a time.
+	SKUs []string `json:"skus,omitempty"`
 	// Stock is the lifetime total. Nil means unlimited; 0 means none to give.
 	Stock *int64 `json:"stock,omitzero"`
 	// MaxPerUser is 0 for no cap.

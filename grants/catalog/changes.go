@@ -29,6 +29,7 @@ func (r *Rules) Changes(next Catalog) []string {
 		changes.field(name, "kind", string(old.Kind), string(item.Kind))
 		changes.field(name, "description", strconv.Quote(old.Description), strconv.Quote(item.Description))
 		changes.field(name, "image", strconv.Quote(old.Image), strconv.Quote(item.Image))
+		changes.field(name, "skus", quotedSet(old.SKUs), quotedSet(item.SKUs))
 		changes.field(name, "stock", old.stockWords(), item.stockWords())
 		changes.field(name, "max_per_user", numberOrNone(old.MaxPerUser), numberOrNone(item.MaxPerUser))
 		if old.Retired || !item.Retired {
@@ -54,6 +55,7 @@ func (r *Rules) Changes(next Catalog) []string {
 		}
 	}
 	changes.field("rename_card", "item", numberOrNone(r.Catalog.RenameCard), numberOrNone(next.RenameCard))
+	changes.field("events", "ignore_fields", quotedSet(r.Catalog.IgnoreFields), quotedSet(next.IgnoreFields))
 	return changes
 }
 
@@ -78,6 +80,9 @@ func (c *changeList) retire(name string, before, after bool) {
 
 func (i *Item) summary() string {
 	parts := []string{string(i.Kind)}
+	if len(i.SKUs) > 0 {
+		parts = append(parts, "skus "+quotedSet(i.SKUs))
+	}
 	if i.Stock != nil {
 		parts = append(parts, "stock "+i.stockWords())
 	}
@@ -112,6 +117,17 @@ func (r *Reward) words(threshold bool) string {
 
 func (s *Source) allowedWords() string {
 	return strings.ReplaceAll(fmt.Sprint(slices.Compact(slices.Sorted(slices.Values(s.AllowedItems)))), " ", ", ")
+}
+
+func quotedSet(names []string) string {
+	if len(names) == 0 {
+		return "none"
+	}
+	quoted := slices.Sorted(slices.Values(names))
+	for i, name := range quoted {
+		quoted[i] = strconv.Quote(name)
+	}
+	return "[" + strings.Join(quoted, ", ") + "]"
 }
 
 func numberOrNone(n int64) string {

@@ -60,6 +60,8 @@ func (c *Catalog) Check() Mistakes {
 		}
 	}
 	k.sources(c.Sources)
+	k.skus(c.Items)
+	k.ignoreFields(c.IgnoreFields)
 	if c.RenameCard != 0 {
 		if card := k.find("rename_card", "rename_card", c.RenameCard); card != nil && (card.Kind == Badge || card.Kind == Bundle) {
 			k.addf("rename_card", "rename_card names item %d, a %s, which cannot be spent; name a consumable", card.ID, card.Kind)
@@ -162,6 +164,37 @@ func (k *checker) find(path, owner string, id int64) *Item {
 		k.addf(path, "%s names item %d, which is not under items", owner, id)
 	}
 	return k.items[id]
+}
+
+func (k *checker) skus(items []Item) {
+	owners := map[string]int64{}
+	for i, item := range items {
+		for j, sku := range item.SKUs {
+			path := fmt.Sprintf("items[%d].skus[%d]", i, j)
+			if err := grants.CheckID("the SKU", sku); err != nil {
+				k.addf(path, "%v", err)
+			} else if owner, taken := owners[sku]; taken {
+				k.addf(path, "the SKU %s already belongs to item %d; list each SKU once", grants.Quote(sku), owner)
+			} else {
+				owners[sku] = item.ID
+			}
+		}
+	}
+}
+
+func (k *checker) ignoreFields(names []string) {
+	listed := grants.IgnoredFields{}
+	for i, name := range names {
+		path, known := fmt.Sprintf("ignore_fields[%d]", i), grants.FieldName(name)
+		switch err := grants.CheckID("the field's name", name); {
+		case err != nil:
+			k.addf(path, "%v", err)
+		case known != "" && known != "amount": // Events that name items do not read amount.
+			k.addf(path, "%s is the field %s, which is always read; list only unknown fields", grants.Quote(name), known)
+		case !listed.Add(name):
+			k.addf(path, "the field %s is listed twice; case and underscores make no difference", grants.Quote(name))
+		}
+	}
 }
 
 func (k *checker) sources(sources []Source) {

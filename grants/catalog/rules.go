@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/grantworker/grantworker/grants"
@@ -20,7 +21,11 @@ type Rules struct {
 	// AnyDismissed is whether a person has dismissed an event that has a business id.
 	AnyDismissed bool
 
+	// Ignored indexes the catalog's IgnoreFields.
+	Ignored grants.IgnoredFields
+
 	items   map[int64]*Item
+	skus    map[string]int64
 	sources map[string]*Source
 	names   map[int32]string
 }
@@ -32,12 +37,20 @@ func NewRules(catalog Catalog) *Rules {
 		PausedSources:   map[int32]bool{},
 		PausedItems:     map[int64]bool{},
 		ClosedCampaigns: map[string]bool{},
+		Ignored:         grants.IgnoredFields{},
+		skus:            map[string]int64{},
 		items:           map[int64]*Item{},
 		sources:         map[string]*Source{},
 		names:           map[int32]string{},
 	}
 	for i := range catalog.Items {
 		r.items[catalog.Items[i].ID] = &catalog.Items[i]
+		for _, sku := range catalog.Items[i].SKUs {
+			r.skus[sku] = catalog.Items[i].ID
+		}
+	}
+	for _, name := range catalog.IgnoreFields {
+		r.Ignored.Add(name)
 	}
 	for _, source := range append(BuiltInSources(), catalog.Sources...) {
 		r.sources[source.Name], r.names[source.Number] = &source, source.Name
@@ -89,15 +102,30 @@ func (r *Rules) Reward(typ string) *Reward {
 	return nil
 }
 
-// Offered returns the lines that an event names or would earn.
+// Offered returns the lines that an event names, with their SKUs resolved, or would earn.
 func (r *Rules) Offered(e *grants.Event) []grants.Line {
 	if reward := r.Reward(e.Type); reward != nil {
 		return reward.Items
 	}
-	return e.Items
+	return r.Resolve(e.Items)
 }
 
-// Expand replaces bundles with their contents.
+// Resolve gives each line that has only a SKU the id of that SKU's item, or leaves
+// it 0 if there is none. It never changes lines, but may share memory with it.
+func (r *Rules) Resolve(lines grants.Lines) grants.Lines {
+	if !lines.AnySKU() {
+		return lines
+	}
+	resolved := slices.Clone(lines)
+	for i, line := range resolved {
+		if line.ItemID == 0 {
+			resolved[i].ItemID = r.skus[line.SKU]
+		}
+	}
+	return resolved
+}
+
+// Expand replaces the bundles among resolved lines with their contents.
 func (r *Rules) Expand(lines []grants.Line) grants.Lines {
 	var flat []grants.Line // stays nil until a bundle is met, to spare most events a copy
 	for i, line := range lines {
@@ -116,7 +144,7 @@ func (r *Rules) Expand(lines []grants.Line) grants.Lines {
 		}
 	}
 	if flat == nil {
-		return grants.Sum(lines)
+		return grants.Lines(lines).ByItem()
 	}
-	return grants.Sum(flat)
+	return grants.Lines(flat).ByItem()
 }

@@ -46,7 +46,7 @@ func (r *Rules) Successor(next Catalog, out map[int64]Circulation) (Catalog, Mis
 		if item := after.Item(old.ID); item != nil {
 			mistakes.contradict(&old, item, out[old.ID])
 		} else if old.Retired || out[old.ID].Ever {
-			old.Retired, old.Contains = true, nil
+			old.Retired, old.Contains, old.SKUs = true, nil, nil
 			next.Items = append(next.Items, old)
 		}
 	}

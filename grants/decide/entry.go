@@ -6,13 +6,15 @@ import (
 	"time"
 
 	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/grants/catalog"
 )
 
 // Entry is what the ledger holds under one boundary: a receipt, which never
 // expires, and the lines that gave or took units.
 type Entry struct {
 	grants.Boundary
-	// UID and Asked are what a copy of the event has to match.
+	// UID and Asked are what a copy of the event has to match. Asked keeps the SKU
+	// beside each item that the event named by one.
 	UID   string
 	Asked grants.Lines
 	// Imported entries do not know what was asked, and match on UID alone.
@@ -124,7 +126,7 @@ const (
 )
 
 // Match compares an event with the receipt. The entry may be nil.
-func (e *Entry) Match(event *grants.Event) Match {
+func (e *Entry) Match(rules *catalog.Rules, event *grants.Event) Match {
 	isRefund := event.Type == grants.TypeRefund
 	switch {
 	case e == nil:
@@ -133,10 +135,25 @@ func (e *Entry) Match(event *grants.Event) Match {
 		return OtherUser
 	case isRefund && !e.Refunded(), !isRefund && e.AwaitsOrder():
 		return Unsettled
-	case isRefund, e.Imported, slices.Equal(e.Asked, grants.Sum(event.Items)):
+	case isRefund, e.Imported, slices.Equal(rules.Resolve(e.Asked).ByItem(), e.Resolve(rules, event.Items).ByItem()):
 		return Recorded
 	}
 	return OtherItems
+}
+
+// Resolve gives the lines of an event about this order their items. A SKU that the
+// order named means what it meant then, and any other means what it means today.
+func (e *Entry) Resolve(rules *catalog.Rules, lines grants.Lines) grants.Lines {
+	if !lines.AnySKU() {
+		return lines
+	}
+	resolved := slices.Clone(lines)
+	for i, line := range resolved {
+		if at := slices.IndexFunc(e.Asked, func(l grants.Line) bool { return l.SKU == line.SKU }); at >= 0 && line.ItemID == 0 {
+			resolved[i].ItemID = e.Asked[at].ItemID
+		}
+	}
+	return rules.Resolve(resolved)
 }
 
 // sameUser allows for a refund, or a refund's receipt, that names nobody.

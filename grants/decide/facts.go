@@ -49,8 +49,9 @@ type Facts struct {
 	Left     map[int64]int64
 	Messages map[string]Message
 	Liked    map[Like]bool
-	// Dismissed holds the events that a person discarded or corrected. Only the
-	// events that have one of DismissedIDs need to be looked for.
+	// Dismissed holds the events that a person discarded or corrected, and the formerly
+	// malformed ones that are still parked. Only those, and the events that have one of
+	// DismissedIDs, need to be looked for.
 	DismissedIDs map[string]bool
 	Dismissed    map[grants.Digest]bool
 }
@@ -74,7 +75,9 @@ func (b Batch) Needs(rules *catalog.Rules) Needs {
 		case b.IsBusy(i) || b.Failures != nil:
 			n.Receipts = append(n.Receipts, boundary)
 		case e.Type == grants.TypeRefund:
-			n.Refunds = append(n.Refunds, boundary)
+			others := namesakes(rules, e)
+			n.Entries, n.Receipts = append(n.Entries, boundary), append(n.Receipts, others...)
+			n.Refunds = append(append(n.Refunds, boundary), others...)
 		default:
 			n.Receipts = append(n.Receipts, boundary)
 			n.addLike(e)
@@ -87,8 +90,9 @@ func (b Batch) Needs(rules *catalog.Rules) Needs {
 	// Probing an index in order keeps its pages warm, and a hot key is read once.
 	slices.SortFunc(n.Receipts, grants.Boundary.Compare)
 	slices.SortFunc(n.Refunds, grants.Boundary.Compare)
+	slices.SortFunc(n.Entries, grants.Boundary.Compare)
 	slices.Sort(n.Messages)
 	n.Receipts, n.Refunds, n.Messages = slices.Compact(n.Receipts), slices.Compact(n.Refunds), slices.Compact(n.Messages)
-	n.Entries = n.Refunds
+	n.Entries = slices.Compact(n.Entries)
 	return n
 }

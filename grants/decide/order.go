@@ -15,10 +15,11 @@ import (
 const maxUnits = grants.MaxQuantity * grants.MaxQuantity
 
 // event applies the rules in their order: malformed, existing receipt,
-// scheduled, paused, unknown or retired item, cap, stock.
+// ambiguous, scheduled, paused, unknown or retired item, cap, stock.
 func (d decider) event(e *grants.Event, v *grants.Verdict, failure string) {
 	source, entry := d.rules.Source(e.SourceName()), d.entry(v.Boundary)
-	switch match := entry.Match(e); {
+	ambiguity := e.Ambiguity(d.rules.Ignored)
+	switch match := entry.Match(d.rules, e); {
 	case len(d.facts.Dismissed) > 0 && d.dismissed(e):
 		v.Outcome = grants.Duplicate
 	case e.Flaw != "" && (source != nil || e.FlawedForAnyType || e.Type == grants.TypeRefund):
@@ -26,14 +27,17 @@ func (d decider) event(e *grants.Event, v *grants.Verdict, failure string) {
 	case source == nil:
 		park(v, grants.UnknownType, undeclared(e))
 	case match == Recorded:
-		v.Outcome = grants.Duplicate
+		d.repeat(e, v, entry)
+	case e.StandIn() != nil && !d.predates(e, entry, match):
+		park(v, grants.Malformed, e.StandIn().Error())
 	case match == OtherUser:
 		park(v, grants.Conflict, otherUser(e, entry.UID))
 	case match == OtherItems:
-		park(v, grants.Conflict, fmt.Sprintf("%s %s was settled as %s, but this event asks for %s",
-			e.SourceName(), grants.Quote(entry.BusinessID), entry.Asked.Words(), grants.Sum(e.Items).Words()))
+		d.otherItems(e, v, entry)
 	case failure != "":
 		park(v, grants.Failed, failure)
+	case e.Type == grants.TypeRefund && ambiguity != "":
+		park(v, grants.Ambiguous, ambiguity)
 	case e.Type == grants.TypeRefund:
 		d.refund(e, v, entry)
 	case entry != nil:
@@ -42,6 +46,8 @@ func (d decider) event(e *grants.Event, v *grants.Verdict, failure string) {
 		park(v, grants.UnknownType, undeclared(e))
 	case e.Type == grants.TypeCampaign && d.rules.ClosedCampaigns[e.Campaign]:
 		d.settle(e, v, nil, grants.Cancelled)
+	case ambiguity != "":
+		park(v, grants.Ambiguous, ambiguity)
 	case e.DeliverAt.After(d.facts.Now):
 		park(v, grants.Scheduled, "the event is to be delivered at "+e.DeliverAt.UTC().Format(time.RFC3339))
 	case d.rules.PausedSources[source.Number]:
@@ -58,8 +64,48 @@ func (d decider) event(e *grants.Event, v *grants.Verdict, failure string) {
 }
 
 func (d decider) dismissed(e *grants.Event) bool {
-	return d.facts.DismissedIDs[e.BusinessID()] && (d.facts.Dismissed[e.Digest()] || d.facts.Dismissed[e.PayloadDigest()])
+	return (d.facts.DismissedIDs[e.BusinessID()] || e.FormerlyMalformed()) && (d.facts.Dismissed[e.Digest()] || d.facts.Dismissed[e.PayloadDigest()])
 }
+
+// repeat decides an event that the receipt records. A parked refund that lacks its
+// source wrote that receipt itself, and still waits for a person.
+func (d decider) repeat(e *grants.Event, v *grants.Verdict, entry *Entry) {
+	if v.Outcome = grants.Duplicate; e.WasParked {
+		if detail := d.missingSource(e, v.Boundary, entry); detail != "" {
+			park(v, grants.Conflict, detail)
+		}
+	}
+}
+
+// predates reports whether an event with a stand-in id refunds a settled order, or
+// repeats a like that was counted.
+func (d decider) predates(e *grants.Event, entry *Entry, match Match) bool {
+	if e.Type == grants.TypeLike {
+		m := d.facts.Messages[e.ID]
+		return m.AuthorUID == e.UID && e.LikeCount <= m.LikeCount && (e.LikerUID == "" || d.facts.Liked[Like{e.ID, e.LikerUID}])
+	}
+	return e.Type == grants.TypeRefund && match == Unsettled && (entry != nil || e.ByOperator)
+}
+
+// otherItems parks an event that asks for something else than its receipt. An unknown
+// SKU may yet turn out to be the same item, so that is no conflict.
+func (d decider) otherItems(e *grants.Event, v *grants.Verdict, entry *Entry) {
+	if asked := entry.Resolve(d.rules, e.Items); !parkIfUnknownSKU(v, asked) {
+		park(v, grants.Conflict, fmt.Sprintf("%s %s was settled as %s, but this event asks for %s",
+			e.SourceName(), grants.Quote(entry.BusinessID), entry.Asked.Words(), grants.Sum(asked).Words()))
+	}
+}
+
+func parkIfUnknownSKU(v *grants.Verdict, resolved grants.Lines) bool {
+	at := slices.IndexFunc(resolved, func(l grants.Line) bool { return l.ItemID == 0 })
+	if at >= 0 {
+		park(v, grants.UnknownItem, fmt.Sprintf("no item of the catalog has %s among its skus", grants.Quote(resolved[at].SKU)))
+	}
+	return at >= 0
+}
+
+// asked is what an event's receipt keeps of its lines.
+func (d decider) asked(e *grants.Event) grants.Lines { return grants.Sum(d.rules.Resolve(e.Items)) }
 
 func park(v *grants.Verdict, reason grants.Reason, detail string) {
 	v.Outcome, v.Reason, v.Detail = grants.Parked, reason, detail
@@ -76,11 +122,12 @@ func otherUser(e *grants.Event, owner string) string {
 
 // order decides an event that names its items: all of them or none.
 func (d decider) order(e *grants.Event, v *grants.Verdict, source *catalog.Source) {
-	given := d.rules.Expand(e.Items)
-	if d.parkIfPaused(v, e.Items, given) {
+	named := d.rules.Resolve(e.Items)
+	given := d.rules.Expand(named)
+	if d.parkIfPaused(v, named, given) || parkIfUnknownSKU(v, named) {
 		return
 	}
-	for _, line := range e.Items {
+	for _, line := range named {
 		switch {
 		case d.rules.Item(line.ItemID) == nil:
 			park(v, grants.UnknownItem, fmt.Sprintf("the catalog has no item %d", line.ItemID))
@@ -94,7 +141,7 @@ func (d decider) order(e *grants.Event, v *grants.Verdict, source *catalog.Sourc
 		park(v, grants.Malformed, fmt.Sprintf("the order adds up to more than 1,000,000,000,000 of item %d; send it as several orders", given[at].ItemID))
 		return
 	}
-	refusal := d.reserve(e.UID, e.Items, given)
+	refusal := d.reserve(e.UID, named, given)
 	if refusal != "" {
 		given = nil
 	}
@@ -161,13 +208,13 @@ func (d decider) reserve(uid string, named, given []grants.Line) grants.Reason {
 // settle writes the boundary's entry: granted if anything is given, and
 // otherwise refused for the reason.
 func (d decider) settle(e *grants.Event, v *grants.Verdict, given grants.Lines, reason grants.Reason) {
-	entry := d.write(&Entry{Boundary: v.Boundary, UID: e.UID, Asked: grants.Sum(e.Items), ReceivedAt: e.ReceivedAt})
+	entry := d.write(&Entry{Boundary: v.Boundary, UID: e.UID, Asked: d.asked(e), ReceivedAt: e.ReceivedAt})
 	for _, line := range given {
 		give(entry, line, d.facts.Now)
 	}
 	if v.Outcome, v.Items = grants.Granted, given; len(given) == 0 {
 		entry.Reason = reason
 		entry.add(Line{At: d.facts.Now})
-		v.Outcome, v.Reason, v.Items = grants.Refused, reason, entry.Asked
+		v.Outcome, v.Reason, v.Items = grants.Refused, reason, entry.Asked.ByItem()
 	}
 }

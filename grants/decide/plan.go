@@ -69,7 +69,7 @@ func (p *Plan) Decide(rules *catalog.Rules, facts *Facts, b Batch) ([]grants.Ver
 				failure = b.Failures[i]
 			}
 			d.event(e, v, failure)
-		} else if e.Flaw == "" && facts.Entries[v.Boundary].Match(e) == Recorded {
+		} else if e.Flaw == "" && facts.Entries[v.Boundary].Match(rules, e) == Recorded {
 			v.Outcome = grants.Duplicate
 		}
 		if v.Outcome == grants.Parked {
@@ -86,13 +86,13 @@ func (p *Plan) Decide(rules *catalog.Rules, facts *Facts, b Batch) ([]grants.Ver
 func (p *Plan) Settles(b grants.Boundary) bool { return p.byBoundary[b] != nil }
 
 func (p *Plan) noteParked(e *grants.Event, v *grants.Verdict) {
-	digest := e.Digest()
+	digest := e.ParkedDigest(v.Reason)
 	if p.parked[digest] {
 		v.AlreadyParked()
 		return
 	}
 	p.parked[digest] = true
-	if e.Flaw == "" && e.Type != grants.TypeRefund && e.Type != grants.TypeLike {
+	if e.Flaw == "" && e.StandIn() == nil && e.Type != grants.TypeRefund && e.Type != grants.TypeLike {
 		p.claimants.Add(v.Boundary, e.UID)
 	}
 }

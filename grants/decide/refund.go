@@ -39,6 +39,7 @@ func (c Claimants) sample(b grants.Boundary, uid string) []string {
 // refund takes back what is unspent of an order. If the order has not come yet,
 // the refund writes its receipt, so that the order is refused when it does.
 func (d decider) refund(e *grants.Event, v *grants.Verdict, entry *Entry) {
+	missingSource := d.missingSource(e, v.Boundary, entry)
 	if entry == nil {
 		entry = &Entry{Boundary: v.Boundary, ReceivedAt: e.ReceivedAt}
 		entry.add(Line{At: d.facts.Now})
@@ -52,7 +53,9 @@ func (d decider) refund(e *grants.Event, v *grants.Verdict, entry *Entry) {
 	if entry.UID == "" && len(claimants) > 0 {
 		entry.UID = claimants[0]
 	}
-	v.Outcome, v.UID = grants.Revoked, d.write(entry).UID
+	if v.Outcome, v.UID = grants.Revoked, d.write(entry).UID; missingSource != "" {
+		park(v, grants.Conflict, missingSource)
+	}
 	for _, row := range entry.Rows() {
 		v.Items, v.Spent = append(v.Items, grants.Line{ItemID: row.ItemID, Quantity: row.Remaining}), append(v.Spent, row.Spent())
 		d.count(entry.UID, row.ItemID, -row.Remaining)
@@ -62,8 +65,8 @@ func (d decider) refund(e *grants.Event, v *grants.Verdict, entry *Entry) {
 
 // refuseRefunded decides an order whose refund came first.
 func (d decider) refuseRefunded(e *grants.Event, v *grants.Verdict, entry *Entry) {
-	entry.UID, entry.Asked, entry.Reason = e.UID, grants.Sum(e.Items), grants.Refunded
-	v.Outcome, v.Reason, v.Items = grants.Refused, grants.Refunded, d.write(entry).Asked
+	entry.UID, entry.Asked, entry.Reason = e.UID, d.asked(e), grants.Refunded
+	v.Outcome, v.Reason, v.Items = grants.Refused, grants.Refunded, d.write(entry).Asked.ByItem()
 }
 
 // unclearOwner says why it is unclear whose order a refund means. The owner is

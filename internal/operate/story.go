@@ -38,7 +38,7 @@ func tell(h *report.History) []Entry {
 	}
 	for _, p := range slices.Backward(h.Parked) {
 		s.parked(p, "parked", WayOut(p.Reason))
-		s.waitFor(p.Source, grants.Decode(p.Type, p.Payload).Items, p.ParkedAt, time.Time{})
+		s.waitFor(p.Source, s.Rules.Resolve(grants.Decode(p.Type, p.Payload).Items), p.ParkedAt, time.Time{})
 	}
 	for _, a := range s.holdUps() {
 		s.action(a)
@@ -129,7 +129,9 @@ func refusal(reason grants.Reason) string {
 func (s *story) lines(lines []grants.Line) string {
 	var words []string
 	for _, line := range lines {
-		if line.Quantity > 0 {
+		if line.ItemID == 0 && line.SKU != "" {
+			words = append(words, Number(line.Quantity)+" × SKU "+grants.Quote(line.SKU))
+		} else if line.Quantity > 0 {
 			words = append(words, Number(line.Quantity)+" × "+ItemName(s.Rules, line.ItemID))
 		}
 	}
@@ -193,6 +195,8 @@ func WayOut(reason grants.Reason) string {
 	switch reason {
 	case grants.Malformed, grants.Conflict:
 		return "It waits for a person to correct or discard it."
+	case grants.Ambiguous:
+		return "It goes on by itself once the catalog ignores the field, or a person can correct it."
 	case grants.Failed:
 		return "It is tried again by itself, with a growing pause."
 	case grants.Paused:

@@ -3,6 +3,7 @@ package admin
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/grants/decide"
@@ -47,6 +48,16 @@ func dismiss(t *pg.Tx, filter report.ParkedFilter) (gone []report.ParkedEvent, e
 	if err := t.Flush(); err != nil {
 		return nil, err
 	}
+	// A refund that was parked for lack of a source has written a receipt. Left there,
+	// that would refuse a purchase that nobody refunded.
+	t.Queue(`
+		delete from grantworker.ledger where ctid = any (array(
+			select l.ctid from grantworker.parked_events p, lateral (
+				select ctid, uid, asked, imported, received_at from grantworker.ledger
+				where source = $2 and business_id = p.business_id and line = 0 offset 0) l
+			where p.id = any ($1) and (p.type, p.source, p.reason) = ('refund', 'purchase', 'conflict') and l.asked = '' and not l.imported
+				and l.uid = coalesce(p.uid, '') and l.received_at is not distinct from p.received_at))`,
+		parkedIDs(gone), grants.SourcePurchase)
 	t.Queue(`
 		with gone as (delete from grantworker.parked_events where id = any ($1) returning *)
 		insert into grantworker.dismissed_events
@@ -80,6 +91,8 @@ func CorrectParked(ctx context.Context, s *store.Store, id int64, payload []byte
 			for _, v := range done.Verdicts {
 				if v.Reason == grants.Conflict {
 					return store.RequestErrorf("the correction is a conflict, so nothing was changed: %s", v.Detail)
+				} else if v.Reason == grants.Malformed {
+					return store.RequestErrorf("the correction is malformed, so nothing was changed: %s", v.Detail)
 				}
 			}
 			action.Queue(t, by, correctionActions(original, events)...)
@@ -96,14 +109,14 @@ func CorrectParked(ctx context.Context, s *store.Store, id int64, payload []byte
 }
 
 func dismissOriginal(t *pg.Tx, id int64, corrections []grants.Event) error {
-	// A person may correct an event back to what was dismissed before. Left
-	// dismissed, it would be a duplicate, and both would be lost.
-	t.Queue(`delete from grantworker.dismissed_events where digest = any ($1)`,
-		pg.Column(corrections, func(e grants.Event) []byte { return store.DigestOf(&e) }))
 	gone, err := dismiss(t, report.ParkedFilter{IDs: []int64{id}})
 	if err == nil && len(gone) == 0 {
 		return report.NotParked(id)
 	}
+	// A correction may have the digest of what was dismissed, now or before. Left
+	// dismissed, it would be a duplicate, and both would be lost.
+	t.Queue(`delete from grantworker.dismissed_events where digest = any ($1)`,
+		slices.Concat(pg.Column(corrections, func(e grants.Event) [][]byte { return store.DigestsOf(&e) })...))
 	return err
 }
 
@@ -114,12 +127,13 @@ func corrections(original report.ParkedEvent, payload []byte) ([]grants.Event, e
 	before := grants.Decode(original.Type, original.Payload)
 	events := grants.AppendMessage(nil, original.Type, payload)
 	for i := range events {
-		switch e := &events[i]; {
-		case e.Flaw != "" && len(events) > 1:
-			return nil, store.RequestErrorf("event %d of the correction is not a sound %s: %s", i+1, original.Type, e.Flaw)
-		case e.Flaw != "":
-			return nil, store.RequestErrorf("the correction is not a sound %s: %s", original.Type, e.Flaw)
-		case e.Digest() == before.Digest():
+		e := &events[i]
+		switch err := e.Validate(); {
+		case err != nil && len(events) > 1:
+			return nil, store.RequestErrorf("event %d of the correction is not a sound %s: %s", i+1, original.Type, err)
+		case err != nil:
+			return nil, store.RequestErrorf("the correction is not a sound %s: %s", original.Type, err)
+		case e.ParkedDigest(original.Reason) == before.ParkedDigest(original.Reason) && e.Source == before.Source:
 			return nil, store.RequestError("the correction says the same as the parked event; change it, or retry without one")
 		}
 		events[i].ReceivedAt = original.ReceivedAt

@@ -93,7 +93,7 @@ type revoker struct {
 }
 
 // selfReleasing are the reasons of the parked events that would still be granted.
-var selfReleasing = []grants.Reason{grants.Scheduled, grants.Paused, grants.UnknownItem, grants.UnknownType, grants.Failed}
+var selfReleasing = []grants.Reason{grants.Scheduled, grants.Paused, grants.UnknownItem, grants.UnknownType, grants.Ambiguous, grants.Failed}
 
 func refundOf(source, id, uid string) grants.Event {
 	return grants.Event{Type: grants.TypeRefund, Source: source, ID: id, UID: uid, ByOperator: true}

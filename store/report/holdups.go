@@ -26,18 +26,19 @@ func Holdups(ctx context.Context, s *store.Store, events []grants.Event) (map[in
 			h Holdup
 		)
 		t.QueueRows(`
-			select w.n, h.* from unnest($1::bytea[], $2::text[], $3::text[], $4::text[]) with ordinality w (digest, type, source, id, n),
+			select w.n, h.* from unnest($1::bytea[], $2::bytea[], $3::text[], $4::text[], $5::text[]) with ordinality w (digest, bytes, type, source, id, n),
 			lateral (
-				select reason, detail, false from grantworker.parked_events where digest = w.digest
+				select reason, detail, false from grantworker.parked_events where digest in (w.digest, w.bytes)
 				union all
-				select reason, detail, true from grantworker.dismissed_events where digest = w.digest
+				select reason, detail, true from grantworker.dismissed_events where digest in (w.digest, w.bytes)
 				union all
 				select reason, detail, false from (
 					select type, reason, detail from grantworker.parked_events where business_id = w.id and source = w.source offset 0) p
 				where type = w.type and reason = 'malformed' and w.type <> 'like'
 				limit 1) h`,
 			[]any{
-				pg.Column(events, func(e grants.Event) []byte { return store.DigestOf(&e) }),
+				pg.Column(events, func(e grants.Event) []byte { return new(e.Digest())[:] }),
+				pg.Column(events, func(e grants.Event) []byte { return new(e.PayloadDigest())[:] }),
 				pg.Column(events, func(e grants.Event) string { return e.Type }),
 				pg.Column(events, func(e grants.Event) string { return e.SourceName() }),
 				pg.Column(events, func(e grants.Event) string { return e.BusinessID() }),

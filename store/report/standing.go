@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/grants/catalog"
 	"github.com/grantworker/grantworker/grants/decide"
 	"github.com/grantworker/grantworker/store"
 	"github.com/grantworker/grantworker/store/internal/pg"
@@ -11,6 +12,7 @@ import (
 
 // Standing is where a boundary or an event stands, as of one moment. Any part may be nil.
 type Standing struct {
+	Rules   *catalog.Rules
 	Entry   *decide.Entry
 	Message *decide.Message
 	Holdup  *Holdup
@@ -31,7 +33,7 @@ func BoundaryStanding(ctx context.Context, s *store.Store, source, id string) (S
 
 // EventStanding looks up an event's boundary, and the holdup of that very event.
 func EventStanding(ctx context.Context, s *store.Store, e *grants.Event) (Standing, error) {
-	return standing(ctx, s, e.SourceName(), e.BusinessID(), `digest = $1 order by dismissed limit 1`, store.DigestOf(e))
+	return standing(ctx, s, e.SourceName(), e.BusinessID(), `digest = any ($1) order by dismissed limit 1`, store.DigestsOf(e))
 }
 
 func standing(ctx context.Context, s *store.Store, source, id, holdup string, args ...any) (st Standing, err error) {
@@ -39,6 +41,7 @@ func standing(ctx context.Context, s *store.Store, source, id, holdup string, ar
 		if err := t.Flush(); err != nil {
 			return err
 		}
+		st.Rules = t.Rules
 		var found Holdup
 		t.QueueRows(holdupsWhere+holdup, args, []any{&found.Reason, &found.Detail, &found.Dismissed},
 			func() error { st.Holdup = &found; return nil })

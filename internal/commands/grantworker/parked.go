@@ -24,7 +24,7 @@ type parkedCommands struct {
 // parkedSelection picks the events that match everything given.
 type parkedSelection struct {
 	IDs      []int64         `arg:"" optional:"" name:"id" help:"Ids, as parked list shows them."`
-	Reason   []grants.Reason `placeholder:"REASON" help:"Only these reasons: malformed, conflict, unknown_type, unknown_item, paused, scheduled."`
+	Reason   []grants.Reason `placeholder:"REASON" help:"Only these reasons: malformed, conflict, unknown_type, unknown_item, ambiguous, paused, scheduled, failed."`
 	Type     string          `help:"Only events of this type."`
 	Source   string          `placeholder:"NAME" help:"Only this source's events and their refunds."`
 	UID      string          `name:"uid" placeholder:"ID" help:"Only this user's."`

@@ -68,7 +68,9 @@ func copyOf(typ string, e *grants.Event, from origin) item {
 	// again, whatever the lines around it would make of them.
 	it := item{typ: typ, json: e.Payload, origin: from, alone: e.Flaw != ""}
 	if !it.alone && (bytes.IndexByte(it.json, '\n') >= 0 || len(it.json) > 16<<10) {
-		it.json = e.AppendJSON(nil)
+		if it.alone = e.NeedsPayload(); !it.alone {
+			it.json = e.AppendJSON(nil)
+		}
 	}
 	return it
 }

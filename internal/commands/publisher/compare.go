@@ -114,7 +114,7 @@ func (c *comparison) batch(ctx context.Context, events []grants.Event) ([]findin
 
 func (c *comparison) judge(e *grants.Event, r *decide.Entry) finding {
 	f := finding{Kind: matching, Type: e.Type, BusinessID: e.BusinessID(), UID: e.UID}
-	switch match := r.Match(e); {
+	switch match := r.Match(c.rules, e); {
 	case match == decide.OtherUser:
 		f.Kind, f.Detail = different, "the receipt is for user "+grants.Quote(r.UID)
 	case match == decide.OtherItems:

@@ -82,11 +82,12 @@ func Parse(data []byte) (catalog.Catalog, error) {
 }
 
 func (r *reader) catalog(v value) catalog.Catalog {
-	top := r.mapping(v, "items", "rewards?", "sources?", "rename_card?")
+	top := r.mapping(v, "items", "rewards?", "sources?", "rename_card?", "ignore_fields?")
 	c := catalog.Catalog{
-		Items:      list(r, top["items"], "an item", r.item),
-		Sources:    list(r, top["sources"], "a source", r.source),
-		RenameCard: r.positive(top["rename_card"]),
+		Items:        list(r, top["items"], "an item", r.item),
+		Sources:      list(r, top["sources"], "a source", r.source),
+		RenameCard:   r.positive(top["rename_card"]),
+		IgnoreFields: list(r, top["ignore_fields"], "an entry of ignore_fields", r.text),
 	}
 	rewards := r.mapping(top["rewards"], "registration?", "like?")
 	if reward := r.mapping(rewards["registration"], "items"); reward != nil {
@@ -99,13 +100,14 @@ func (r *reader) catalog(v value) catalog.Catalog {
 }
 
 func (r *reader) item(v value) catalog.Item {
-	m := r.mapping(v, "id", "name", "kind", "description?", "image?", "stock?", "max_per_user?", "contains?", "retired?")
+	m := r.mapping(v, "id", "name", "kind", "description?", "image?", "skus?", "stock?", "max_per_user?", "contains?", "retired?")
 	item := catalog.Item{
 		ID:          r.number(m["id"]),
 		Name:        r.text(m["name"]),
 		Kind:        catalog.Kind(strings.ToLower(r.text(m["kind"]))),
 		Description: r.text(m["description"]),
 		Image:       r.text(m["image"]),
+		SKUs:        list(r, m["skus"], "an entry of skus", r.text),
 		MaxPerUser:  r.positive(m["max_per_user"]),
 		Contains:    list(r, m["contains"], "an entry", r.line),
 		Retired:     r.truth(m["retired"]),

@@ -105,6 +105,12 @@ func TestOneSlipGivesOneMistake(t *testing.T) {
 		{"[10]", "10", "must be a list"},
 		{"[10]", "[]", "could grant nothing"},
 		{"rename_card: 1", "rename_card: 2", "cannot be spent"},
+		{"stock: 10000", "skus: [a, 'a']", `the SKU "a" already belongs to item 11`},
+		{"stock: 10000", "skus: ['']", "the SKU is missing"},
+		{"stock: 10000", "sku: [a]", "did you mean skus?"},
+		{"stock: 10000", "skus: a", "must be a list"},
+		{"rename_card: 1", "ignore_fields: [amount, valid_until, Qty]", "is the field quantity"},
+		{"rename_card: 1", "ignore_fields: [amount_paid, amountPaid]", "listed twice"},
 		{"items:", "```yaml\nitems:", "Markdown fence"},
 		{"rename_card: 1", "---\nrename_card: 1", "second document"},
 	} {
@@ -132,6 +138,7 @@ func TestOversizedFilesAreRefused(t *testing.T) {
 
 func FuzzParse(f *testing.F) {
 	f.Add(catalogfile.Example())
+	f.Add([]byte("items: [{id: 1, name: a, kind: badge, skus: [007, 'a, b', 'null']}]\nignore_fields: [数量]"))
 	f.Add([]byte("items: &a [*a]"))
 	f.Add([]byte(`{"items":[{"id":1,"name":"null","kind":"badge","description":"a\n\tb #1","stock":0,"retired":true}]}`))
 	f.Fuzz(func(t *testing.T, data []byte) {

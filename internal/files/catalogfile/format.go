@@ -25,6 +25,7 @@ func Format(c catalog.Catalog) ([]byte, error) {
 	if c.RenameCard != 0 {
 		root.set("rename_card", integer(c.RenameCard))
 	}
+	root.set("ignore_fields", sequence(c.IgnoreFields, text).inline())
 	var out bytes.Buffer
 	encoder := yaml.NewEncoder(&out)
 	encoder.SetIndent(2)
@@ -34,7 +35,7 @@ func Format(c catalog.Catalog) ([]byte, error) {
 
 func itemNode(item catalog.Item) node {
 	n := object().set("id", integer(item.ID)).set("name", text(item.Name)).set("kind", text(string(item.Kind))).
-		set("description", text(item.Description)).set("image", text(item.Image))
+		set("description", text(item.Description)).set("image", text(item.Image)).set("skus", sequence(item.SKUs, text).inline())
 	if item.Stock != nil {
 		n.set("stock", integer(*item.Stock))
 	}

@@ -32,11 +32,14 @@ type sendReply struct {
 // send publishes first, so that the event is safe whatever happens next.
 func (s *server) send(ctx context.Context, in *sendInput) (*sendReply, error) {
 	e, err := grants.Parse("", bytes.Clone(in.RawBody)) // huma reuses the buffer, and a publish may outlive the request
-	if err != nil {
-		return nil, problemf(http.StatusUnprocessableEntity, string(grants.Malformed), "%v", err)
+	if e.Flaw != "" {
+		return nil, malformed(err)
 	}
 	if caller := callerOf(ctx); !caller.May(config.ScopeSend + e.Type) {
 		return nil, forbidden(caller, config.ScopeSend+e.Type)
+	}
+	if err := s.checkStandIn(ctx, &e); err != nil {
+		return nil, err
 	}
 	if err := s.publish(ctx, &e); err != nil {
 		return nil, err
@@ -46,6 +49,27 @@ func (s *server) send(ctx context.Context, in *sendInput) (*sendReply, error) {
 		return &sendReply{http.StatusAccepted, r.Address, r}, err
 	}
 	return &sendReply{Status: http.StatusOK, Body: r}, err
+}
+
+func malformed(flaw error) error {
+	return problemf(http.StatusUnprocessableEntity, string(grants.Malformed), "%v", flaw)
+}
+
+// checkStandIn lets an event with a stand-in id pass only if it repeats or refunds a settled one.
+func (s *server) checkStandIn(ctx context.Context, e *grants.Event) error {
+	flaw := e.StandIn()
+	if flaw == nil {
+		return nil
+	}
+	verdicts, err := s.Store.NewPreview(1).Decide(ctx, []grants.Event{*e})
+	if err != nil {
+		return err
+	}
+	st, err := report.EventStanding(ctx, s.Store, e)
+	if verdicts[0].Reason == grants.Malformed || st.Holdup != nil && st.Holdup.Reason == grants.Malformed {
+		return malformed(flaw)
+	}
+	return err
 }
 
 func (s *server) publish(ctx context.Context, e *grants.Event) error {
@@ -86,7 +110,8 @@ func (s *server) settle(ctx context.Context, e *grants.Event) (st report.Standin
 func receiptOf(e *grants.Event, st report.Standing) (Receipt, error) {
 	r := pendingReceipt(e.SourceName(), e.BusinessID(), e.UID)
 	switch h := st.Holdup; {
-	case st.Entry.Match(e) == decide.Recorded:
+	// A refund that lacks its source has a receipt, and is parked all the same.
+	case st.Entry.Match(st.Rules, e) == decide.Recorded && (h == nil || h.Reason != grants.Conflict || !st.Entry.AwaitsOrder()):
 		r.settled(st.Entry)
 	case h != nil && h.Dismissed:
 		return r, dismissed(http.StatusConflict)
@@ -107,9 +132,10 @@ func eventSchema() *huma.Schema {
 		return &huma.Schema{Type: huma.TypeInteger, Format: "int64", Description: doc}
 	}
 	item, quantity := number("For one item, in place of items."), number("From 1 to 1,000,000. The default is 1.")
+	sku := text("In place of item_id: one of the skus of an item in the catalog.")
 	line := &huma.Schema{
-		Type: huma.TypeObject, Required: []string{"item_id"},
-		Properties: map[string]*huma.Schema{"item_id": number(""), "quantity": quantity},
+		Type:       huma.TypeObject,
+		Properties: map[string]*huma.Schema{"item_id": number("A line needs this or sku."), "sku": sku, "quantity": quantity},
 	}
 	return &huma.Schema{
 		Type: huma.TypeObject, Required: []string{"type"}, AdditionalProperties: true,
@@ -119,6 +145,7 @@ func eventSchema() *huma.Schema {
 			"order_id":   text("Of a purchase or a refund."),
 			"id":         text("Of an event whose source the catalog declares."),
 			"item_id":    item,
+			"sku":        sku,
 			"quantity":   quantity,
 			"items":      {Type: huma.TypeArray, Items: line, MaxItems: new(grants.MaxLines)},
 			"deliver_at": {Type: huma.TypeString, Format: "date-time", Description: "Holds the items back until then."},

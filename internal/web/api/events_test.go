@@ -35,6 +35,11 @@ func TestEventsGetTheSameAnswerOnEveryRetry(t *testing.T) {
 		{`{"type":"refund","order_id":"A","uid":"bob"}`, 409, `{"code":"conflict"}`},
 		{purchase("B", "ada", 11, 3), 200, `{"outcome":"refused","reason":"limit_reached","items":[{"item_id":11,"quantity":3}]}`},
 		{purchase("C", "ada", 77, 1), 202, `{"outcome":"parked","reason":"unknown_item"}`},
+		{`{"type":"purchase","order_id":"E","uid":"ada","item_id":10,"amount":500}`, 202, `{"outcome":"parked","reason":"ambiguous"}`},
+		{purchase(strings.Repeat("/", 512), "eve", 10, 1), 200, `{"outcome":"granted"}`},
+		{`{"type":"checkin","id":"F","uid":"eve","item_id":10}`, 200, `{"outcome":"granted"}`},
+		{refund("F"), 409, `{"code":"conflict"}`},
+		{`{"type":"purchase","order_id":"F","uid":"eve","sku":"x"}`, 200, `{"reason":"refunded","items":[{"item_id":0,"sku":"x","quantity":1}]}`},
 		{refund("D"), 200, `{"outcome":"revoked","items":[]}`},
 		{purchase("D", "ada", 10, 1), 200, `{"outcome":"refused","reason":"refunded"}`},
 		{"{\n\"type\": \"registration\",\n\"userId\": 90071992547409931\n}", 200, `{"outcome":"granted","uid":"90071992547409931"}`},
@@ -65,11 +70,23 @@ func TestEventsGetTheSameAnswerOnEveryRetry(t *testing.T) {
 	r.want(call{line: "GET /v1/receipts/purchase/never"}, 404, `{"code":"no_receipt"}`)
 }
 
+func TestAnOrderThatWasSettledUnderAStandInIDKeepsItsAnswer(t *testing.T) {
+	r := newRig(t, 1)
+	r.want(event(purchase("A", "ada", 10, 1)), 200, "")
+	r.AwaitAcked()
+	_, err := r.DB.Exec(t.Context(), `update grantworker.ledger set business_id = 'undefined'`)
+	require.NoError(t, err)
+	r.want(event(purchase("undefined", "ada", 10, 1)), 200, `{"outcome":"granted"}`)
+	r.want(event(purchase("undefined", "bob", 10, 1)), 422, `{"code":"malformed"}`)
+	r.want(event(refund("undefined")), 200, `{"outcome":"revoked"}`)
+}
+
 func TestMalformedEventsStayOffTheStream(t *testing.T) {
 	r := newRig(t, 1)
 	for _, body := range []string{
 		`nonsense`, `[]`, `{}`, `{"type":"purchase","uid":1,"item_id":1}`, `{"type":"a.>","id":1,"uid":1,"item_id":1}`,
 		`{"type":"purchase","order_id":"\u0000","uid":1,"item_id":1}`, purchase("A", "ada", 1, 0), refund("A") + "\n" + refund("B"),
+		purchase("undefined", "ada", 1, 1), refund("null"),
 	} {
 		r.want(event(body), 422, `{"code":"malformed"}`)
 	}

@@ -31,6 +31,7 @@ type Receipt struct {
 
 type ReceiptItem struct {
 	ItemID   int64  `json:"item_id"`
+	SKU      string `json:"sku,omitempty" doc:"With item_id 0: a refused order's SKU that no item had."`
 	Quantity int64  `json:"quantity"`
 	Spent    *int64 `json:"spent,omitempty" nullable:"false" doc:"With revoked: what the user had spent, and so keeps."`
 }
@@ -46,8 +47,8 @@ func (r *Receipt) settled(e *decide.Entry) {
 	r.UID, r.Outcome, r.Reason = e.UID, e.Outcome(), e.Reason
 	r.SettledAt, r.RefundedAt = e.SettledAt().UTC(), e.RefundedAt.UTC()
 	if r.Outcome == grants.Refused {
-		for _, line := range e.Asked {
-			r.Items = append(r.Items, ReceiptItem{ItemID: line.ItemID, Quantity: line.Quantity})
+		for _, line := range e.Asked.ByItem() {
+			r.Items = append(r.Items, ReceiptItem{ItemID: line.ItemID, SKU: line.SKU, Quantity: line.Quantity})
 		}
 	}
 	for _, row := range e.Rows() {

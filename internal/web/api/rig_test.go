@@ -24,7 +24,7 @@ import (
 func TestMain(m *testing.M) { os.Exit(servertest.Main(m)) }
 
 const tokens = `[
-	{"name":"shop","token":"shop-secret","scopes":["read","spend","send:purchase","send:refund","send:like","send:registration","send:campaign","send:quest"]},
+	{"name":"shop","token":"shop-secret","scopes":["read","spend","send:purchase","send:refund","send:like","send:registration","send:campaign","send:quest","send:checkin"]},
 	{"name":"game","token":"game-secret","scopes":["spend"]},
 	{"name":"site","token":"site-secret","scopes":["read"]},
 	{"name":"till","token":"till-secret","scopes":["send:purchase"]},

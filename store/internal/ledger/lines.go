@@ -6,6 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/grants/decide"
 	"github.com/grantworker/grantworker/store/internal/pg"
 )
@@ -36,7 +37,7 @@ func newLines(entries []*decide.Entry) []newLine {
 // asked is null for an order that asked for just what its first line gave.
 func (l newLine) asked() pgtype.Text {
 	asked := l.receipt.Asked
-	if l.Number > 0 || l.Purpose != "" || len(asked) == 1 && asked[0].ItemID == l.ItemID && asked[0].Quantity == l.Quantity {
+	if l.Number > 0 || l.Purpose != "" || len(asked) == 1 && asked[0] == (grants.Line{ItemID: l.ItemID, Quantity: l.Quantity}) {
 		return pgtype.Text{}
 	}
 	return pgtype.Text{String: asked.String(), Valid: true}
