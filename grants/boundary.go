@@ -44,10 +44,7 @@ func (b Boundary) Key(itemID int64) string {
 
 // Compare gives the order in which every transaction writes boundaries.
 func (b Boundary) Compare(other Boundary) int {
-	if b.Source != other.Source {
-		return cmp.Compare(b.Source, other.Source)
-	}
-	return strings.Compare(b.BusinessID, other.BusinessID)
+	return cmp.Or(strings.Compare(b.BusinessID, other.BusinessID), cmp.Compare(b.Source, other.Source))
 }
 
 // ParseKey reverses [Boundary.Key]. It takes only what Key would write, so

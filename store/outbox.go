@@ -29,11 +29,25 @@ type OutboxMessage struct {
 // processes add to it too, so a relay also has to poll.
 func (s *Store) OutboxReady() <-chan struct{} { return s.outboxReady }
 
-func (s *Store) signalOutbox() {
-	select {
-	case s.outboxReady <- struct{}{}:
-	default:
+// outboxID tells a message from all others. Row numbers alone come round again after a restore from backup.
+type outboxID struct{ row, created int64 }
+
+const outboxIDColumns = `id, (extract(epoch from created_at) * 1e6)::bigint`
+
+// announce is for messages that this store has written, once it has dropped their users' cached backpacks.
+func (s *Store) announce(ids []outboxID) {
+	for _, id := range ids {
+		s.announced[id.row%int64(len(s.announced))].Store(&id)
+		select {
+		case s.outboxReady <- struct{}{}:
+		default:
+		}
 	}
+}
+
+func (s *Store) hasAnnounced(id outboxID) bool {
+	last := s.announced[id.row%int64(len(s.announced))].Load()
+	return last != nil && *last == id
 }
 
 // Relay hands the oldest messages of the outbox to publish, which returns how many
@@ -54,7 +68,7 @@ func (s *Store) Relay(ctx context.Context, patience time.Duration, publish func(
 		if err != nil || len(messages) == 0 {
 			return err
 		}
-		// The settling replica does this too, but may have died first, and
+		// Another replica does this for its own grants, but may have died first, and
 		// whoever hears of a grant must find it in the backpack.
 		s.DB.Cache.Invalidate(ctx, users...)
 		ctx, cancel := context.WithTimeout(ctx, patience)
@@ -90,24 +104,22 @@ func (s *Store) durableOutbox(ctx context.Context) (ids []int64, err error) {
 
 func (s *Store) lockOutbox(t *pg.Tx, among []int64) (messages []OutboxMessage, users []string, err error) {
 	var (
-		id            int64
-		created       time.Time
+		id            outboxID
 		m             OutboxMessage
 		outcome, uids string
 		body          []byte
 	)
 	t.QueueRows(`
-		select id, created_at, results, outcome, source, uids, body from grantworker.outbox
+		select `+outboxIDColumns+`, results, outcome, source, uids, body from grantworker.outbox
 		where id = any ($2) order by id limit $1 for update skip locked`,
-		[]any{relayMessages, among}, []any{&id, &created, &m.Count, &outcome, &m.Source, &uids, &body},
+		[]any{relayMessages, among}, []any{&id.row, &id.created, &m.Count, &outcome, &m.Source, &uids, &body},
 		func() (err error) {
-			// Ids alone come round again after a restore from backup.
-			m.row, m.ID, m.Outcome = id, fmt.Sprintf("%d-%d", id, created.UnixMicro()), grants.Outcome(outcome)
+			m.row, m.ID, m.Outcome = id.row, fmt.Sprintf("%d-%d", id.row, id.created), grants.Outcome(outcome)
 			if m.Body, err = minlz.Decode(nil, body); err != nil {
-				return fmt.Errorf("outbox row %d: %w", id, err)
+				return fmt.Errorf("outbox row %d: %w", id.row, err)
 			}
 			messages = append(messages, m)
-			if uids != "" {
+			if uids != "" && !s.hasAnnounced(id) {
 				users = append(users, strings.Split(uids, "\n")...)
 			}
 			return nil

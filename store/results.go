@@ -15,19 +15,21 @@ import (
 var encodeBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // queueResults writes the batch's results to the outbox, a row for each subject.
-func queueResults(t *pg.Tx, done Settled) (anyResults bool, err error) {
+// The ids of its messages are known once the transaction has committed.
+func queueResults(t *pg.Tx, done Settled) (ids []outboxID, err error) {
 	scratch := encodeBuffers.Get().(*[]byte)
 	defer encodeBuffers.Put(scratch)
-	for _, m := range grants.Results(done.Events, done.Verdicts, t.Now) {
+	messages := grants.Results(done.Events, done.Verdicts, t.Now)
+	ids = make([]outboxID, len(messages))
+	for i, m := range messages {
 		if *scratch, err = minlz.Encode((*scratch)[:cap(*scratch)], m.Body, minlz.LevelFastest); err != nil {
-			return false, err
+			return nil, err
 		}
-		t.Queue(`insert into grantworker.outbox (results, outcome, source, uids, body) values ($1, $2, $3, $4, $5)`,
-			m.Count, string(m.Outcome), m.Source, strings.Join(m.ChangedUsers, "\n"), bytes.Clone(*scratch))
-		anyResults = true
+		t.QueueRows(`insert into grantworker.outbox (results, outcome, source, uids, body) values ($1, $2, $3, $4, $5) returning `+outboxIDColumns,
+			[]any{m.Count, string(m.Outcome), m.Source, strings.Join(m.ChangedUsers, "\n"), bytes.Clone(*scratch)}, []any{&ids[i].row, &ids[i].created}, nil)
 	}
 	queueRunOutcomes(t, done.Events, done.Verdicts)
-	return anyResults, nil
+	return ids, nil
 }
 
 // queueRunOutcomes tallies the events that belong to a publisher run.

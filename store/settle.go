@@ -72,7 +72,7 @@ func (s *Store) settle(ctx context.Context, b Batch) (done Settled, err error) {
 		return done, err
 	}
 	ledger.QueueWrite(t, plan)
-	anyResults, err := queueResults(t, done)
+	results, err := queueResults(t, done)
 	if err == nil && b.After != nil {
 		err = b.After(t, done)
 	}
@@ -82,9 +82,7 @@ func (s *Store) settle(ctx context.Context, b Batch) (done Settled, err error) {
 	ledger.QueueStock(t, plan)
 	vouchForRepeats(t, b.Requests, done)
 
-	if anyResults {
-		defer s.signalOutbox()
-	}
+	defer s.announce(results)
 	return done, t.Commit()
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"net"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -50,6 +51,8 @@ type Store struct {
 	wearing  *semaphore.Weighted
 
 	outboxReady chan struct{}
+	// announced holds the latest messages that this store wrote, each in the slot of its row number.
+	announced [1024]atomic.Pointer[outboxID]
 }
 
 // Open prepares a pool without connecting, so it succeeds while Postgres is away.

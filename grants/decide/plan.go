@@ -126,7 +126,7 @@ func (d decider) entry(b grants.Boundary) *Entry {
 
 // write has the plan store a new entry, or the changes to an old one.
 func (d decider) write(e *Entry) *Entry {
-	if e.Revision == 0 {
+	if e.Revision == 0 && e.Source != grants.SourceRequest {
 		e.CatalogVersion = d.rules.CatalogVersion
 	}
 	if !e.planned {

@@ -99,9 +99,12 @@ end $$;
 -- no space, so it stands for the usual value. Wide columns come first to avoid padding.
 create table grantworker.ledger (
     settled_at      timestamptz not null,
+    -- Null on a backpack row with units left, and otherwise the same as settled_at. It is
+    -- indexed in place of `remaining`, so that most spends change no index entry of their row.
+    past_at         timestamptz,
     -- 0 on a line that concerns no item.
-    item_id         bigint not null,
-    quantity        bigint not null,
+    item_id         bigint not null default 0,
+    quantity        bigint not null default 0,
     remaining       bigint,
     revoked         bigint,
     -- Receipt: when the stream took the event, and when it was refunded.
@@ -111,7 +114,7 @@ create table grantworker.ledger (
     fingerprint     bigint,
     balance         bigint,
     source          integer not null,
-    line            integer not null,
+    line            integer not null default 0,
     -- Receipt: the number of the entry's last line, if that is not 0.
     last_line       integer,
     catalog_version integer,
@@ -120,12 +123,10 @@ create table grantworker.ledger (
     -- Receipt: rises with each change, so that a writer can tell that it was overtaken.
     revision        smallint not null default 1,
     imported        boolean not null default false,
-    -- Indexed in place of `remaining`, so that most spends change no index entry of their row.
-    is_open         boolean not null generated always as (coalesce(remaining > 0, false)) stored,
     -- For a request, <token name>:<Idempotency-Key>.
     business_id     text collate "C" not null,
     -- Empty while a refund that named no user waits for its order.
-    uid             text collate "C" not null,
+    uid             text collate "C" not null default '',
     -- use, rename, import or refund.
     purpose         text collate "C",
     -- Receipt: why the event was refused, or the request denied.
@@ -134,7 +135,7 @@ create table grantworker.ledger (
     -- Null if that is exactly what this line gave.
     asked           text collate "C",
     drawn_id        text collate "C",
-    constraint within_quantity check (remaining >= 0 and remaining + coalesce(revoked, 0) <= quantity)
+    constraint within_quantity check (remaining >= 0 and remaining + coalesce(revoked, 0) <= quantity and (past_at is null) = coalesce(remaining > 0, false))
 );
 
 -- The copy goes a few thousand pages at a time, to show its progress. Each look-up is a
@@ -155,9 +156,9 @@ begin
         to_page := format('(%s,0)', page + step);
         -- Most entries are one line, and those are copied much faster by themselves.
         insert into grantworker.ledger (source, business_id, line, uid, settled_at, item_id, quantity, remaining, revoked,
-            received_at, catalog_version, revision, reason, asked)
+            past_at, received_at, catalog_version, revision, reason, asked)
         select source, business_id, 0, uid, settled_at, coalesce(item_id, 0), coalesce(quantity, 0), remaining, nullif(revoked_quantity, 0),
-            received_at, catalog_version, revision, reason, nullif(asked, item_id || ':' || quantity)
+            case when coalesce(remaining, 0) = 0 then settled_at end, received_at, catalog_version, revision, reason, nullif(asked, item_id || ':' || quantity)
         from grantworker.receipts r left join lateral (
             select item_id, quantity, remaining, revoked_quantity, created_at, uid holder from grantworker.user_backpack
             where idempotent = split_part(given, ':', 1) || '_' || source::text || '_' || business_id offset 0) b
@@ -165,8 +166,9 @@ begin
         where r.ctid >= from_page and r.ctid < to_page and not (imported or refunded_at is not null or given like '%,%');
 
         insert into grantworker.ledger (source, business_id, line, uid, settled_at, item_id, quantity, remaining, revoked, purpose,
-            drawn_source, drawn_id, last_line, received_at, refunded_at, catalog_version, revision, imported, reason, asked)
+            past_at, drawn_source, drawn_id, last_line, received_at, refunded_at, catalog_version, revision, imported, reason, asked)
         select source, business_id, line, uid, l.settled_at, item_id, quantity, remaining, revoked, purpose,
+            case when coalesce(remaining, 0) = 0 then l.settled_at end,
             case when purpose is not null then source end, case when purpose is not null then business_id end,
             case when line = 0 then nullif(last_line, 0) end, case when line = 0 then received_at end,
             case when line = 0 then refunded_at end, case when line = 0 then catalog_version end,
@@ -204,7 +206,7 @@ begin
         from_page := format('(%s,0)', page);
         to_page := format('(%s,0)', page + step);
         insert into grantworker.ledger (source, business_id, line, uid, settled_at, item_id, quantity, purpose,
-            drawn_source, drawn_id, last_line, reason, fingerprint, balance)
+            drawn_source, drawn_id, last_line, reason, fingerprint, balance, past_at)
         select 7, r.caller || ':' || r.request_key, coalesce(s.line, 0), coalesce(s.uid, ''), coalesce(s.spent_at, r.answered_at),
             (answer ->> 'item_id')::bigint, coalesce(s.quantity, 0),
             coalesce(s.purpose, case when answer ->> 'denial' ~ 'name' then 'rename' else 'use' end),
@@ -212,7 +214,8 @@ begin
             substr(s.idempotent, length(s.item_id::text) + length(split_part(s.idempotent, '_', 2)) + 3),
             case when s.line = 0 then nullif(s.last_line, 0) end, answer ->> 'denial',
             case when coalesce(s.line, 0) = 0 then ('x' || encode(substring(fingerprint for 8), 'hex'))::bit(64)::bigint end,
-            case when coalesce(s.line, 0) = 0 then nullif((answer ->> 'remaining')::bigint, 0) end
+            case when coalesce(s.line, 0) = 0 then nullif((answer ->> 'remaining')::bigint, 0) end,
+            coalesce(s.spent_at, r.answered_at)
         from grantworker.requests r left join lateral (
             select *, row_number() over entry - 1 line, count(*) over entry - 1 last_line from grantworker.spends
             where caller collate "C" = r.caller and request_key collate "C" = r.request_key and purpose <> 'import'
@@ -232,12 +235,13 @@ begin
     if receipts > 0 then
         raise info 'building the index of entries';
     end if;
-    alter table grantworker.ledger add primary key (source, business_id, line);
+    -- With the id first, a descent compares one column, and a list of ids is always probed one by one.
+    alter table grantworker.ledger add primary key (business_id, source, line);
     if receipts > 0 then
         raise info 'building the index of users';
     end if;
-    -- Few entries are equal, so looking for them before each page split is wasted.
-    create index ledger_by_user on grantworker.ledger (uid, is_open, settled_at) with (deduplicate_items = off);
+    -- A user's open rows share one key, which Postgres stores once. That keeps the index small.
+    create index ledger_by_user on grantworker.ledger (uid, past_at);
     if receipts > 0 then
         analyze grantworker.ledger;
     end if;

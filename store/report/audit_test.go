@@ -63,9 +63,9 @@ func TestEachCorruptionIsNamed(t *testing.T) {
 		"other user":     {`update ledger set uid = 'eve' where business_id = 'A' and line = 0`, want{"row_differs": "3_A: lines for user ada and for user eve"}},
 		"other quantity": {`update ledger set quantity = 501 where ` + gems, want{"balance": "10_3_A: quantity 501, remaining 470"}},
 		"other item":     {`update ledger set item_id = 10 where business_id = 'A' and line = 0`, want{"doubled": "backpack row 10_3_A: 2 times", "balance": "10_3_A: quantity 2,"}},
-		"refund undone": {`update ledger set remaining = 5, revoked = null where business_id = 'B' and line = 0`,
+		"refund undone": {`update ledger set remaining = 5, past_at = null, revoked = null where business_id = 'B' and line = 0`,
 			want{"refund_incomplete": "3_B: user bob, remaining 5", "balance": "10_3_B"}},
-		"revoked without a refund": {`update ledger set remaining = 0, revoked = 470 where ` + gems,
+		"revoked without a refund": {`update ledger set remaining = 0, past_at = settled_at, revoked = 470 where ` + gems,
 			want{"revoked_unasked": "3_A: user ada, revoked 470", "balance": "10_3_A"}},
 		"refund forgotten":         {`update ledger set refunded_at = null where business_id = 'B'`, want{"revoked_unasked": "3_B: user bob, revoked 6"}},
 		"granted nothing":          {`update ledger set reason = null where business_id = 'capped'`, want{"receipt_outcome": "3_capped: granted"}},
@@ -114,7 +114,7 @@ func TestEachCorruptionIsNamed(t *testing.T) {
 }
 
 func copyLines(where string) string {
-	const columns = `source, business_id, line, uid, settled_at, item_id, quantity, remaining, reason, asked`
+	const columns = `source, business_id, line, uid, settled_at, past_at, item_id, quantity, remaining, reason, asked`
 	return `alter table ledger drop constraint ledger_pkey; insert into ledger (` + columns + `) select ` + columns + ` from ledger where ` + where
 }
 

@@ -44,15 +44,8 @@ func readBoundary(t *pg.Tx, source, id string) (entry *decide.Entry, message *de
 	return facts.Entries[boundary], message, err
 }
 
-// lineColumns go with [lineFields].
-const lineColumns = `source, business_id, ` + ledger.LineColumns
-
-func lineFields(l *decide.Line) []any {
-	return append([]any{&l.Source, &l.BusinessID}, ledger.LineFields(l)...)
-}
-
 // queueLines queues a query for lines, which are appended to into.
 func queueLines(t *pg.Tx, into *[]decide.Line, sql string, args ...any) {
 	var l decide.Line
-	t.QueueRows(sql, args, lineFields(&l), func() error { *into = append(*into, l); return nil })
+	t.QueueRows(sql, args, ledger.LineFields(&l), func() error { *into = append(*into, l); return nil })
 }

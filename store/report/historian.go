@@ -6,6 +6,7 @@ import (
 
 	"github.com/grantworker/grantworker/grants/decide"
 	"github.com/grantworker/grantworker/store/action"
+	"github.com/grantworker/grantworker/store/internal/ledger"
 	"github.com/grantworker/grantworker/store/internal/pg"
 )
 
@@ -31,31 +32,22 @@ type lineList struct {
 	total *int64
 }
 
-// queueUserLines counts for all the lists in one pass over a user's lines. Each list then
-// reads back from the newest, until it is full or has all that were counted. The index
-// keeps open rows apart from the rest, so this is done for both ranges. The parameters
+// queueUserLines fills all the lists from one pass over a user's lines. The parameters
 // of the conditions start at $3.
 func (h historian) queueUserLines(uid string, lists []lineList, args ...any) {
-	const newestFirst = ` order by settled_at desc, source desc, business_id desc, line desc`
-	var counts, parts []string
+	var parts []string
 	for i, list := range lists {
-		counts = append(counts, fmt.Sprintf(`count(*) filter (where %s) n%d`, list.where, i))
-		parts = append(parts, fmt.Sprintf(`(select %d, (select sum(n%[1]d)::bigint from counts), l.* from counts, lateral (
-			select `+lineColumns+` from grantworker.ledger where uid = $1 and is_open = wanted and %s`+newestFirst+` limit least($2, n%[1]d)) l`+
-			newestFirst+` limit $2)`, i, list.where))
+		parts = append(parts, fmt.Sprintf(`(select %d, (select count(*) from lines where %s), `+ledger.LineColumns+` from lines where %[2]s
+			order by settled_at desc, source desc, business_id desc, line desc limit $2)`, i, list.where))
 	}
 	var (
 		i     int
 		total int64
 		l     decide.Line
 	)
-	// Expecting an average user's few lines, the planner would read them all and sort.
-	h.t.Queue(`set local enable_sort = off`)
-	h.t.QueueRows(`with counts as materialized (select is_open wanted, `+strings.Join(counts, ", ")+` from grantworker.ledger where uid = $1 group by 1) `+
-		strings.Join(parts, " union all "),
-		append([]any{uid, h.limit}, args...), append([]any{&i, &total}, lineFields(&l)...),
+	h.t.QueueRows(`with lines as materialized (select * from grantworker.ledger where uid = $1) `+strings.Join(parts, " union all "),
+		append([]any{uid, h.limit}, args...), append([]any{&i, &total}, ledger.LineFields(&l)...),
 		func() error { *lists[i].into, *lists[i].total = append(*lists[i].into, l), total; return nil })
-	h.t.Queue(`set local enable_sort = default`)
 }
 
 // queueEvents reads parked and dismissed events, and what operators did to them.

@@ -16,9 +16,9 @@ func TestAUsersHistoryReadsTheirLinesAtMostTwice(t *testing.T) {
 	r := storetest.New(t, "")
 	s := storetest.Connect(t, r.URL+"&pool_max_conns=1", store.Options{Timeout: storetest.Patience})
 	_, err := s.DB.Pool.Exec(t.Context(), `
-		insert into grantworker.ledger (source, line, item_id, quantity, remaining, purpose, asked, settled_at, business_id, uid)
-		select k.*, now() - i * interval '1 s', k.item || '-' || i, 'u' from generate_series(1, $1::integer / 3) i,
-			(values (3, 0, 10, 1, 1, null, null), (3, 0, 0, 0, null, null, '10:1'), (7, 0, 10, 1, null, 'use', null)) k (source, line, item)`, lines)
+		insert into grantworker.ledger (source, line, item_id, quantity, remaining, purpose, asked, settled_at, past_at, business_id, uid)
+		select k.*, now() - i * interval '1 s', case when k.remaining is null then now() - i * interval '1 s' end, k.item || '-' || i, 'u' from generate_series(1, $1::integer / 3) i,
+			(values (3, 0, 10, 1, 1, null, null), (3, 0, 0, 0, null, null, '10:1'), (7, 0, 10, 1, null, 'use', null)) k (source, line, item, quantity, remaining)`, lines)
 	require.NoError(t, err)
 
 	h, err := report.UserHistory(t.Context(), s, "u", 2)

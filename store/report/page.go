@@ -9,6 +9,7 @@ import (
 	"github.com/grantworker/grantworker/grants/catalog"
 	"github.com/grantworker/grantworker/grants/decide"
 	"github.com/grantworker/grantworker/store"
+	"github.com/grantworker/grantworker/store/internal/ledger"
 	"github.com/grantworker/grantworker/store/internal/pg"
 )
 
@@ -26,16 +27,17 @@ func Page(ctx context.Context, s *store.Store, uid string, before Cursor, limit 
 	if before == (Cursor{}) {
 		at.InfinityModifier = pgtype.Infinity
 	}
-	const newestFirst = ` order by settled_at desc, source desc, business_id desc, line desc limit $6`
+	const (
+		older = `select ` + ledger.LineColumns + ` from grantworker.ledger where uid = $1 and quantity > 0 and purpose is distinct from 'refund'
+			and (settled_at, source, business_id, line) < ($2, $3, $4, $5)`
+		newestFirst = ` desc, source desc, business_id desc, line desc limit $6`
+	)
 	err = s.DB.Read(ctx, func(t *pg.Tx) error {
 		// Expecting an average user's few lines, the planner would read them all and sort.
 		t.Queue(`set local enable_sort = off`)
-		// The index keeps a user's open rows apart from the rest, so this merges two ranges.
-		queueLines(t, &lines, `
-			select l.* from (values (true), (false)) part (wanted), lateral (
-				select `+lineColumns+` from grantworker.ledger
-				where uid = $1 and is_open = wanted and settled_at <= $2 and (settled_at, source, business_id, line) < ($2, $3, $4, $5)
-					and quantity > 0 and purpose is distinct from 'refund'`+newestFirst+`) l`+newestFirst,
+		// The index orders a user's past by time, but not their open rows, so all of those are read.
+		queueLines(t, &lines, `(`+older+` and past_at is null order by settled_at`+newestFirst+`)
+			union all (`+older+` and past_at <= $2 order by past_at`+newestFirst+`) order by settled_at`+newestFirst,
 			uid, at, before.Source, before.BusinessID, before.Number, limit)
 		err := t.Flush()
 		rules = t.Rules

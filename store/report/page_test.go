@@ -11,11 +11,11 @@ import (
 	"github.com/grantworker/grantworker/store/report"
 )
 
-func TestAPageOfHistoryReadsOnlyThatPage(t *testing.T) {
+func TestAPageOfHistoryReadsOnlyThatPageAndTheOpenRows(t *testing.T) {
 	t.Parallel()
 	r := storetest.New(t, `items: [{id: 1, name: Gem, kind: consumable}]`)
-	const insert = `insert into grantworker.ledger (source, line, item_id, quantity, remaining, settled_at, business_id, uid)
-		select 3, 0, 1, 1, i % 2, now() - i * interval '1 s', `
+	const insert = `insert into grantworker.ledger (source, line, item_id, quantity, remaining, settled_at, past_at, business_id, uid)
+		select 3, 0, 1, 1, (i % 100 = 0)::integer, now() - i * interval '1 s', case when i % 100 > 0 then now() - i * interval '1 s' end, `
 	// The statistics say that a user has one row, as they do on a large table.
 	r.Exec(`alter table grantworker.ledger set (autovacuum_enabled = false)`)
 	r.Exec(insert + `'a' || i, i from generate_series(1, 3000) i; analyze grantworker.ledger`)

@@ -96,9 +96,9 @@ func TestAckingBeforeCommitIsCaught(t *testing.T) {
 func TestDroppingTheUniquenessGuardsIsCaught(t *testing.T) {
 	t.Parallel()
 	flags := mutant(t,
-		edit{"schema/migrations/00008_ledger.sql", "alter table grantworker.ledger add primary key (source, business_id, line);", `
+		edit{"schema/migrations/00008_ledger.sql", "alter table grantworker.ledger add primary key (business_id, source, line);", `
 			alter table grantworker.ledger drop constraint within_quantity;
-			create index on grantworker.ledger (source, business_id, line);`},
+			create index on grantworker.ledger (business_id, source, line);`},
 		// Or the refund of a doubled order would be retried for ever.
 		edit{"schema/migrations/00001_grants.sql", "if written <> expected", "if written < expected"})
 	report, err := run(t.Context(), t, drill.Options{Seed: 3, Events: 15_000, Faults: 4, Only: []string{"redis-killed"}, BuildFlags: flags, Dir: t.TempDir()})

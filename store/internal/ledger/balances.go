@@ -27,7 +27,7 @@ func queueBalancesRead(t *pg.Tx, needs decide.Needs, facts *decide.Facts) {
 			select ctid, source, business_id, line, remaining,
 				sum(remaining) over (oldest rows between unbounded preceding and unbounded following) units,
 				sum(remaining) over (oldest rows unbounded preceding) - remaining older
-			from grantworker.ledger where uid = w.uid and is_open and item_id = w.item_id
+			from grantworker.ledger where uid = w.uid and past_at is null and item_id = w.item_id
 			window oldest as (order by settled_at, source, business_id) order by settled_at, source, business_id limit $5) o
 		where older = 0 or older < w.total and units >= w.smallest`,
 		[]any{

@@ -11,60 +11,57 @@ import (
 	"github.com/grantworker/grantworker/store/internal/pg"
 )
 
-// LineColumns are those of a line, apart from its boundary. They go with [LineFields].
-const LineColumns = `line, settled_at, item_id, quantity, coalesce(remaining, 0), coalesce(revoked, 0),
+// LineColumns are those of a line. They go with [LineFields].
+const LineColumns = `source, business_id, line, settled_at, item_id, quantity, coalesce(remaining, 0), coalesce(revoked, 0),
 	coalesce(purpose, ''), coalesce(drawn_source, 0), coalesce(drawn_id, '')`
 
 // LineFields are where [LineColumns] are scanned to.
 func LineFields(l *decide.Line) []any {
-	return []any{&l.Number, &l.At, &l.ItemID, &l.Quantity, &l.Remaining, &l.Revoked, (*string)(&l.Purpose), &l.From.Source, &l.From.BusinessID}
+	return []any{&l.Source, &l.BusinessID, &l.Number, &l.At, &l.ItemID, &l.Quantity, &l.Remaining, &l.Revoked, (*string)(&l.Purpose), &l.From.Source, &l.From.BusinessID}
 }
 
-// queueEntriesRead reads whole entries, or only their first lines. It takes a
-// statement for each run of boundaries that share a source.
+// queueEntriesRead reads whole entries, or only their first lines. The boundaries must be
+// in order. It may find an entry that has the id of one and the source of another.
 func queueEntriesRead(t *pg.Tx, boundaries []grants.Boundary, whole bool, maxLines int, facts *decide.Facts) {
-	for len(boundaries) > 0 {
-		end := 1
-		for end < len(boundaries) && boundaries[end].Source == boundaries[0].Source {
-			end++
-		}
-		queueSourceRead(t, boundaries[:end], whole, maxLines, facts)
-		boundaries = boundaries[end:]
+	if len(boundaries) == 0 {
+		return
 	}
-}
-
-func queueSourceRead(t *pg.Tx, boundaries []grants.Boundary, whole bool, maxLines int, facts *decide.Facts) {
 	var (
-		n, last, lines int
-		line           decide.Line
-		receipt        decide.Entry
-		asked          pgtype.Text
-		answer         decide.Answer
+		sources []int32
+		lines   int
+		line    = decide.Line{Stored: true}
+		receipt decide.Entry
+		asked   pgtype.Text
+		answer  decide.Answer
 	)
-	// Ids that rise with time, as most order ids do, lie past the last one and need no probe.
+	for _, b := range boundaries {
+		if !slices.Contains(sources, b.Source) {
+			sources = append(sources, b.Source)
+		}
+	}
+	// Ids that rise with time, as most order ids do, lie past the last one that is
+	// there, and need no probe. The sum keeps the sources out of the index's conditions.
 	t.QueueRows(`
-		select b.n, l.* from (select unnest($2::text[]) id, generate_series(1, cardinality($2)) n offset 0) b, lateral (
-			select `+LineColumns+`, uid, asked, imported, reason, received_at, refunded_at, coalesce(catalog_version, 0),
-				revision, coalesce(last_line, 0) + 1, coalesce(fingerprint, 0), coalesce(balance, 0)
-			from grantworker.ledger where source = $1 and business_id = b.id order by line limit $3) l
-		where b.id collate "C" <= (select business_id from grantworker.ledger where source = $1 order by business_id desc limit 1)`,
-		[]any{boundaries[0].Source, pg.Column(boundaries, businessID), pgtype.Int8{Int64: 1, Valid: !whole}},
-		slices.Concat([]any{&n}, LineFields(&line), []any{
+		select `+LineColumns+`, uid, asked, imported, reason, received_at, refunded_at, coalesce(catalog_version, 0),
+			revision, coalesce(last_line, 0) + 1, coalesce(fingerprint, 0), coalesce(balance, 0)
+		from grantworker.ledger where business_id = any (array(
+				select id from (select unnest($1::text[]) collate "C" id) wanted
+				where id <= (select business_id from grantworker.ledger where business_id <= $2 order by business_id desc limit 1)))
+			and source + 0 = any ($3) and (line = 0 or $4) order by business_id, source, line`,
+		[]any{pg.Column(boundaries, businessID), boundaries[len(boundaries)-1].BusinessID, sources, whole},
+		append(LineFields(&line),
 			&receipt.UID, &asked, &receipt.Imported, (*zeronull.Text)(&receipt.Reason), pg.OrZero(&receipt.ReceivedAt), pg.OrZero(&receipt.RefundedAt),
-			&receipt.CatalogVersion, &receipt.Revision, &receipt.LineCount, &answer.Fingerprint, &answer.Remaining,
-		}),
+			&receipt.CatalogVersion, &receipt.Revision, &receipt.LineCount, &answer.Fingerprint, &answer.Remaining),
 		func() (err error) {
 			if lines++; maxLines > 0 && lines > maxLines {
 				return pg.ErrTooLarge
 			}
-			line.Boundary, line.Stored = boundaries[n-1], true
-			if n == last {
-				entry := facts.Entries[line.Boundary]
+			if entry := facts.Entries[line.Boundary]; entry != nil && line.Number > 0 {
 				entry.Lines = append(entry.Lines, new(line))
 				return nil
 			}
 			entry := receipt
-			last, entry.Boundary, entry.Lines, facts.Entries[line.Boundary] = n, line.Boundary, []*decide.Line{new(line)}, &entry
+			entry.Boundary, entry.Lines, facts.Entries[line.Boundary] = line.Boundary, []*decide.Line{new(line)}, &entry
 			switch {
 			case entry.Source == grants.SourceRequest:
 				answer.Denial, answer.ItemID = decide.Denial(entry.Reason), line.ItemID

@@ -53,54 +53,49 @@ func (l newLine) answer() decide.Answer {
 // queueLines inserts the lines. If another transaction has taken the place of one,
 // the unique index fails this one. That is what makes everything happen once.
 func queueLines(t *pg.Tx, lines []newLine) {
-	if len(lines) == 0 {
-		return
-	}
 	for _, l := range lines {
 		if l.Quantity > 0 {
 			t.ChangedUsers = append(t.ChangedUsers, l.uid)
 		}
 	}
-	t.Queue(`
-		insert into grantworker.ledger (source, business_id, uid, item_id, quantity, line, settled_at, remaining, revoked,
-			purpose, drawn_source, drawn_id, last_line, catalog_version, received_at, refunded_at, imported, reason, asked, fingerprint, balance)
-		select source, id, uid, item, quantity, coalesce(line, 0), coalesce(at, $1),
-			case when item > 0 and coalesce(purpose, '') = '' then quantity - coalesce(drawn, 0) end, nullif(revoked, 0),
-			nullif(purpose, ''), nullif(drawn_source, 0), nullif(drawn_id, ''), nullif(last_line, 0),
-			case when coalesce(line, 0) = 0 and coalesce(purpose, '') = '' then $2::integer end, received, refunded, coalesce(imported, false),
-			nullif(reason, ''), asked, nullif(fingerprint, 0), nullif(balance, 0)
-		from (select unnest($3::integer[]) source, unnest($4::text[]) id, unnest($5::text[]) uid, unnest($6::bigint[]) item,
-			unnest($7::bigint[]) quantity, unnest($8::integer[]) line, unnest($9::timestamptz[]) "at", unnest($10::bigint[]) drawn,
-			unnest($11::bigint[]) revoked, unnest($12::text[]) purpose, unnest($13::integer[]) drawn_source, unnest($14::text[]) drawn_id,
-			unnest($15::integer[]) last_line, unnest($16::timestamptz[]) received, unnest($17::timestamptz[]) refunded,
-			unnest($18::boolean[]) imported, unnest($19::text[]) reason, unnest($20::text[]) asked,
-			unnest($21::bigint[]) fingerprint, unnest($22::bigint[]) balance) l`,
-		t.Now, t.Rules.CatalogVersion,
-		pg.Column(lines, func(l newLine) int32 { return l.Source }),
-		pg.Column(lines, func(l newLine) string { return l.BusinessID }),
-		pg.Column(lines, func(l newLine) string { return l.uid }),
-		pg.Column(lines, func(l newLine) int64 { return l.ItemID }),
-		pg.Column(lines, func(l newLine) int64 { return l.Quantity }),
-		pg.Sparse(lines, func(l newLine) int32 { return l.Number }),
-		pg.Sparse(lines, func(l newLine) (at pgtype.Timestamptz) {
-			if !l.At.Equal(t.Now) {
-				at = pgtype.Timestamptz{Time: l.At, Valid: true}
-			}
-			return at
-		}),
-		pg.Sparse(lines, func(l newLine) int64 { return l.Drawn }),
-		pg.Sparse(lines, func(l newLine) int64 { return l.Revoked }),
-		pg.Sparse(lines, func(l newLine) string { return string(l.Purpose) }),
-		pg.Sparse(lines, func(l newLine) int32 { return l.From.Source }),
-		pg.Sparse(lines, func(l newLine) string { return l.From.BusinessID }),
-		pg.Sparse(lines, func(l newLine) int32 { return l.receipt.LineCount - 1 }),
-		pg.Sparse(lines, func(l newLine) pgtype.Timestamptz { return pg.Time(l.receipt.ReceivedAt) }),
-		pg.Sparse(lines, func(l newLine) pgtype.Timestamptz { return pg.Time(l.receipt.RefundedAt) }),
-		pg.Sparse(lines, func(l newLine) bool { return l.receipt.Imported }),
-		pg.Sparse(lines, func(l newLine) string { return cmp.Or(string(l.receipt.Reason), string(l.answer().Denial)) }),
-		pg.Sparse(lines, newLine.asked),
-		pg.Sparse(lines, func(l newLine) int64 { return l.answer().Fingerprint }),
-		pg.Sparse(lines, func(l newLine) int64 { return l.answer().Remaining }))
+	in := &pg.Insert[newLine]{Table: "grantworker.ledger", Rows: lines}
+	number := func(name string, field func(newLine) pgtype.Int8) { pg.Fill(in, name, "bigint", field) }
+	text := func(name string, field func(newLine) pgtype.Text) { pg.Fill(in, name, "text", field) }
+	instant := func(name string, field func(newLine) pgtype.Timestamptz) { pg.Fill(in, name, "timestamptz", field) }
+
+	pg.Fill(in, "business_id", "text", func(l newLine) string { return l.BusinessID })
+	pg.Fill(in, "source", "integer", func(l newLine) int32 { return l.Source })
+	pg.Fill(in, "line", "integer", func(l newLine) int32 { return l.Number })
+	pg.Fill(in, "uid", "text", func(l newLine) string { return l.uid })
+	pg.Fill(in, "item_id", "bigint", func(l newLine) int64 { return l.ItemID })
+	pg.Fill(in, "quantity", "bigint", func(l newLine) int64 { return l.Quantity })
+	instant("settled_at", func(l newLine) pgtype.Timestamptz { return pgtype.Timestamptz{Time: l.At, Valid: true} })
+
+	instant("past_at", func(l newLine) pgtype.Timestamptz {
+		if l.Remaining > 0 {
+			return pgtype.Timestamptz{}
+		}
+		return pgtype.Timestamptz{Time: l.At, Valid: true}
+	})
+	number("remaining", func(l newLine) pgtype.Int8 { return pgtype.Int8{Int64: l.Remaining, Valid: l.IsRow()} })
+	number("revoked", func(l newLine) pgtype.Int8 { return pg.Int(l.Revoked) })
+
+	text("purpose", func(l newLine) pgtype.Text { return pg.Text(l.Purpose) })
+	number("drawn_source", func(l newLine) pgtype.Int8 { return pg.Int(l.From.Source) })
+	text("drawn_id", func(l newLine) pgtype.Text { return pg.Text(l.From.BusinessID) })
+
+	text("asked", newLine.asked)
+	text("reason", func(l newLine) pgtype.Text {
+		return pg.Text(cmp.Or(string(l.receipt.Reason), string(l.answer().Denial)))
+	})
+	pg.Fill(in, "imported", "boolean", func(l newLine) bool { return l.receipt.Imported })
+	number("last_line", func(l newLine) pgtype.Int8 { return pg.Int(l.receipt.LineCount - 1) })
+	number("catalog_version", func(l newLine) pgtype.Int8 { return pg.Int(l.receipt.CatalogVersion) })
+	instant("received_at", func(l newLine) pgtype.Timestamptz { return pg.Time(l.receipt.ReceivedAt) })
+	instant("refunded_at", func(l newLine) pgtype.Timestamptz { return pg.Time(l.receipt.RefundedAt) })
+	number("fingerprint", func(l newLine) pgtype.Int8 { return pg.Int(l.answer().Fingerprint) })
+	number("balance", func(l newLine) pgtype.Int8 { return pg.Int(l.answer().Remaining) })
+	in.Queue(t)
 }
 
 // queueRowChanges takes from stored backpack rows what the plan drew on them. A row
@@ -112,7 +107,8 @@ func queueRowChanges(t *pg.Tx, rows []*decide.Line) {
 	slices.SortFunc(rows, func(a, b *decide.Line) int { return cmp.Or(a.Compare(b.Boundary), cmp.Compare(a.Number, b.Number)) })
 	t.Queue(`
 		with changed as (
-			update grantworker.ledger l set remaining = c.remaining, revoked = coalesce(nullif(c.revoked, 0), l.revoked)
+			update grantworker.ledger l set remaining = c.remaining, past_at = case when c.remaining = 0 then l.settled_at end,
+				revoked = coalesce(nullif(c.revoked, 0), l.revoked)
 			from unnest($1::integer[], $2::text[], $3::integer[], $4::bigint[], $5::bigint[], $6::bigint[]) c (source, id, line, drawn, remaining, revoked),
 				lateral (select ctid from grantworker.ledger
 					where source = c.source and business_id = c.id and line = c.line and remaining = c.remaining + c.drawn offset 0 for no key update) locked
@@ -123,5 +119,5 @@ func queueRowChanges(t *pg.Tx, rows []*decide.Line) {
 		pg.Column(rows, func(l *decide.Line) int32 { return l.Number }),
 		pg.Column(rows, func(l *decide.Line) int64 { return l.Drawn }),
 		pg.Column(rows, func(l *decide.Line) int64 { return l.Remaining }),
-		pg.Sparse(rows, func(l *decide.Line) int64 { return l.Revoked }))
+		pg.Column(rows, func(l *decide.Line) int64 { return l.Revoked }))
 }

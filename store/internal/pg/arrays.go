@@ -19,18 +19,14 @@ func Column[Row, Field any](rows []Row, field func(Row) Field) []Field {
 	return values
 }
 
-// Sparse is [Column] for a field that is mostly zero. It leaves out the zeros at
-// the end, since unnest fills a shorter array up with nulls.
-func Sparse[Row any, Field comparable](rows []Row, field func(Row) Field) []Field {
-	var zero Field
-	for len(rows) > 0 && field(rows[len(rows)-1]) == zero {
-		rows = rows[:len(rows)-1]
-	}
-	return Column(rows, field)
-}
-
 // Time sends the zero time as null.
 func Time(t time.Time) pgtype.Timestamptz { return pgtype.Timestamptz{Time: t, Valid: !t.IsZero()} }
+
+// Int sends zero as null.
+func Int[N ~int32 | ~int64](n N) pgtype.Int8 { return pgtype.Int8{Int64: int64(n), Valid: n != 0} }
+
+// Text sends the empty string as null.
+func Text[S ~string](s S) pgtype.Text { return pgtype.Text{String: string(s), Valid: s != ""} }
 
 // OrZero scans null as the zero time.
 func OrZero(t *time.Time) *zeronull.Timestamptz { return (*zeronull.Timestamptz)(t) }
@@ -67,6 +63,11 @@ func registerArrays(types *pgtype.Map) {
 		element: pgtype.Int8OID,
 		size:    func(int64) int { return 8 },
 		put:     func(buf []byte, n int64) []byte { return order.AppendUint64(buf, uint64(n)) },
+	}.register(types, pgtype.Int8ArrayOID)
+	arrayCodec[pgtype.Int8]{
+		element: pgtype.Int8OID,
+		size:    func(n pgtype.Int8) int { return sizeIf(n.Valid, 8) },
+		put:     func(buf []byte, n pgtype.Int8) []byte { return order.AppendUint64(buf, uint64(n.Int64)) },
 	}.register(types, pgtype.Int8ArrayOID)
 	arrayCodec[pgtype.Timestamptz]{
 		element: pgtype.TimestamptzOID,
