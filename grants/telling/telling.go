@@ -19,8 +19,17 @@ const (
 	Part
 	// Expiry is when a grant ends: "expires_at", "valid_until", "有效期".
 	Expiry
-	// Standing is whether an order stands: "Financial Status", "livemode", "业务类型".
-	Standing
+	// Status is how an order stands: "Financial Status", "environment", "业务类型".
+	Status
+	// Undone is a reason for an order not to stand: "Cancelled at", "is_test", "退款".
+	Undone
+	// Paid is a reason for it to stand: "is_paid", "livemode", "支付时间".
+	Paid
+	// Kind is a sort of row, which may be one that is no order: "Event type", "交易类型".
+	Kind
+
+	// Standing is all that may say whether an order stands. [Stands] reads the values.
+	Standing = Status | Undone | Paid | Kind
 )
 
 // english knows a word, or two neighbours written as one, in lower case.
@@ -34,20 +43,23 @@ func english(word []byte) Topic {
 	case "expiry", "expire", "expires", "expired", "expiring", "expiration", "ttl", "until", "validuntil", "validto", "validthrough",
 		"validity", "endsat":
 		return Expiry
-	case "status", "state", "refund", "refunds", "refunded", "cancel", "cancelled", "canceled", "cancellation", "void", "voided",
-		"chargeback", "disputed", "reversed", "test", "testmode", "livemode", "sandbox", "environment", "transactiontype", "ispaid":
-		return Standing
+	case "status", "state", "result", "outcome", "environment", "transactiontype":
+		return Status
+	case "refund", "refunds", "refunded", "cancel", "cancelled", "canceled", "cancellation", "void", "voided", "chargeback", "dispute",
+		"disputed", "reversed", "reversal", "returned", "revoked", "failed", "deleted", "test", "testmode", "sandbox":
+		return Undone
+	case "paid", "ispaid", "captured", "livemode", "success":
+		return Paid
+	case "type", "kind", "mode":
+		return Kind
 	}
 	return 0
 }
 
-// alone knows the words that tell only as a whole name, unlike in "order_num" and "Paid at".
+// alone knows the words that tell only as a whole name, unlike in "order_num".
 func alone(word []byte) Topic {
-	switch string(word) {
-	case "num":
+	if string(word) == "num" {
 		return Quantity
-	case "paid", "captured":
-		return Standing
 	}
 	return 0
 }
@@ -57,7 +69,10 @@ var chinese = map[Topic][]string{
 	Quantity: {"数量", "數量", "个数", "件数", "份数", "数目"},
 	Part:     {"商品", "道具", "明细", "部分", "金额"},
 	Expiry:   {"过期", "到期", "有效期", "失效"},
-	Standing: {"状态", "狀態", "业务类型", "退款", "取消", "撤销", "作废", "测试", "沙箱"},
+	Status:   {"状态", "狀態", "结果", "业务类型"},
+	Undone:   {"退款", "退货", "取消", "撤销", "作废", "失败", "测试", "沙箱"},
+	Paid:     {"已支付", "已付款", "是否支付", "是否付款", "支付时间", "付款时间"},
+	Kind:     {"类型", "類型"},
 }
 
 // Speaks reports whether the name speaks of any of the topics.

@@ -2,6 +2,7 @@ package publisher
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,9 +18,9 @@ import (
 type campaignCommand struct {
 	Name string `arg:"" help:"The campaign's name. Each user is granted once under it."`
 	input
-	Item     int64  `required:"" placeholder:"ID" help:"The item to grant."`
-	Quantity int64  `default:"1" placeholder:"N" help:"How many each user gets."`
-	At       string `placeholder:"TIME" help:"When to grant it, such as 2027-02-06T00:00:00+08:00. The default is now."`
+	Item     []int64 `required:"" sep:"none" placeholder:"ID" help:"The item to grant. May be repeated."`
+	Quantity []int64 `sep:"none" placeholder:"N" help:"How many each user gets: once for each --item, in their order. The default is the file's quantity column, or 1."`
+	At       string  `placeholder:"TIME" help:"When to grant it, such as 2027-02-06T00:00:00+08:00. The default is now."`
 	delivery
 }
 
@@ -32,7 +33,9 @@ func (c *campaignCommand) Run(ctx context.Context, env *cli.Env) error {
 	if err != nil {
 		return err
 	}
-	set, err := c.load(ctx, env, func(f *table.File) (*eventfile.Set, error) { return eventfile.ReadUsers(f, e, c.SkipInvalid) })
+	set, err := c.load(ctx, env, func(f *table.File) (*eventfile.Set, error) {
+		return eventfile.ReadUsers(f, eventfile.Campaign{Event: e, QuantityGiven: len(c.Quantity) > 0}, c.SkipInvalid)
+	})
 	if err != nil {
 		return err
 	}
@@ -41,16 +44,39 @@ func (c *campaignCommand) Run(ctx context.Context, env *cli.Env) error {
 		return err
 	}
 	j.report.Campaign = &campaignReport{Name: c.Name, Repeated: set.Repeated}
-	if c.DryRun {
+	c.warn(ctx, j, &e, set.OwnQuantities)
+	if j.rules != nil {
 		j.report.Campaign.Unseen = new(0)
 	}
-	c.warn(ctx, j, &e)
+	// A preview counts as it goes. A real run has to count first, since a grant makes its user known.
+	if j.rules != nil && !c.DryRun {
+		err := inBatches(ctx, feedOf(set), func(ctx context.Context, batch []grants.Event) error {
+			return j.report.Campaign.countUnseen(ctx, j.store, batch)
+		})
+		if ctx.Err() != nil {
+			return err
+		} else if err != nil {
+			j.report.Campaign.Unseen, j.report.Campaign.UnseenExamples = nil, nil
+			env.Notef("Warning: the uids could not be checked against the database: %v", err)
+		}
+	}
 	return j.deliverFile(ctx, &c.input, set)
 }
 
 // event is what every user gets, with a stand-in for the uid.
 func (c *campaignCommand) event() (grants.Event, error) {
-	e := grants.Event{Type: grants.TypeCampaign, Campaign: c.Name, UID: "0", Items: []grants.Line{{ItemID: c.Item, Quantity: c.Quantity}}}
+	e := grants.Event{Type: grants.TypeCampaign, Campaign: c.Name, UID: "0"}
+	if len(c.Quantity) > 0 && len(c.Quantity) != len(c.Item) {
+		return e, cli.Usagef("give --quantity once for each --item, as in --item 10 --quantity 50 --item 1 --quantity 1")
+	}
+	for i, item := range c.Item {
+		if slices.Contains(c.Item[:i], item) {
+			return e, cli.Usagef("--item %d is given twice; give it once, with a --quantity", item)
+		}
+		if e.Items = append(e.Items, grants.Line{ItemID: item, Quantity: 1}); len(c.Quantity) > 0 {
+			e.Items[i].Quantity = c.Quantity[i]
+		}
+	}
 	if c.At != "" {
 		var err error
 		if e.DeliverAt, err = parseTime("--at", c.At, c.Options); err != nil {
@@ -64,11 +90,11 @@ func (c *campaignCommand) event() (grants.Event, error) {
 }
 
 func parseTime(flag, text string, opts table.Options) (time.Time, error) {
-	zone, err := opts.Zone()
+	clock, err := opts.Clock()
 	if err != nil {
 		return time.Time{}, cli.Usagef("%w", err)
 	}
-	t, err := table.ParseTime(text, zone)
+	t, err := clock.Parse(text)
 	if err != nil {
 		return t, cli.Usagef("%s %q %w", flag, text, err)
 	}
@@ -76,7 +102,7 @@ func parseTime(flag, text string, opts table.Options) (time.Time, error) {
 }
 
 // warn says what stands in the campaign's way, if there is a database to ask.
-func (c *campaignCommand) warn(ctx context.Context, j *job, e *grants.Event) {
+func (c *campaignCommand) warn(ctx context.Context, j *job, e *grants.Event, ownQuantities bool) {
 	note := j.env.Notef
 	if c.At != "" && e.DeliverAt.Before(time.Now()) {
 		note("Warning: --at %s is in the past, so the grant is due at once.", e.DeliverAt.Format(time.RFC3339))
@@ -89,24 +115,30 @@ func (c *campaignCommand) warn(ctx context.Context, j *job, e *grants.Event) {
 	if j.rules == nil {
 		return
 	}
-	switch item := j.rules.Item(c.Item); {
-	case j.rules.ClosedCampaigns[c.Name]:
+	if j.rules.ClosedCampaigns[c.Name] {
 		note("Warning: the campaign %s was revoked and is closed, so its events are refused; give a new name.", c.Name)
-	case item == nil:
-		note("Warning: the catalog has no item %d, so the events are parked until it has.", c.Item)
-	case item.Retired:
-		note("Warning: item %d is retired, so the events are refused.", c.Item)
-	case item.Cap() > 0 && c.Quantity > item.Cap():
-		note("Warning: a user may hold only %d of item %d, so the events are refused.", item.Cap(), c.Item)
-	default:
-		note("Each user gets %s of item %d, %s.", number(c.Quantity), c.Item, grants.Quote(item.Name))
+		return
+	}
+	for _, line := range e.Items {
+		switch item := j.rules.Item(line.ItemID); {
+		case item == nil:
+			note("Warning: the catalog has no item %d, so the events are parked until it has.", line.ItemID)
+		case item.Retired:
+			note("Warning: item %d is retired, so the events are refused.", item.ID)
+		case item.Cap() > 0 && line.Quantity > item.Cap():
+			note("Warning: a user may hold only %d of item %d, so the events are refused.", item.Cap(), item.ID)
+		case ownQuantities:
+			note("Each user gets their row's quantity of item %d, %s.", item.ID, grants.Quote(item.Name))
+		default:
+			note("Each user gets %s of item %d, %s.", number(line.Quantity), item.ID, grants.Quote(item.Name))
+		}
 	}
 }
 
 type campaignReport struct {
 	Name     string `json:"name"`
 	Repeated int    `json:"repeated_uids"`
-	// Unseen is counted only in a preview.
+	// Unseen is counted only with a database at hand.
 	Unseen         *int     `json:"unseen_uids,omitzero"`
 	UnseenExamples []string `json:"unseen_examples,omitempty"`
 }

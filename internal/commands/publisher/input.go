@@ -26,16 +26,20 @@ type input struct {
 // eventInput is an input that holds whole events.
 type eventInput struct {
 	input
-	Type         string            `placeholder:"TYPE" help:"The type of every event, such as purchase, for a file that does not say."`
-	RepeatedRows eventfile.Repeats `group:"Reading the file" enum:",sum,once" default:"" placeholder:"sum|once" help:"Whether identical rows of an order add up, or count once."`
+	Type         string                `placeholder:"TYPE" help:"The type of every event, such as purchase, for a file that does not say."`
+	RepeatedRows eventfile.Repeats     `group:"Reading the file" enum:",sum,once" default:"" placeholder:"sum|once" help:"Whether identical rows of an order add up, or count once."`
+	Where        []eventfile.Condition `group:"Reading the file" sep:"none" placeholder:"COLUMN=VALUE[,VALUE]" help:"Take only the orders that have one of these values, such as status=paid. May be repeated, for other columns."`
 }
 
 func (in *eventInput) load(ctx context.Context, env *cli.Env) (*eventfile.Set, error) {
 	if err := grants.CheckName("--type", in.Type); in.Type != "" && err != nil {
 		return nil, cli.Usagef("%w", err)
 	}
+	if err := eventfile.CheckWhere(in.Where); err != nil {
+		return nil, cli.Usagef("%w", err)
+	}
 	return in.input.load(ctx, env, func(f *table.File) (*eventfile.Set, error) {
-		return eventfile.Read(f, eventfile.Options{Type: eventfile.TypeName(in.Type), Repeats: in.RepeatedRows, KeepRows: in.SkipInvalid})
+		return eventfile.Read(f, eventfile.Options{Type: eventfile.TypeName(in.Type), Repeats: in.RepeatedRows, Where: in.Where, KeepRows: in.SkipInvalid})
 	})
 }
 

@@ -27,6 +27,7 @@ type fileReport struct {
 	Events       int            `json:"events"`
 	Types        map[string]int `json:"types"`
 	Repeated     int            `json:"repeated_rows"`
+	LeftOut      int            `json:"left_out_rows"`
 	Withheld     int            `json:"withheld_rows"`
 	WithheldFile string         `json:"withheld_file,omitempty"`
 	Notes        []string       `json:"notes,omitempty"`
@@ -37,7 +38,7 @@ type fileReport struct {
 func summarize(set *eventfile.Set) *fileReport {
 	r := &fileReport{
 		Name: set.Name, Rows: set.Rows, Events: set.Len(), Types: map[string]int{},
-		Repeated: set.Repeated, Withheld: len(set.Withheld), Notes: set.Notes, unit: set.Unit,
+		Repeated: set.Repeated, LeftOut: set.LeftOut, Withheld: len(set.Withheld), Notes: set.Notes, unit: set.Unit,
 	}
 	for entry := range set.All() {
 		r.Types[entry.Type]++
@@ -64,6 +65,9 @@ func (r *fileReport) print(line printer) {
 	if r.Repeated > 0 {
 		line("Left out %s.", count(r.Repeated, "repeated row"))
 	}
+	if r.LeftOut > 0 {
+		line("Left out %s that --where does not take.", count(r.LeftOut, r.unit))
+	}
 	switch {
 	case r.WithheldFile != "":
 		line("Withheld %s, in %s; correct that file and send it.", count(r.Withheld, r.unit), r.WithheldFile)
@@ -76,7 +80,7 @@ func (r *jobReport) print(line printer) {
 	if r.File != nil {
 		r.File.print(line)
 	}
-	if r.Campaign != nil && r.DryRun {
+	if r.Campaign != nil && r.Campaign.Unseen != nil {
 		r.Campaign.print(line)
 	}
 	if r.Replay != nil {

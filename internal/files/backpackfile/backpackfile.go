@@ -1,14 +1,17 @@
-// Package backpackfile reads an export of another system's backpack table.
+// Package backpackfile reads an export of another system's backpack table, or of its users' names.
 package backpackfile
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/grants/importing"
+	"github.com/grantworker/grantworker/grants/telling"
 	"github.com/grantworker/grantworker/internal/files/table"
 )
 
@@ -30,6 +33,8 @@ var fields = map[string]string{
 type reader struct {
 	*table.Reader
 	uid, item, key, created, status, quantity, remaining int
+	// undoing are the unread columns that may take a row back, such as deleted_at.
+	undoing []int
 }
 
 // Read reads a path or, for "-", stdin. A row that cannot be read is among the
@@ -43,40 +48,50 @@ func Read(ctx context.Context, path string, stdin io.Reader, opts table.Options)
 	defer f.Close()
 	t, err := f.Rows(table.Layout{
 		Field:    func(folded string) string { return fields[folded] },
-		Required: []string{"uid", "item_id", "idempotent", "create_time"},
+		Required: []string{"uid", "item_id", "idempotent", "create_time", "status"},
+		Instead:  map[string]string{"status": "remaining"},
 	})
-	if err == nil && t.Column("remaining") < 0 {
-		err = t.Require("status")
+	if err == nil {
+		err = t.CheckUnread()
 	}
 	if err != nil {
 		return nil, nil, err
 	}
 	r := reader{t, t.Column("uid"), t.Column("item_id"), t.Column("idempotent"), t.Column("create_time"),
-		t.Column("status"), t.Column("quantity"), t.Column("remaining")}
+		t.Column("status"), t.Column("quantity"), t.Column("remaining"),
+		slices.DeleteFunc(t.Unread(), func(column int) bool { return !telling.Speaks(t.Header[column], telling.Undone) })}
 	file = &importing.File{Name: f.Name}
+	if file.Rows, err = readRows(ctx, f, t, &file.Problems, r.read); err != nil {
+		return nil, nil, err
+	}
+	return file, t.Notes(), nil
+}
+
+// readRows returns the rows that can be read, and adds the others to problems.
+func readRows[Row any](ctx context.Context, f *table.File, t *table.Reader, problems *importing.Findings, read func(table.Row) (Row, error)) (rows []Row, _ error) {
 	count := 0
 	for cells, err := range t.All() {
 		if count++; count > maxRows {
 			err = fmt.Errorf("%s has more than 20,000,000 rows; split it by uid, and import the parts in turn", f.Name)
 		}
-		if err != nil {
-			return nil, nil, err
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			return nil, err
 		}
-		if err := ctx.Err(); err != nil {
-			return nil, nil, err
-		}
-		if row, err := r.read(cells); err != nil {
-			file.Problems.Addf(importing.InvalidRow, cells.Number, "%v", err)
+		if row, err := read(cells); cells.Err != nil || err != nil {
+			problems.Addf(importing.InvalidRow, cells.Number, "%v", cmp.Or(cells.Err, err))
 		} else {
-			file.Rows = append(file.Rows, row)
+			rows = append(rows, row)
 		}
 	}
-	return file, t.Notes(), nil
+	return rows, nil
 }
 
 func (r reader) read(cells table.Row) (row importing.Row, err error) {
-	if cells.Err != nil {
-		return row, cells.Err
+	for _, column := range r.undoing {
+		if cell := cells.Cell(column); !table.IsNull(cell) && !telling.Stands(telling.Undone, cell) {
+			return row, fmt.Errorf("%s is %s, so the row may no longer count; leave it out, or give --ignore %s",
+				grants.Quote(r.Header[column]), grants.Quote(cell), table.Word(r.Header[column]))
+		}
 	}
 	row.Number = cells.Number
 	if row.UID, err = id("uid", cells.Cell(r.uid)); err != nil {

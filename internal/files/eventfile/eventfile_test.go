@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -34,7 +35,7 @@ func readEvents(t testing.TB, content string, opts Options) (*Set, error) {
 
 func readUsers(t testing.TB, content string) (*Set, error) {
 	e := grants.Event{Type: grants.TypeCampaign, Campaign: "c", Items: []grants.Line{{ItemID: 1, Quantity: 1}}}
-	return load(t, content, table.Options{}, func(f *table.File) (*Set, error) { return ReadUsers(f, e, false) })
+	return load(t, content, table.Options{}, func(f *table.File) (*Set, error) { return ReadUsers(f, Campaign{Event: e}, false) })
 }
 
 func brief(s *Set) (events []string) {
@@ -112,10 +113,10 @@ func TestAnOrderIsNeverSentInPart(t *testing.T) {
 		fmt.Fprintf(&large, ",A,1,%d,1,\n", item+2)
 	}
 	for rows, want := range map[string]string{
-		",A,1,2,x,\n":           `quantity "x" must be a whole number`,
-		",A,1,2,1.000,\n":       "thousands or decimals",
-		",A,2,2,1,\n":           "an order has one user",
-		",A,1,2,1,2999-01-01\n": "an order is delivered at one time",
+		",A,1,2,x,\n":     `quantity "x" must be a whole number`,
+		",A,1,2,1.000,\n": "thousands or decimals",
+		",A,2,2,1,\n":     "an order has one user",
+		",A,1,2,1,2999-01-01\n,A,1,3,1,2998-01-01\n": "an order is delivered at one time",
 		",,,2,1,\n":             "order_id is missing",
 		"Smith, Al,A,1,2,1,x\n": "it has 7 cells",
 		"A,1,2,1,\n":            "it has 5 of the header's 6 cells",
@@ -134,14 +135,20 @@ func TestFaultsAreNamed(t *testing.T) {
 		second:                           "line 1: type is missing; add it, or give --type",
 		`{"type":"Refund","order_id":1}`: "write it in lower case",
 		`{"data":[` + second + `]}`:      "jq .data",
-		"[\n" + second + ",\n" + second + "\n" + second + "]": "line 4: this is not JSON",
-		"[" + second + ",":                              "ends too early",
-		"// today\n[\n" + second + "]":                  "begins with text that is not JSON",
-		`[{"a":"` + strings.Repeat("x", 3<<20):          "longer than 1 MiB",
-		`{"type":"registration","uid":"1.23457E+17"}`:   "was rounded by a spreadsheet",
-		"{\"type\":\"registration\",\"name\":\"\xe9\"}": "--encoding",
-		"type,order_id,amount\nrefund,A,5\n":            "give --map amount=",
-		"type,order,uid,item_id\npurchase,A,1,1\n":      "give --map order_id=COLUMN",
+		"[\n" + second + ",\n" + second + "\n" + second + "]":        "line 4: this is not JSON",
+		`{"payload":` + strconv.Quote(second) + `}`:                  `inside "payload"; take it out first: jq -c '."payload" | fromjson'`,
+		`{"id":"e1","type":"paid","data":{"object":` + second + `}}`: `jq -c '."data" | ."object"'`,
+		"{\"type\":\"registration\",\"uid\":\"`oA\"}":                "text mark",
+		strconv.Quote(second):                                        "the event is inside a string",
+		"type,order_id,uid,item_id\npurchase,A,1,gems\n":             "if it holds SKUs, give --map sku=item_id",
+		"type,order_id,uid,item_id\npurchase,A,,1\npurchase,A,,2\n":  "row 3: uid is missing",
+		"[" + second + ",":                                           "ends too early",
+		"// today\n[\n" + second + "]":                               "begins with text that is not JSON",
+		`[{"a":"` + strings.Repeat("x", 3<<20):                       "longer than 1 MiB",
+		`{"type":"registration","uid":"1.23457E+17"}`:                "was rounded by a spreadsheet",
+		"{\"type\":\"registration\",\"name\":\"\xe9\"}":              "--encoding",
+		"type,order_id,amount\nrefund,A,5\n":                         "give --map amount=",
+		"type,order,uid,item_id\npurchase,A,1,1\n":                   "give --map order_id=COLUMN",
 	} {
 		require.Contains(t, complaints(readEvents(t, content, Options{})), want)
 	}
@@ -180,25 +187,42 @@ func TestWithheldSheetCanBeSentAsCSV(t *testing.T) {
 }
 
 func TestUsers(t *testing.T) {
-	for _, content := range []string{"1\r\n\r\n 2 \r\n1", "1,\n2,\n", "Winners of May\nUser ID\n1\n2\n", "name;uid\nAl;1\nBo;2\n"} {
+	for _, content := range []string{"1\r\n\r\n 2 \r\n1", "1,\n2,\n", "Winners of May\nUser ID\n1\n2\n", "name;uid\nAl;1\nBo;2\n",
+		" uid\n-----\n 1\n 2\n(2 rows)\n", "1\n2\n\n(2 rows affected)\n", "`1\n'2\n共2人\n", "\"1\",\n\"2\"\nTotal: 2\n", "uid,item_id\n1,1\n2,1\n"} {
 		s, err := readUsers(t, content)
 		require.Empty(t, complaints(s, err), content)
 		require.Equal(t, []string{"campaign c:1 1:1", "campaign c:2 1:1"}, brief(s), content)
 	}
-	for _, content := range []string{"ada\nbo\n", "auth0|1\nauth0|2\n", "{3f-1}\n{3f-2}\n"} {
+	for _, content := range []string{"ada\nbo\n", "auth0|1\nauth0|2\n", "{3f-1}\n{3f-2}\n", "uid\nAda Lane\n小茶\n", "a+1@example.com\nb/2==\n"} {
 		s, err := readUsers(t, content)
 		require.Empty(t, complaints(s, err), content)
 		require.Equal(t, 2, s.Len())
 	}
 	for content, want := range map[string]string{
-		"Spieler\n1\n2\n":    "looks like a heading",
-		"Players\nada\nbo\n": "looks like a heading",
-		"1 2 3\n":            "several uids",
-		"1\n#late\n2\n":      "looks like a remark",
-		"1;Al\n2;Bo\n":       "no column for uid",
-		"1,2,3\n":            "no column for uid",
-		"[\n\"a\"\n]":        "is JSON",
-		"1\n1.23457E+17\n":   "row 2: uid \"1.23457E+17\" was rounded",
+		"Spieler\n1\n2\n":      "looks like a heading",
+		"Players\nada\nbo\n":   "looks like a heading",
+		"uid\n1 2\n":           "several uids",
+		"uid\n1，2\n":           "several uids",
+		"1、2\n":                "several uids",
+		"1؛2\n":                "several uids",
+		"1/2\n":                "several uids",
+		"1。\n":                 "punctuation",
+		"(1)\n(2)\n":           "punctuation",
+		"'1',\n'2'\n":          "quote",
+		"“1”\n":                "quote",
+		"1\n-----\n2\n":        "no letter or digit",
+		"1\n(1 row)\n2\n":      "more rows follow",
+		"uid,gem count\n1,5\n": "--map 'quantity=gem count'",
+		"uid,expires\n1,5\n":   "--ignore expires",
+		"uid,item_id\n1,2\n":   "not what --item gives",
+		"uid,qty\n1,2\n1,3\n":  "with another quantity",
+		"uid,qty\n1,0\n":       "quantity is 0",
+		"1 2 3\n":              "several uids",
+		"1\n#late\n2\n":        "looks like a remark",
+		"1;Al\n2;Bo\n":         "no column for uid",
+		"1,2,3\n":              "no column for uid",
+		"[\n\"a\"\n]":          "is JSON",
+		"1\n1.23457E+17\n":     "row 2: uid \"1.23457E+17\" was rounded",
 	} {
 		require.Contains(t, complaints(readUsers(t, content)), want, content)
 	}
@@ -206,13 +230,25 @@ func TestUsers(t *testing.T) {
 
 // Whatever is read is sound for the worker, and no row is both sent and withheld.
 func FuzzRead(f *testing.F) {
-	f.Add(header + "A,1,1,1\nA,1,2,x\n\"B\",2,1,1\nB,2,2,1\n")
-	f.Add(first + "\n{\n" + second)
-	f.Add("[" + first + `,{"order_id":1,"uid":1,"item_id":1,"deliver_at":"2027/2/6 1:00"}]`)
-	f.Add("1\n2\n1\n")
-	f.Fuzz(func(t *testing.T, content string) {
-		_, _ = readUsers(t, content)
-		s, err := readEvents(t, content, purchases)
+	f.Add(header+"A,1,1,1\nA,1,2,x\n\"B\",2,1,1\nB,2,2,1\n", false)
+	f.Add(first+"\n{\n"+second, false)
+	f.Add("["+first+`,{"order_id":1,"uid":1,"item_id":1,"deliver_at":"2027/2/6 1:00"}]`, false)
+	f.Add("1\n2\n1\n", false)
+	f.Add("uid,qty\n---\n1,2\n1,3\nTotal,5", false)
+	f.Add("order_id,uid,sku,status\nA,,b,\nA,1,a,paid\nB,2,a,void\nB,,c,\nA,1,a,void\n总额,总数\n1,2", true)
+	f.Add(`{"order_id":1,"uid":1,"items":[{"sku":"a","count":2}],"status":"paid","pay":{"test":false}}`+"\n"+strconv.Quote(second), true)
+	f.Fuzz(func(t *testing.T, content string, filtered bool) {
+		if s, err := readUsers(t, content); err == nil {
+			for entry := range s.All() {
+				require.Empty(t, entry.Event().Flaw)
+				require.Len(t, entry.Event().Items, 1)
+			}
+		}
+		opts := purchases
+		if filtered {
+			opts = where(t, "status=paid")
+		}
+		s, err := readEvents(t, content, opts)
 		if err != nil {
 			return
 		}
@@ -220,7 +256,7 @@ func FuzzRead(f *testing.F) {
 			require.Empty(t, entry.Event().Flaw)
 			require.False(t, slices.ContainsFunc(s.Withheld, func(p Problem) bool { return p.Row == entry.Row }))
 		}
-		require.LessOrEqual(t, s.Len()+len(s.Withheld), s.Rows)
+		require.LessOrEqual(t, s.Len()+len(s.Withheld)+s.LeftOut, s.Rows)
 		withheld(t, s)
 	})
 }

@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
-	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -19,7 +19,7 @@ import (
 
 var (
 	// Either the file begins as JSON, or a line does after a faulty first one.
-	jsonStart = regexp.MustCompile(`\A\s*(?:\{|\[\s*(?:[\[\]{"]|\d+\s*[,\]]))|[\r\n]\s*(?:\[\s*)?\{\s*"\w+"\s*:`)
+	jsonStart = regexp.MustCompile(`\A\s*(?:\{|"\{\s*\\"|\[\s*(?:[\[\]{"]|\d+\s*[,\]]))|[\r\n]\s*(?:\[\s*)?\{\s*"\w+"\s*:`)
 	wrapper   = regexp.MustCompile(`"(\w+)"\s*:\s*\[\s*\{`)
 	// Stray lines above an array, or above an object that spans lines.
 	preamble = regexp.MustCompile(`\A(?:[^{\r\n]*[\r\n]){1,20}\s*(?:\[|\{\s*[\r\n])`)
@@ -38,6 +38,7 @@ func (s *Set) readJSON(f *table.File) error {
 	if f.Mapped() {
 		return fmt.Errorf("%s is JSON, and --map is for the columns of tables; rename the fields, with jq for example", f.Name)
 	}
+	s.ignoresFields = f.IgnoresAny(func(name string) bool { return grants.FieldName(name) != "" })
 	start, _ := f.Text.Peek(f.Text.Size())
 	start = bytes.TrimSpace(start)
 	first, err := jsontext.NewDecoder(bytes.NewReader(start), lenient...).ReadValue()
@@ -142,37 +143,82 @@ func (s *Set) addJSON(f *table.File, number int, text []byte) error {
 		}
 		s.spool.write(number, []string{string(line)})
 	}
+	event := text
+	if s.ignoresFields {
+		text = withoutIgnored(f, text)
+	}
 	e, err := grants.Parse(s.opts.Type, text)
 	if fault, ok := errors.AsType[*grants.FieldError](err); ok && fault.Field == "deliver_at" {
-		e, err = grants.Parse(s.opts.Type, respellTime(text, f.Zone()))
+		e, err = grants.Parse(s.opts.Type, respellTime(text, f.Clock()))
 	}
 	if err != nil {
 		err = advise(&e, err)
 		if m := wrapper.FindSubmatch(text); m != nil && e.BusinessID() == "" && grants.FieldName(string(m[1])) == "" {
 			err = fmt.Errorf("%w. If the events are the list under %q, take it out first: jq .%[2]s", err, m[1])
+		} else if inside := envelope(text); inside != nil && e.UID == "" {
+			err = inside
 		}
 	} else {
-		err = cmp.Or(table.CheckRounded("the id", e.ID), table.CheckRounded("the user", e.UID), table.CheckRounded("liker_uid", e.LikerUID))
+		err = cmp.Or(table.CheckIntact("the id", e.ID), table.CheckIntact("the user", e.UID), table.CheckIntact("liker_uid", e.LikerUID))
+	}
+	if !s.chooseJSON(f, number, &e, event) {
+		return nil
 	}
 	return s.add(number, &e, err)
 }
 
 // respellTime rewrites an object's deliver_at as RFC 3339, if a table could hold it.
-func respellTime(object []byte, zone *time.Location) []byte {
-	d := jsontext.NewDecoder(bytes.NewReader(object), lenient...)
-	for _, err := d.ReadToken(); err == nil && d.PeekKind() == '"'; {
-		name, _ := d.ReadToken() // Parse has checked the syntax
-		wanted := grants.FieldName(name.String()) == "deliver_at"
-		var value jsontext.Value
-		if value, err = d.ReadValue(); !wanted {
-			continue
+func respellTime(object []byte, clock table.Clock) []byte {
+	return rewrite(object, func(name string, value jsontext.Value) jsontext.Value {
+		if at, err := clock.Parse(textOf(value)); err == nil && grants.FieldName(name) == "deliver_at" {
+			return []byte(at.UTC().Format(`"` + time.RFC3339Nano + `"`))
 		}
-		if at, err := table.ParseTime(string(bytes.Trim(value, `"`)), zone); err == nil {
-			end := int(d.InputOffset())
-			return slices.Concat(object[:end-len(value)], []byte(at.UTC().Format(`"`+time.RFC3339Nano+`"`)), object[end:])
+		return value
+	})
+}
+
+// withoutIgnored leaves out an object's members that --ignore names, such as a product's type.
+func withoutIgnored(f *table.File, object []byte) []byte {
+	return rewrite(object, func(name string, value jsontext.Value) jsontext.Value {
+		if f.Ignores(name) {
+			return []byte("null")
 		}
+		return value
+	})
+}
+
+// envelope says how to take an event out of what a queue or a log has put around it.
+// It returns nil if there is none inside.
+func envelope(text jsontext.Value) error {
+	const out = "; take it out first: jq -c '%s'"
+	switch steps, found := findEvent(text, 0); {
+	case !found || len(steps) == 0:
+		return nil
+	case steps[0] == "fromjson":
+		return fmt.Errorf("the event is inside a string"+out, strings.Join(steps, " | "))
+	default:
+		return fmt.Errorf("the event is inside %s"+out, strings.TrimPrefix(steps[0], "."), strings.Join(steps, " | "))
 	}
-	return object
+}
+
+// findEvent returns the steps by which jq reaches an object that has an event's fields.
+func findEvent(value jsontext.Value, depth int) (steps []string, found bool) {
+	if depth > maxDepth {
+		return nil, false
+	}
+	if value.Kind() == '"' {
+		steps, found = findEvent([]byte(textOf(value)), depth+1)
+		return append([]string{"fromjson"}, steps...), found
+	}
+	fields := map[string]bool{}
+	for name, member := range members(value) {
+		if steps, found = findEvent(member, depth+1); found {
+			return append([]string{"." + grants.Quote(name)}, steps...), true
+		}
+		fields[grants.FieldName(name)] = true
+	}
+	delete(fields, "")
+	return nil, len(fields) > 1 && (fields["uid"] || fields["order_id"] || fields["author_uid"])
 }
 
 // advise adds the way out to the faults that a wrong or missing type causes.

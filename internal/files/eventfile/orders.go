@@ -38,7 +38,7 @@ func (s *Set) mergeOrders() {
 		for n < len(places) && places[n].order == places[0].order {
 			n++
 		}
-		for i := 0; n > 1 && i < n; i++ {
+		for i := 0; (n > 1 || s.records[places[0].index].lacksUID) && i < n; i++ {
 			r := &s.records[places[i].index]
 			parts = append(parts, part{r, s.entry(r).Event()})
 		}
@@ -54,32 +54,48 @@ func (s *Set) mergeOrders() {
 func (s *Set) mergeFirst(parts []part) (others []part) {
 	first := parts[0]
 	o, _ := orderOf(&first.event)
-	whole := first.event
-	seen := map[grants.Line]int32{whole.Items[0]: first.row}
-	var merged []*record
+	var same []part
 	others = parts[:0]
-	for _, p := range parts[1:] {
-		if other, _ := orderOf(&p.event); other != o {
+	for _, p := range parts {
+		if other, _ := orderOf(&p.event); other == o {
+			same = append(same, p)
+		} else {
 			others = append(others, p)
-			continue
 		}
+	}
+	// Shops' exports give the fields of the order itself in only one of its rows.
+	user := same[max(slices.IndexFunc(same, func(p part) bool { return !p.lacksUID }), 0)]
+	timed := same[max(slices.IndexFunc(same, func(p part) bool { return !p.event.DeliverAt.IsZero() }), 0)]
+	if user.lacksUID && s.spoiled[o] != 0 {
+		return others // The faulty row may be the one with the user.
+	}
+	whole := first.event
+	whole.UID, whole.DeliverAt, whole.Items, whole.Flaw = user.event.UID, timed.event.DeliverAt, nil, ""
+	seen := map[grants.Line]int32{}
+	for _, p := range same {
 		line := p.event.Items[0]
 		switch twin := seen[line]; {
-		case p.event.UID != whole.UID:
+		case user.lacksUID:
+			s.reject(p.record, o, "uid is missing, and no row of %s gives it", o)
+		case !p.lacksUID && p.event.UID != whole.UID:
 			s.reject(p.record, o, "uid is %s, but row %d gives %s for %s; an order has one user",
-				grants.Quote(p.event.UID), first.row, grants.Quote(whole.UID), o)
-		case !p.event.DeliverAt.Equal(whole.DeliverAt):
-			s.reject(p.record, o, "deliver_at is not that of row %d, for %s; an order is delivered at one time", first.row, o)
+				grants.Quote(p.event.UID), user.row, grants.Quote(whole.UID), o)
+		case !p.event.DeliverAt.IsZero() && !p.event.DeliverAt.Equal(whole.DeliverAt):
+			s.reject(p.record, o, "deliver_at is not that of row %d, for %s; an order is delivered at one time", timed.row, o)
 		case twin != 0 && s.opts.Repeats == "":
 			s.reject(p.record, o, "it repeats row %d (%s, %s); give --repeated-rows sum to grant both, or --repeated-rows once",
 				twin, o, grants.Lines{line}.Words())
 		case twin != 0 && s.opts.Repeats == Once:
 			s.Repeated++
-			merged = append(merged, p.record)
+		case s.isList && whole.Items != nil:
+			s.reject(p.record, o, "user %s is in row %d too, with another quantity; give each user one row", grants.Quote(whole.UID), first.row)
 		default:
 			seen[line] = p.row
-			whole.Items, merged = append(whole.Items, line), append(merged, p.record)
+			whole.Items = append(whole.Items, p.event.Items...)
 		}
+	}
+	if first.dropped {
+		return others
 	}
 	if len(whole.Items) > grants.MaxLines {
 		whole.Items = grants.Sum(whole.Items)
@@ -89,8 +105,8 @@ func (s *Set) mergeFirst(parts []part) (others []part) {
 	}
 	if s.spoiled[o] == 0 {
 		s.store(first.record, &whole)
-		for _, r := range merged {
-			r.dropped = true
+		for _, p := range same[1:] {
+			p.dropped = true
 		}
 	}
 	return others

@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/grants/telling"
 	"github.com/grantworker/grantworker/internal/files/table"
 )
 
@@ -24,14 +25,14 @@ type shape struct {
 
 var (
 	shapes = map[string]shape{
-		grants.TypePurchase:     {[]string{"order_id", "uid", "item_id", "quantity", "deliver_at", "type"}, 3},
-		grants.TypeCampaign:     {[]string{"campaign", "uid", "item_id", "quantity", "deliver_at", "type"}, 3},
+		grants.TypePurchase:     {[]string{"order_id", "uid", "item_id", "sku", "quantity", "deliver_at", "type"}, 3},
+		grants.TypeCampaign:     {[]string{"campaign", "uid", "item_id", "sku", "quantity", "deliver_at", "type"}, 3},
 		grants.TypeRegistration: {[]string{"uid", "name", "deliver_at", "type"}, 1},
 		grants.TypeLike:         {[]string{"message_id", "author_uid", "liker_uid", "like_count", "deliver_at", "type"}, 2},
 		// Items and amounts are read so that a partial refund is refused.
-		grants.TypeRefund: {[]string{"order_id", "id", "uid", "source", "item_id", "quantity", "amount", "deliver_at", "type"}, 0},
+		grants.TypeRefund: {[]string{"order_id", "id", "uid", "source", "item_id", "sku", "quantity", "amount", "deliver_at", "type"}, 0},
 	}
-	declaredShape = shape{[]string{"id", "uid", "item_id", "quantity", "deliver_at", "type"}, 3}
+	declaredShape = shape{[]string{"id", "uid", "item_id", "sku", "quantity", "deliver_at", "type"}, 3}
 )
 
 // builtIn reports whether a type exists without the catalog declaring it.
@@ -53,16 +54,18 @@ func shapeOf(typ string) shape {
 }
 
 func layoutFor(typ string) table.Layout {
+	layout := table.Layout{Field: grants.FieldName, Instead: map[string]string{"item_id": "sku"}}
 	if typ == "" {
-		return table.Layout{Field: grants.FieldName}
+		return layout
 	}
 	shape := shapeOf(typ)
-	return table.Layout{Required: shape.fields[:shape.required], Field: func(name string) string {
+	layout.Required, layout.Field = shape.fields[:shape.required], func(name string) string {
 		if field := grants.FieldName(name); slices.Contains(shape.fields, field) {
 			return field
 		}
 		return ""
-	}}
+	}
+	return layout
 }
 
 // rowReader turns a row into a JSON object, so that tables and JSON are judged
@@ -75,6 +78,10 @@ type rowReader struct {
 	// columns are those of the last row's type.
 	typ     string
 	columns []column
+	// line holds the columns that tell one line of an order from another.
+	line [3]int
+	// id is the column of the order's id, if its rows may leave the user out.
+	id int
 }
 
 type column struct {
@@ -92,7 +99,11 @@ func (s *Set) readTable(f *table.File) error {
 		return fmt.Errorf("%s has no type column; say what its rows are, as in --type purchase", f.Name)
 	}
 	s.header = rows.Header
-	r := rowReader{Reader: rows, typ: "?"}
+	r := rowReader{Reader: rows, typ: "?", line: [...]int{rows.Column("item_id"), rows.Column("sku"), rows.Column("quantity")}}
+	chosen, watched, err := s.watchColumns(rows)
+	if err != nil {
+		return err
+	}
 	var above grants.Event
 	quantityColumn, unnumbered := rows.Column("quantity"), 0
 	for row, err := range rows.All() {
@@ -100,7 +111,28 @@ func (s *Set) readTable(f *table.File) error {
 			return err
 		}
 		typ := cmp.Or(s.opts.Type, TypeName(row.Cell(typeColumn)))
+		if typ == "" && above.ID != "" && above.NamesItems() && above.ID == row.Cell(rows.Column(shapeOf(above.Type).fields[0])) {
+			typ = above.Type
+		}
 		e, problem := r.event(typ, row)
+		s.spool.write(row.Number, row.Cells)
+		// The cells of a row that is out of place may be under the wrong names.
+		if row.Err == nil && len(chosen)+len(watched) > 0 {
+			var v verdict
+			for i, column := range chosen {
+				s.filter.test(&v, i, row.Cell(column))
+			}
+			if !s.choose(row.Number, &e, v, r.lineOf(row)) {
+				above = e
+				continue
+			}
+			continues := v.filled != s.filter.all() || e.ID != "" && e.ID == above.ID
+			for _, w := range watched {
+				if cell := row.Cell(w.column); !table.IsNull(cell) || !continues {
+					w.see(&e, cell)
+				}
+			}
+		}
 		if problem != nil {
 			s.spoilNeighbours(&r, row, e, &above)
 		}
@@ -110,18 +142,57 @@ func (s *Set) readTable(f *table.File) error {
 		if len(e.Items) > 0 && table.IsNull(row.Cell(quantityColumn)) {
 			unnumbered++
 		}
-		s.spool.write(row.Number, row.Cells)
 		if err := s.add(row.Number, &e, cmp.Or(row.Err, problem)); err != nil {
 			return err
 		}
 	}
+	if slices.ContainsFunc(s.types, func(typ string) bool { return (&grants.Event{Type: typ}).NamesItems() }) {
+		s.doubts.columns = rows.CheckUnread("amount")
+	}
 	s.Notes = rows.Notes(r.used...)
-	if unnumbered > 0 && quantityColumn >= 0 {
-		s.Notes = append(s.Notes, fmt.Sprintf("Rows with an empty quantity count as 1, and the file has %d.", unnumbered))
-	} else if unnumbered > 0 {
+	s.noteUnnumbered(unnumbered, quantityColumn)
+	return nil
+}
+
+func (s *Set) noteUnnumbered(rows, quantityColumn int) {
+	if rows > 0 && quantityColumn >= 0 {
+		s.Notes = append(s.Notes, fmt.Sprintf("Rows with an empty quantity count as 1, and the file has %d.", rows))
+	} else if rows > 0 {
 		s.Notes = append(s.Notes, "No column is read as quantity, so each row counts as 1. If there is one, give --map quantity=COLUMN.")
 	}
-	return nil
+}
+
+// watchedColumn is a column that may call an order into doubt.
+type watchedColumn struct {
+	*unread
+	column int
+}
+
+// watchColumns finds the column of each condition, and then those that no flag has settled.
+func (s *Set) watchColumns(rows *table.Reader) (chosen []int, watched []watchedColumn, err error) {
+	for _, c := range s.opts.Where {
+		column, err := rows.Find("--where", c.Column)
+		if err != nil {
+			return nil, nil, err
+		}
+		chosen = append(chosen, column)
+	}
+	for _, column := range rows.Unread() {
+		if u := s.doubts.watch(rows.Header[column], telling.Of(rows.Header[column])); u != nil {
+			watched = append(watched, watchedColumn{u, column})
+		}
+	}
+	return chosen, watched, nil
+}
+
+// lineOf says what a row gives, as far as a filter needs to know. A refund's
+// row may give its quantity with a minus.
+func (r *rowReader) lineOf(row table.Row) lineText {
+	line := lineText{row.Cell(r.line[0]), row.Cell(r.line[1]), strings.TrimPrefix(row.Cell(r.line[2]), "-")}
+	if table.IsNull(line.item) && table.IsNull(line.sku) {
+		return lineText{}
+	}
+	return line
 }
 
 // spoilNeighbours withholds the orders that a faulty row may belong to, when its
@@ -133,7 +204,7 @@ func (s *Set) spoilNeighbours(r *rowReader, row table.Row, e grants.Event, above
 		}
 	}
 	// Merged cells, and some shops' exports, name an order only in its first row.
-	if e.BusinessID() == "" && row.Cell(r.Column("item_id")) != "" && (e.UID == "" || e.UID == above.UID) {
+	if e.BusinessID() == "" && r.lineOf(row) != (lineText{}) && (e.UID == "" || e.UID == above.UID) {
 		spoil(above)
 	}
 	// A separator too many or too few, further left, has moved the id.
@@ -148,8 +219,13 @@ func (s *Set) spoilNeighbours(r *rowReader, row table.Row, e grants.Event, above
 
 func (r *rowReader) use(typ string) {
 	r.typ, r.columns = typ, r.columns[:0]
+	if r.id = -1; r.Column("uid") >= 0 && (typ == grants.TypePurchase || !builtIn(typ)) {
+		r.id = r.Column(shapeOf(typ).fields[0])
+	}
+	// A SKU beside an item id is ignored, so a shop's own "Item ID" must not outdo a --map.
+	bySKU := r.Mapped("sku") && r.Column("sku") >= 0 && !r.Mapped("item_id")
 	for _, field := range shapeOf(typ).fields {
-		if index := r.Column(field); index >= 0 {
+		if index := r.Column(field); index >= 0 && (field != "item_id" || !bySKU) {
 			r.columns = append(r.columns, column{field, index})
 			if !slices.Contains(r.used, field) {
 				r.used = append(r.used, field)
@@ -164,9 +240,13 @@ func (r *rowReader) event(typ string, row table.Row) (grants.Event, error) {
 		r.use(typ)
 	}
 	var first error
+	lacksUID, hasItem := false, false
 	r.json = append(r.json[:0], `{"v":1`...)
 	for _, c := range r.columns {
-		if cell := row.Cell(c.index); cell != "" && (c.field == "name" || !table.IsNull(cell)) {
+		if table.IsNull(row.Cell(c.index)) {
+			lacksUID = lacksUID || c.field == "uid" && row.Cell(r.id) != ""
+		} else if c.field != "sku" || !hasItem {
+			hasItem = hasItem || c.field == "item_id"
 			sound := len(r.json)
 			r.json = append(append(append(r.json, `,"`...), c.field...), `":`...)
 			if err := r.appendValue(c.field, &row.Cells[c.index]); err != nil {
@@ -174,8 +254,14 @@ func (r *rowReader) event(typ string, row table.Row) (grants.Event, error) {
 			}
 		}
 	}
+	if lacksUID { // Another row may give it, so a stand-in lets the rest be checked.
+		r.json = append(r.json, `,"uid":0`...)
+	}
 	r.json = append(r.json, '}')
 	e, err := grants.Parse(typ, r.json)
+	if lacksUID {
+		e.UID = ""
+	}
 	if first != nil || err != nil {
 		return e, r.locate(&e, cmp.Or(first, advise(&e, err)))
 	}
@@ -214,10 +300,17 @@ func (r *rowReader) locate(e *grants.Event, err error) error {
 		return err
 	}
 	field, at := fault.Field, r.Column(fault.Field)
+	if field == "item_id" && at < 0 {
+		at = r.Column("sku")
+	}
 	switch {
 	case at < 0:
 		return fmt.Errorf("%w (no column is read as %s; give --map %[2]s=COLUMN)", err, field)
-	case field == "type", e.Type == grants.TypeRefund && slices.Contains([]string{"item_id", "quantity", "amount", "source"}, field):
+	case field == "type":
+		return fmt.Errorf("%w (to choose rows, give --where %s; to ignore the column, give --map type=)", err, table.Word(r.Header[at]+"=VALUE"))
+	case field == "item_id" && e.NamesItems() && strings.Contains(fault.Problem, "whole number"):
+		return fmt.Errorf("column %s: %w; if it holds SKUs, give --map %s", grants.Quote(r.Header[at]), err, table.Word("sku="+r.Header[at]))
+	case e.Type == grants.TypeRefund && slices.Contains([]string{"item_id", "sku", "quantity", "amount", "source"}, field):
 		return fmt.Errorf("%w (to ignore the column %s, give --map %s=)", err, grants.Quote(r.Header[at]), field)
 	case r.Header[at] != field:
 		return fmt.Errorf("column %s: %w", grants.Quote(r.Header[at]), err)

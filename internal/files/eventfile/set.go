@@ -28,6 +28,8 @@ type Options struct {
 	// Type is that of every event. Empty leaves it to each row.
 	Type    string
 	Repeats Repeats
+	// Where chooses the orders to take. Each condition must hold.
+	Where []Condition
 	// KeepRows makes [Set.WriteWithheld] possible, at the cost of a temporary file.
 	KeepRows bool
 }
@@ -50,9 +52,17 @@ type Set struct {
 	Withheld []Problem
 	// Repeated counts the rows that were dropped as repeats.
 	Repeated int
-	Notes    []string
+	// LeftOut counts the rows that [Options.Where] did not take.
+	LeftOut int
+	// OwnQuantities is whether a list of users gave each a quantity.
+	OwnQuantities bool
+	Notes         []string
 
-	opts Options
+	opts   Options
+	filter filter
+	doubts doubts
+	// isList is whether an order is one row, of which others can only be repeats.
+	isList bool
 	// A million events are a few blocks without pointers, which keeps them
 	// small and costs the garbage collector nothing.
 	blocks  [][]byte
@@ -64,10 +74,13 @@ type Set struct {
 	spoiled map[order]int
 	// recurring holds the hashes that several events have, once Recurs has been called.
 	recurring map[uint64]bool
+	// ignoresFields is whether --ignore names a field that events have.
+	ignoresFields bool
 	// header is nil for JSON.
-	header []string
-	spool  *spool
-	line   []byte
+	header  []string
+	spool   *spool
+	line    []byte
+	members []member
 }
 
 // record is one row's event, as JSON in a block.
@@ -77,6 +90,8 @@ type record struct {
 	block, start, size uint32
 	typ                uint16
 	inOrder, dropped   bool
+	// lacksUID marks a row that has to take its user from another of its order.
+	lacksUID bool
 }
 
 const (
@@ -110,12 +125,19 @@ func Read(f *table.File, opts Options) (*Set, error) {
 
 func read(f *table.File, opts Options, fill func(*Set, *table.File) error) (_ *Set, err error) {
 	s := &Set{Name: f.Name, Unit: "row", opts: opts, seed: maphash.MakeSeed(), typeIDs: map[string]uint16{}, spoiled: map[order]int{}}
+	s.doubts.names = map[string]*unread{}
+	if s.filter, err = newFilter(opts.Where); err != nil {
+		return nil, err
+	}
 	if opts.KeepRows {
 		if s.spool, err = newSpool(); err != nil {
 			return nil, err
 		}
 	}
-	if err := fill(s, f); err != nil {
+	if err = fill(s, f); err == nil {
+		err = cmp.Or(s.applyFilter(), s.doubts.stop(s))
+	}
+	if err != nil {
 		s.Close()
 		return nil, err
 	}
@@ -157,7 +179,7 @@ func (s *Set) add(row int, e *grants.Event, problem error) error {
 		typ = uint16(len(s.types))
 		s.typeIDs[e.Type], s.types = typ, append(s.types, e.Type)
 	}
-	r := record{boundary: s.hash(o), row: int32(row), typ: typ, inOrder: isOrder}
+	r := record{boundary: s.hash(o), row: int32(row), typ: typ, inOrder: isOrder, lacksUID: e.UID == "" && e.NamesItems()}
 	s.store(&r, e)
 	s.records = append(s.records, r)
 	return nil

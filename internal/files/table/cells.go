@@ -38,12 +38,17 @@ func isPadding(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf
 
 func unmark(cell string) string {
 	switch {
+	case cell == "`":
+		return ""
 	case len(cell) < 2:
 	case len(cell) > 2 && strings.HasPrefix(cell, `="`) && strings.HasSuffix(cell, `"`):
-		return cell[2 : len(cell)-1]
+		return strings.TrimFunc(cell[2:len(cell)-1], isPadding)
 	case cell[0] != '\'' && cell[0] != '`':
-	case strings.Contains(formulaStarts, cell[1:2]), isDigits(cell[1:2]) && cell[len(cell)-1] != cell[0]:
+	case strings.Contains(formulaStarts, cell[1:2]):
 		return cell[1:]
+	case cell[len(cell)-1] == cell[0]: // These are quotes.
+	case cell[0] == '`', isDigits(cell[1:2]): // Before a letter an apostrophe may begin a name, so it is left to [ID].
+		return strings.TrimFunc(cell[1:], isPadding)
 	}
 	return cell
 }
@@ -85,13 +90,34 @@ func cellError(field, cell, problem string) error {
 	return &grants.FieldError{Field: field, Problem: grants.Quote(cell) + " " + problem}
 }
 
-// ID returns the id in a cell, refusing one that a spreadsheet has rounded or
-// reformatted, or that stands for a missing value. What else makes an id is left
-// to [grants.CheckID]. The error is a [*grants.FieldError].
+// IsPlain reports whether a cell is a usual id: it has a digit, and otherwise only
+// letters, - and _. No check finds fault with those, so they are spared the slow ones.
+func IsPlain(cell string) (digit bool) {
+	for i := range len(cell) {
+		switch c := cell[i]; {
+		case '0' <= c && c <= '9':
+			digit = true
+		case c != '-' && c != '_' && (c|0x20 < 'a' || c|0x20 > 'z'):
+			return false
+		}
+	}
+	return digit
+}
+
+func isQuote(r rune) bool { return r == '`' || unicode.Is(unicode.Quotation_Mark, r) }
+
+// ID returns the id in a cell, without a text mark. It refuses one that a spreadsheet
+// has rounded or reformatted, that is in quotes, or that stands for a missing value. What
+// else makes an id is left to [grants.CheckID]. The error is a [*grants.FieldError].
 func ID(field, cell string) (string, error) {
+	if len(cell) > 1 && cell[0] == '\'' && cell[len(cell)-1] != '\'' {
+		cell = cell[1:]
+	}
 	switch {
-	case cell == "" || isDigits(cell):
+	case cell == "" || IsPlain(cell):
 		return cell, nil
+	case strings.TrimFunc(cell, isQuote) != cell:
+		return "", cellError(field, cell, "begins or ends with a quote; remove the quotes")
 	case slices.Contains(placeholders, cell):
 		return "", cellError(field, cell, "stands for a missing value; fill it in")
 	case strings.ContainsRune(cell, unicode.ReplacementChar):
@@ -108,11 +134,15 @@ func ID(field, cell string) (string, error) {
 			return digits, nil
 		}
 	}
-	return cell, CheckRounded(field, cell)
+	return cell, CheckIntact(field, cell)
 }
 
-// CheckRounded is the part of [ID] that suits any format: it refuses 1.23457E+17.
-func CheckRounded(field, id string) error {
+// CheckIntact is the part of [ID] that suits any format. It refuses what a table has left
+// on an id that was converted from it: 1.23457E+17, and a text mark.
+func CheckIntact(field, id string) error {
+	if id != "" && (id[0] == '`' || id[0] == '\'' || strings.HasPrefix(id, `="`)) {
+		return cellError(field, id, "begins with a table's text mark; remove it")
+	}
 	if len(id) > 3 && !isDigits(id[1:2]) && isDigits(id[:1]) && exponentForm.MatchString(id) {
 		return cellError(field, id, "was rounded by a spreadsheet"+asText)
 	}

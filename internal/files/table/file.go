@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"time"
 	_ "time/tzdata" // --timezone must work in an image without zone files
 
@@ -32,16 +33,18 @@ const (
 // Options are the flags of every command that reads a table. Embed them in the
 // command's grammar.
 type Options struct {
-	Map      map[string]string `placeholder:"FIELD=COLUMN" mapsep:"none" help:"Read a field from a column of another name, such as uid=Buyer. FIELD= ignores the field's column. May be repeated."`
-	Sheet    string            `placeholder:"NAME" help:"The sheet to read, if several have data."`
-	Encoding string            `placeholder:"NAME" help:"The encoding of text that is not UTF-8, such as gbk, shift_jis or windows-1252."`
-	Timezone string            `placeholder:"ZONE" help:"The zone of times that name none, such as UTC, Asia/Shanghai or +08:00."`
+	Map       map[string]string `placeholder:"FIELD=COLUMN" mapsep:"none" help:"Read a field from a column of another name, such as uid=Buyer. FIELD= ignores the field's column. May be repeated."`
+	Ignore    []string          `placeholder:"COLUMN" sep:"none" help:"Do not read this column, whatever it is called. May be repeated."`
+	Sheet     string            `placeholder:"NAME" help:"The sheet to read, if several have the fields."`
+	Encoding  string            `placeholder:"NAME" help:"The encoding of text that is not UTF-8, such as gbk, shift_jis or windows-1252."`
+	Timezone  string            `placeholder:"ZONE" help:"The zone of times that name none, such as UTC, Asia/Shanghai or +08:00."`
+	DateOrder DateOrder         `enum:",dmy,mdy" default:"" placeholder:"dmy|mdy" help:"Whether a date such as 06/02/2027 has its day or its month first."`
 }
 
 // Validate reports a flag that cannot be used.
 func (o Options) Validate() error {
 	_, encodingErr := o.encoding()
-	_, zoneErr := o.Zone()
+	_, zoneErr := o.Clock()
 	return cmp.Or(encodingErr, zoneErr)
 }
 
@@ -56,8 +59,13 @@ func (o Options) encoding() (encoding.Encoding, error) {
 	return enc, nil
 }
 
-// Zone returns the zone that --timezone names, or nil if it is not given.
-func (o Options) Zone() (*time.Location, error) {
+// Clock returns what --timezone and --date-order say.
+func (o Options) Clock() (Clock, error) {
+	zone, err := o.zone()
+	return Clock{zone, o.DateOrder}, err
+}
+
+func (o Options) zone() (*time.Location, error) {
 	if o.Timezone == "" {
 		return nil, nil
 	}
@@ -80,8 +88,8 @@ type File struct {
 	// Text is the content in UTF-8, and nil for a workbook.
 	Text *bufio.Reader
 
-	opts Options
-	zone *time.Location
+	opts  Options
+	clock Clock
 	// converted is whether --encoding is at work, which marks bad bytes with U+FFFD.
 	converted bool
 	book      *workbook
@@ -111,7 +119,7 @@ func (f *File) unpack(r io.Reader) error {
 	if err != nil {
 		return err
 	}
-	if f.zone, err = f.opts.Zone(); err != nil {
+	if f.clock, err = f.opts.Clock(); err != nil {
 		return err
 	}
 	raw := bufio.NewReader(r)
@@ -141,8 +149,18 @@ func begins(r *bufio.Reader, magic string) bool {
 	return bytes.Equal(start, []byte(magic))
 }
 
-// Zone is that of --timezone, or nil.
-func (f *File) Zone() *time.Location { return f.zone }
+// Clock reads the file's times.
+func (f *File) Clock() Clock { return f.clock }
+
+// Ignores reports whether --ignore names a column, or a field of JSON.
+func (f *File) Ignores(name string) bool {
+	return f.IgnoresAny(func(folded string) bool { return folded == Fold(name) })
+}
+
+// IgnoresAny reports whether a name that --ignore gives passes a test, once folded.
+func (f *File) IgnoresAny(test func(folded string) bool) bool {
+	return slices.ContainsFunc(f.opts.Ignore, func(ignored string) bool { return test(Fold(ignored)) })
+}
 
 // Mapped reports whether --map was given.
 func (f *File) Mapped() bool { return len(f.opts.Map) > 0 }

@@ -18,6 +18,8 @@ type Layout struct {
 	Field func(folded string) string
 	// Required are the fields that must have a column.
 	Required []string
+	// Instead gives a required field another that may stand in its place.
+	Instead map[string]string
 }
 
 // Fold reduces a column's name to what [Layout.Field] is given.
@@ -30,15 +32,16 @@ func Fold(name string) string {
 	}, name)
 }
 
-// naming is a layout with --map applied.
+// naming is a layout with --map and --ignore applied.
 type naming struct {
 	Layout
 	// mapped gives each field of --map its column's name.
 	mapped map[string]string
+	file   *File
 }
 
-func newNaming(layout Layout, flag map[string]string) (naming, error) {
-	n := naming{layout, map[string]string{}}
+func newNaming(layout Layout, f *File) (naming, error) {
+	n, flag := naming{layout, map[string]string{}, f}, f.opts.Map
 	for _, key := range slices.Sorted(maps.Keys(flag)) {
 		field, column := layout.Field(Fold(key)), flag[key]
 		if field == "" { // written the other way round
@@ -50,7 +53,9 @@ func newNaming(layout Layout, flag map[string]string) (naming, error) {
 		if _, repeated := n.mapped[field]; repeated {
 			return n, fmt.Errorf("--map names %s more than once; keep the one that you mean", field)
 		}
-		n.mapped[field] = strings.TrimSpace(column)
+		if n.mapped[field] = strings.TrimSpace(column); column != "" && f.Ignores(column) {
+			return n, fmt.Errorf("--map and --ignore both name the column %q; give one of them", column)
+		}
 	}
 	return n, nil
 }
@@ -60,20 +65,33 @@ func (n naming) columns(header []string) map[string][]int {
 	found := map[string][]int{}
 	taken := map[int]bool{}
 	for field, name := range n.mapped {
-		exact := slices.Contains(header, name)
-		for i, cell := range header {
-			if name != "" && (cell == name || !exact && Fold(cell) == Fold(name)) {
-				found[field], taken[i] = append(found[field], i), true
-			}
+		for _, i := range find(header, name) {
+			found[field], taken[i] = append(found[field], i), true
 		}
 	}
 	for i, cell := range header {
 		field := n.Field(Fold(cell))
-		if _, mapped := n.mapped[field]; field != "" && !mapped && !taken[i] {
+		if _, mapped := n.mapped[field]; field != "" && !mapped && !taken[i] && !n.file.Ignores(cell) {
 			found[field] = append(found[field], i)
 		}
 	}
 	return found
+}
+
+// find returns the columns that a flag means by a name. An exact match goes before a folded one.
+func find(header []string, name string) (columns []int) {
+	exact := slices.Contains(header, name)
+	for i, cell := range header {
+		if name != "" && (cell == name || !exact && Fold(cell) == Fold(name)) {
+			columns = append(columns, i)
+		}
+	}
+	return columns
+}
+
+// missing returns the required fields that have no column.
+func (n naming) missing(found map[string][]int) []string {
+	return slices.DeleteFunc(slices.Clone(n.Required), func(field string) bool { return found[field] != nil || found[n.Instead[field]] != nil })
 }
 
 // best returns the first of the rows that name the most fields, and how many.
@@ -86,7 +104,8 @@ func (n naming) best(rows []Row) (index, fields int) {
 	return index, fields
 }
 
-func (r *Reader) adopt(n naming, header Row) error {
+func (r *Reader) adopt(header Row) error {
+	n := r.naming
 	r.Header, r.headerRow = header.Cells, header.Number
 	for r.Header[len(r.Header)-1] == "" {
 		r.Header = r.Header[:len(r.Header)-1]
@@ -102,20 +121,46 @@ func (r *Reader) adopt(n naming, header Row) error {
 	}
 	for _, field := range slices.Sorted(maps.Keys(n.mapped)) {
 		if name := n.mapped[field]; name != "" && found[field] == nil {
-			return fmt.Errorf("%s: --map names the column %q, but row %d has %s", r.file.Name, name, header.Number, quoteAll(r.Header))
+			return r.noColumn("--map", name)
 		}
 	}
-	return r.Require(n.Required...)
-}
-
-// Require reports the fields that have no column.
-func (r *Reader) Require(fields ...string) error {
-	missing := slices.DeleteFunc(slices.Clone(fields), func(field string) bool { return r.Column(field) >= 0 })
+	for _, name := range r.file.opts.Ignore {
+		if find(r.Header, name) == nil {
+			return r.noColumn("--ignore", name)
+		}
+	}
+	missing := n.missing(found)
 	if len(missing) == 0 {
 		return nil
 	}
-	return fmt.Errorf("%s: no column for %s; row %d has %s. Add a header row, rename the column, or give --map %s=COLUMN",
-		r.file.Name, strings.Join(missing, ", "), r.headerRow, quoteAll(r.Header), missing[0])
+	flag := "--map " + missing[0] + "=COLUMN"
+	if other := n.Instead[missing[0]]; other != "" {
+		flag += " or --map " + other + "=COLUMN"
+	}
+	return fmt.Errorf("%s: no column for %s; row %d has %s. Add a header row, rename the column, or give %s",
+		r.file.Name, strings.Join(missing, ", "), r.headerRow, quoteAll(r.Header), flag)
+}
+
+func (r *Reader) noColumn(flag, name string) error {
+	return fmt.Errorf("%s: %s names the column %q, but row %d has %s", r.file.Name, flag, name, r.headerRow, quoteAll(r.Header))
+}
+
+// Find returns the index of the one column that a flag names.
+func (r *Reader) Find(flag, name string) (int, error) {
+	switch at := find(r.Header, name); len(at) {
+	case 0:
+		return 0, r.noColumn(flag, name)
+	case 1:
+		r.found[at[0]] = true
+		return at[0], nil
+	}
+	return 0, fmt.Errorf("%s: %s names the column %q, but several are called that; rename the others", r.file.Name, flag, name)
+}
+
+// Mapped reports whether --map speaks of a field, if only to say that it has no column.
+func (r *Reader) Mapped(field string) bool {
+	_, mapped := r.naming.mapped[field]
+	return mapped
 }
 
 // checkTitle refuses a row above the header that would pass for data, as when a
@@ -133,15 +178,21 @@ func (r *Reader) checkTitle(row Row) error {
 	return nil
 }
 
-// Notes are what a person should know about the reading: the rows passed over
-// above the header, and the columns that none of the fields came from. With no
+// Notes are what a person should know about the reading: the sheets and rows that
+// were passed over, and the columns that none of the fields came from. With no
 // fields given, all of the layout's count.
 func (r *Reader) Notes(fields ...string) []string {
 	var notes, unused []string
-	if len(r.titles) > 0 {
-		notes = append(notes, fmt.Sprintf("Passed over above the header in row %d: %s", r.headerRow, quoteAll(r.titles)))
+	if book := r.file.book; book != nil && len(book.passedOver) > 0 {
+		notes = append(notes, fmt.Sprintf("Read the sheet %s. Passed over, since they lack the fields: %s", grants.Quote(book.sheet), quoteAll(book.passedOver)))
 	}
-	used := map[int]bool{}
+	if len(r.titles) > 0 {
+		notes = append(notes, fmt.Sprintf("Passed over above the header in row %d: %s", r.headerRow, quoteAll(texts(r.titles))))
+	}
+	if len(r.summary) > 0 {
+		notes = append(notes, fmt.Sprintf("Passed over as a summary, from row %d on: %s", r.summary[0].Number, quoteAll(texts(r.summary))))
+	}
+	used := maps.Clone(r.found)
 	for field, column := range r.columns {
 		used[column] = used[column] || fields == nil || slices.Contains(fields, field)
 	}
@@ -157,6 +208,13 @@ func (r *Reader) Notes(fields ...string) []string {
 		notes = append(notes, "Unused columns: "+quoteAll(unused))
 	}
 	return notes
+}
+
+func texts(rows []Row) (texts []string) {
+	for _, row := range rows {
+		texts = append(texts, strings.Join(row.filled(), " "))
+	}
+	return texts
 }
 
 func quoteAll(names []string) string {

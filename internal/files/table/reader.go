@@ -2,7 +2,6 @@ package table
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -37,6 +36,14 @@ func (r Row) Cell(column int) string {
 	return r.Cells[column]
 }
 
+func (r Row) filled() []string {
+	return slices.DeleteFunc(slices.Clone(r.Cells), func(cell string) bool { return cell == "" })
+}
+
+func (r Row) first() string {
+	return r.Cells[slices.IndexFunc(r.Cells, func(cell string) bool { return cell != "" })]
+}
+
 // source gives every row, empty ones too, and then io.EOF. It may append to cells.
 type source interface {
 	next(cells []string) ([]string, error)
@@ -52,8 +59,12 @@ type Reader struct {
 	number    int
 	ahead     []Row
 	headerRow int
-	titles    []string
+	naming    naming
 	columns   map[string]int
+	// found are the columns that [Reader.Find] has given out.
+	found map[int]bool
+	// titles and summary are the rows above the header and below the last of the data.
+	titles, summary []Row
 	// remarks is whether a sheet has cells to the right of its header.
 	remarks bool
 }
@@ -66,14 +77,14 @@ func (f *File) Rows(layout Layout) (*Reader, error) { return f.rows(layout, "") 
 func (f *File) List(layout Layout) (*Reader, error) { return f.rows(layout, layout.Required[0]) }
 
 func (f *File) rows(layout Layout, bareField string) (*Reader, error) {
-	n, err := newNaming(layout, f.opts.Map)
+	n, err := newNaming(layout, f)
 	if err != nil {
 		return nil, err
 	}
-	r := &Reader{file: f, source: f.book, columns: map[string]int{}}
+	r := &Reader{file: f, source: f.book, naming: n, columns: map[string]int{}, found: map[int]bool{}}
 	if f.book == nil {
 		r.source = &delimited{file: f, lines: Lines(f.Text), separator: f.separator(n)}
-	} else if err := f.book.choose(f.opts.Sheet); err != nil {
+	} else if err := f.book.choose(f.opts.Sheet, func() bool { return f.hasFields(n) }); err != nil {
 		return nil, fmt.Errorf("%s: %w", f.Name, err)
 	}
 	rows, err := r.sample()
@@ -84,22 +95,35 @@ func (f *File) rows(layout Layout, bareField string) (*Reader, error) {
 		return nil, fmt.Errorf("%s: %w", f.Name, errEmpty)
 	}
 	at, fields := n.best(rows)
-	if fields == 0 && bareField != "" && len(n.mapped) == 0 && !slices.ContainsFunc(rows, isWide) {
+	if fields == 0 && bareField != "" && !r.mapsColumns() && !slices.ContainsFunc(rows, isWide) {
 		r.Header, r.columns[bareField], r.ahead = []string{bareField}, 0, rows
 		return r, nil
 	}
-	if err := r.adopt(n, rows[at]); err != nil {
+	if err := r.adopt(rows[at]); err != nil {
 		return nil, err
 	}
 	for _, row := range rows[:at] {
 		if err := r.checkTitle(row); err != nil {
 			return nil, err
 		}
-		r.titles = append(r.titles, strings.TrimSpace(strings.Join(row.Cells, " ")))
 	}
-	r.ahead = rows[at+1:]
+	r.titles, r.ahead = rows[:at], rows[at+1:]
 	return r, nil
 }
+
+// hasFields reports whether the workbook's open sheet has a header with all that is required.
+func (f *File) hasFields(n naming) bool {
+	trial := Reader{file: f, source: f.book}
+	rows, err := trial.sample()
+	at, fields := n.best(rows)
+	if fields == 0 {
+		return err != nil // A sheet that cannot be read may have them.
+	}
+	return len(n.missing(n.columns(rows[at].Cells))) == 0 && (fields > 1 || len(n.Required) > 0)
+}
+
+// mapsColumns reports whether a flag names a column, which a bare list cannot have.
+func (r *Reader) mapsColumns() bool { return len(r.naming.mapped)+len(r.file.opts.Ignore) > 0 }
 
 func isWide(row Row) bool { return !tidy(row.Cells[1:]) }
 
@@ -160,8 +184,8 @@ func (r *Reader) read(spare []string) (Row, error) {
 	return Row{}, r.Errorf(r.number, "two million rows on end are empty; delete them")
 }
 
-// All yields the rows, leaving out empty ones and repeats of the header. A row's
-// slice of cells is reused for the next. An error is the last thing yielded.
+// All yields the rows, leaving out empty ones, rulers, repeats of the header and a
+// summary at the end. A row's slice of cells is reused for the next. An error is the last thing yielded.
 func (r *Reader) All() iter.Seq2[Row, error] {
 	return func(yield func(Row, error) bool) {
 		var row Row
@@ -175,10 +199,20 @@ func (r *Reader) All() iter.Seq2[Row, error] {
 				}
 				return
 			}
-			if r.file.book != nil && !r.Bare() && !r.square(&row) || r.repeatsHeader(row) {
+			if !r.Bare() && (r.file.book != nil && !r.square(&row) || isRuler(row)) || r.repeatsHeader(row) || r.holdSummary(row) {
+				if len(r.summary) > sampleRows {
+					yield(row, r.Errorf(r.summary[0].Number, "from here on, more than %d rows look like totals or remarks; delete them", sampleRows))
+					return
+				}
 				continue
 			}
-			if row.Err = cmp.Or(checkTotal(row), r.checkWidth(row)); !yield(row, nil) {
+			for _, held := range r.summary {
+				if held.Err = errSummary; !yield(held, nil) {
+					return
+				}
+			}
+			r.summary = nil
+			if row.Err = r.checkWidth(row); !yield(row, nil) {
 				return
 			}
 		}
@@ -201,16 +235,6 @@ func (r *Reader) repeatsHeader(row Row) bool {
 		}
 	}
 	return true
-}
-
-// checkTotal keeps a row of sums from passing for the order "Total".
-func checkTotal(row Row) error {
-	first := row.Cells[slices.IndexFunc(row.Cells, func(cell string) bool { return cell != "" })]
-	switch label, _, _ := strings.Cut(first, ":"); label {
-	case "Total", "TOTAL", "total", "Totals", "Subtotal", "Grand Total", "Grand total", "Sum", "SUM", "合计", "总计", "合計":
-		return errors.New("it looks like a row of totals; delete it")
-	}
-	return nil
 }
 
 // checkWidth catches cells that a lost or stray separator has moved.

@@ -10,12 +10,30 @@ import (
 	"github.com/xuri/excelize/v2"
 )
 
-// Only forms that cannot be mistaken are read: 01/02/2027 is not among them.
+// DateOrder says how to read 06/02/2027. With none, such a date is refused.
+type DateOrder string
+
+// The orders.
+const (
+	DayFirst   DateOrder = "dmy"
+	MonthFirst DateOrder = "mdy"
+)
+
+// Clock supplies what the text of a time leaves open. The zero value supplies nothing.
+type Clock struct {
+	Zone  *time.Location
+	Order DateOrder
+}
+
 var (
-	dateLayouts = []string{"2006-1-2", "2006/1/2", "2006.1.2", "2 Jan 2006", "2-Jan-2006", "Jan 2, 2006", "2 January 2006", "January 2, 2006"}
-	timeOfDay   = regexp.MustCompile(`^(.+?)(?:T|,? +)(\d{1,2}:\d\d)(:\d\d(?:[.,]\d+)?)? ?([AP]M)? ?(Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?$`)
+	dateLayouts = []string{"2006-1-2", "2006/1/2", "2006.1.2", "2006年1月2日", "2 Jan 2006", "2-Jan-2006", "Jan 2, 2006", "2 January 2006", "January 2, 2006"}
+	// A year of two digits has no layout, since it may also come first.
+	orderedLayouts = map[DateOrder][]string{DayFirst: {"2/1/2006", "2.1.2006", "2-1-2006"}, MonthFirst: {"1/2/2006", "1.2.2006", "1-2-2006"}}
+	yearLast       = regexp.MustCompile(`^\d\d?[/.-]\d\d?[/.-]\d{4}\b`)
+	timeOfDay      = regexp.MustCompile(`^(.+?)(?:T|,? +)(\d{1,2}:\d\d)(:\d\d(?:[.,]\d+)?)? ?([AP]M)? ?(Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?$`)
 
 	errTimeForm = errors.New("is not a time in a form that has only one reading; write it as 2027-02-06 15:04:05 or 2027-02-06T15:04:05+08:00")
+	errNoOrder  = errors.New("does not have its year first; write it as 2027-02-06, or read the file with --date-order dmy or --date-order mdy")
 	errNoZone   = errors.New("has no time zone; add one, as in 2027-02-06T15:04:05+08:00, or give --timezone")
 )
 
@@ -35,22 +53,22 @@ func (r *Reader) TimeText(cell string) string {
 // Time returns the time in a cell. The error is a [*grants.FieldError].
 func (r *Reader) Time(field, cell string) (time.Time, error) {
 	cell = r.TimeText(cell)
-	t, err := ParseTime(cell, r.file.zone)
+	t, err := r.file.clock.Parse(cell)
 	if err != nil {
 		return t, cellError(field, cell, err.Error())
 	}
 	return t, nil
 }
 
-// ParseTime reads a date, with or without a time of day. The zone, which may be
-// nil, is for text that names none. The error reads on from the text.
-func ParseTime(text string, zone *time.Location) (time.Time, error) {
+// Parse reads a date, with or without a time of day. The error reads on from the text.
+func (c Clock) Parse(text string) (time.Time, error) {
 	if t, err := time.Parse(time.RFC3339, text); err == nil {
 		return t, nil
 	}
+	zone := c.Zone
 	wall, err := time.Parse(time.DateTime, text)
 	if err != nil {
-		if wall, zone, err = parseLoosely(strings.ToUpper(text), zone); err != nil {
+		if wall, zone, err = c.parseLoosely(strings.ToUpper(text)); err != nil {
 			return time.Time{}, err
 		}
 	}
@@ -64,8 +82,8 @@ func ParseTime(text string, zone *time.Location) (time.Time, error) {
 	return t, nil
 }
 
-func parseLoosely(text string, zone *time.Location) (time.Time, *time.Location, error) {
-	clockLayout := ""
+func (c Clock) parseLoosely(text string) (time.Time, *time.Location, error) {
+	clockLayout, zone := "", c.Zone
 	if m := timeOfDay.FindStringSubmatch(text); m != nil {
 		text, clockLayout = m[1]+" "+m[2]+m[3]+m[4], " 15:04"
 		if m[4] != "" {
@@ -90,10 +108,16 @@ func parseLoosely(text string, zone *time.Location) (time.Time, *time.Location, 
 			zone = time.FixedZone(offset, seconds)
 		}
 	}
-	for _, layout := range dateLayouts {
+	layouts, refusal := dateLayouts, errTimeForm
+	if yearLast.MatchString(text) {
+		if layouts, refusal = orderedLayouts[c.Order], errNoOrder; c.Order != "" {
+			refusal = errors.New("is not a time under --date-order " + string(c.Order))
+		}
+	}
+	for _, layout := range layouts {
 		if wall, err := time.Parse(layout+clockLayout, text); err == nil {
 			return wall, zone, nil
 		}
 	}
-	return time.Time{}, nil, errTimeForm
+	return time.Time{}, nil, refusal
 }

@@ -17,6 +17,9 @@ type workbook struct {
 	file     *excelize.File
 	rows     *excelize.Rows
 	date1904 bool
+	// sheet is the one being read, and passedOver the others that have data but not the fields.
+	sheet      string
+	passedOver []string
 	// numbers gives the values of numeric cells another spelling, if they need one.
 	numbers map[string]string
 }
@@ -49,22 +52,40 @@ func (w *workbook) close() {
 	}
 }
 
-// choose opens the named sheet, or else the only visible one that has data.
-func (w *workbook) choose(name string) (err error) {
-	sheets := w.file.GetSheetList()
-	if name == "" {
-		sheets = slices.DeleteFunc(sheets, func(sheet string) bool { return !w.showsData(sheet) })
-		switch len(sheets) {
-		case 0:
-			return errEmpty
-		case 1:
-			name = sheets[0]
-		default:
-			return fmt.Errorf("the sheets %s all have data; choose one with --sheet", quoteAll(sheets))
+// choose opens the named sheet, or else the only visible one that has data, or else
+// the only one of those for which hasFields holds while it is open.
+func (w *workbook) choose(name string, hasFields func() bool) error {
+	if name != "" {
+		return w.open(name)
+	}
+	sheets := slices.DeleteFunc(w.file.GetSheetList(), func(sheet string) bool { return !w.showsData(sheet) })
+	switch len(sheets) {
+	case 0:
+		return errEmpty
+	case 1:
+		return w.open(sheets[0])
+	}
+	var fitting []string
+	for _, sheet := range sheets {
+		if w.open(sheet) != nil || hasFields() {
+			fitting = append(fitting, sheet)
+		} else {
+			w.passedOver = append(w.passedOver, sheet)
 		}
 	}
-	if w.rows, err = w.file.Rows(name); err != nil {
-		return fmt.Errorf("there is no sheet %q; the sheets are %s", name, quoteAll(sheets))
+	if len(fitting) != 1 {
+		return fmt.Errorf("the sheets %s all have data, and %d of them have the fields; choose one with --sheet", quoteAll(sheets), len(fitting))
+	}
+	return w.open(fitting[0])
+}
+
+func (w *workbook) open(sheet string) (err error) {
+	if w.rows != nil {
+		_ = w.rows.Close()
+	}
+	w.sheet = sheet
+	if w.rows, err = w.file.Rows(sheet); err != nil {
+		return fmt.Errorf("there is no sheet %q; the sheets are %s", sheet, quoteAll(w.file.GetSheetList()))
 	}
 	return nil
 }

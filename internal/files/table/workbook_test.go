@@ -47,6 +47,19 @@ func TestWorkbookKeepsIDs(t *testing.T) {
 	require.Equal(t, []string{"9="}, rows)
 }
 
+func TestTheOneSheetWithTheFieldsIsRead(t *testing.T) {
+	content := book(t, func(f *excelize.File) error {
+		_, _ = f.NewSheet("Read me")
+		_ = f.MoveSheet("Read me", "Sheet1")
+		return f.SetSheetCol("Read me", "A1", &[]string{"Name", "Exported today"})
+	})
+	rows, err := readPeople(t, content, Options{})
+	require.NoError(t, err)
+	require.Equal(t, []string{"123456789012345=Al"}, rows)
+	r, _ := open(t, content, Options{})
+	require.Equal(t, []string{`Read the sheet "Sheet1". Passed over, since they lack the fields: "Read me"`}, r.Notes())
+}
+
 func TestWorkbookAmbiguityIsNamed(t *testing.T) {
 	for want, edit := range map[string]func(*excelize.File) error{
 		`row 7: uid "1.23457E+15" was rounded`:              func(f *excelize.File) error { return f.SetCellInt("Sheet1", "A7", 1234567890123450) },

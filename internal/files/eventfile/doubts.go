@@ -1,0 +1,112 @@
+package eventfile
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/grants/telling"
+	"github.com/grantworker/grantworker/internal/files/table"
+)
+
+// doubts gathers the reasons to think that what is not read would change what is granted.
+// They stop the whole file, since no single row is at fault.
+type doubts struct {
+	watched []*unread
+	// columns is what the header alone calls into doubt.
+	columns error
+	// names holds what is known about the members of JSON that were met so far.
+	names map[string]*unread
+	// objects counts the orders in JSON, since one that lacks a member is not seen by its watcher.
+	objects int
+}
+
+// unread is a column, or a member of JSON, that no field is read from and whose name tells.
+type unread struct {
+	name   string
+	topics telling.Topic
+	// orders and refunds count the values in those rows, where they may say whether one stands.
+	orders, refunds tally
+	// doubted is what a value has called into doubt.
+	doubted telling.Topic
+}
+
+// watch returns nil for a name that tells nothing.
+func (d *doubts) watch(name string, topics telling.Topic) *unread {
+	if topics == 0 {
+		return nil
+	}
+	d.watched = append(d.watched, &unread{name: name, topics: topics})
+	return d.watched[len(d.watched)-1]
+}
+
+// see takes the value that goes with an event.
+func (u *unread) see(e *grants.Event, value string) {
+	if table.IsNull(value) {
+		value = ""
+	}
+	// A refund is expected to speak of refunds, so only its status can tell against it.
+	values, topics := &u.orders, u.topics&telling.Standing
+	if e.Type == grants.TypeRefund {
+		if values, topics = &u.refunds, u.topics&telling.Status; value != "" && u.topics&(telling.Quantity|telling.Part) != 0 {
+			u.doubted |= telling.Part
+		}
+	} else if !e.NamesItems() {
+		return
+	}
+	// An empty value casts doubt only beside others: a column may be empty throughout.
+	if topics != 0 && values.add(value) && u.doubted&telling.Standing == 0 {
+		if value != "" && !telling.Stands(topics, value) || len(values.counts) > 1 && values.counts[""] != nil && !telling.Stands(topics, "") {
+			u.doubted |= topics
+		}
+	}
+}
+
+// stop returns all the doubts as one error, with the flags that settle each.
+func (d *doubts) stop(s *Set) error {
+	what, stops := "column", []error{d.columns}
+	if s.header == nil {
+		what = "field"
+	}
+	for _, u := range d.watched {
+		if lacking := d.objects - u.orders.total; u.orders.total > 0 && !telling.Stands(u.topics, "") {
+			for range lacking {
+				u.see(&grants.Event{Type: grants.TypePurchase}, "")
+			}
+		}
+	}
+	// A filter on the status, or a quantity's --map, mostly settles the other columns too.
+	statusDoubted := slices.ContainsFunc(d.watched, func(u *unread) bool { return u.doubted&telling.Standing == telling.Status })
+	for _, u := range d.watched {
+		say := func(format string, args ...any) {
+			stops = append(stops, fmt.Errorf("%s: the %s %s %s", s.Name, what, grants.Quote(u.name), fmt.Sprintf(format, args...)))
+		}
+		ignore := "--ignore " + table.Word(u.name)
+		switch {
+		case u.doubted&telling.Quantity != 0:
+			say("may be the quantity, in events that have none; rename it to quantity if it is, or give %s if it is not", ignore)
+		case u.doubted&telling.Expiry != 0:
+			say("may say when the items end, and is not read; give %s to go on without it", ignore)
+		case u.doubted&telling.Part != 0:
+			say("may say that a refund is for part of its order; give %s if each is for the whole", ignore)
+		case statusDoubted && u.doubted != telling.Status, d.columns != nil && u.topics&telling.Quantity != 0:
+		case u.doubted != 0 && u.orders.counts != nil:
+			say("may say whether an order stands. It has %s. Give %s with the values to take, or %s to take them all", &u.orders, u.where(&u.orders), ignore)
+		case u.doubted != 0:
+			say("may say whether a refund stands. It has %s. Give %s with the values to take, or %s to take them all", &u.refunds, u.where(&u.refunds), ignore)
+		}
+	}
+	return errors.Join(stops...)
+}
+
+// where suggests the values that plainly stand, if they are few.
+func (u *unread) where(t *tally) string {
+	const few = 3
+	standing := slices.DeleteFunc(t.values(), func(value string) bool { return !telling.Stands(u.doubted, value) })
+	if len(standing) == 0 || len(standing) > few {
+		standing = []string{"VALUE"}
+	}
+	return "--where " + table.Word(u.name+"="+strings.Join(standing, ","))
+}
