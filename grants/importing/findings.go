@@ -8,7 +8,7 @@ import (
 // Rule is a way in which a row of an import can be wrong.
 type Rule string
 
-// The rules. Only Overspent lets an import go on.
+// The rules. Only Overspent and NamedAlready let an import go on.
 const (
 	InvalidRow     Rule = "invalid"
 	RepeatedKey    Rule = "repeated_key"
@@ -20,6 +20,9 @@ const (
 	OverStock      Rule = "over_stock"
 	SettledAlready Rule = "settled_otherwise"
 	Overspent      Rule = "overspent"
+	NameTaken      Rule = "name_taken"
+	TwoNames       Rule = "two_names"
+	NamedAlready   Rule = "named_already"
 )
 
 // MaxFindings is how many findings of each rule are kept. The rest are counted.

@@ -10,6 +10,7 @@ import (
 	"github.com/grantworker/grantworker/internal/commands/cli"
 	"github.com/grantworker/grantworker/internal/files/backpackfile"
 	"github.com/grantworker/grantworker/internal/files/table"
+	"github.com/grantworker/grantworker/store"
 	"github.com/grantworker/grantworker/store/admin"
 )
 
@@ -22,6 +23,7 @@ type importCommands struct {
 
 type importCommand struct {
 	File   string `arg:"" help:"The table's export (uid, item_id, status, idempotent, create_time), or - for standard input."`
+	Names  bool   `help:"The file is the users' names (uid, name), and not their backpacks."`
 	DryRun bool   `help:"Report what would be added and which rows break a rule, and change nothing."`
 	table.Options
 	acting
@@ -42,6 +44,9 @@ func (c importCommand) Run(ctx context.Context, env *cli.Env) error {
 	if _, err := s.Rules(ctx); err != nil { // before a long read
 		return err
 	}
+	if c.Names {
+		return c.importNames(ctx, env, s)
+	}
 	file, notes, err := backpackfile.Read(ctx, c.File, env.Stdin, c.Options)
 	if err != nil {
 		return err
@@ -58,12 +63,20 @@ func (c importCommand) Run(ctx context.Context, env *cli.Env) error {
 	if err != nil {
 		return err
 	}
+	return c.finish(env, report, file.Name, report.Problems)
+}
+
+type printable interface {
+	print(env *cli.Env, file string)
+}
+
+func (c importCommand) finish(env *cli.Env, report printable, file string, problems importing.Findings) (err error) {
 	if c.JSON {
 		err = cli.PrintJSON(env, report)
 	} else {
-		report.print(env, file.Name)
+		report.print(env, file)
 	}
-	if err == nil && report.Problems.Total() > 0 {
+	if err == nil && problems.Total() > 0 {
 		return cli.ErrDiscrepancy
 	}
 	return err
@@ -96,10 +109,54 @@ func (r importReport) print(env *cli.Env, name string) {
 	if r.Revoked > 0 {
 		env.Linef("New rows that arrive revoked, since their order was refunded here: %d.", r.Revoked)
 	}
+	printEnding(env, r.DryRun, r.Written)
+}
+
+type namesReport struct {
+	DryRun bool `json:"dry_run"`
+	Rows   int  `json:"rows"`
+	importing.NamesReport
+}
+
+func (c importCommand) importNames(ctx context.Context, env *cli.Env, s *store.Store) error {
+	file, notes, err := backpackfile.ReadNames(ctx, c.File, env.Stdin, c.Options)
+	if err != nil {
+		return err
+	}
+	for _, note := range notes {
+		env.Notef("%s", note)
+	}
+	report := namesReport{DryRun: c.DryRun, Rows: len(file.Rows) + file.Problems.Total()}
+	if c.DryRun {
+		report.NamesReport, err = admin.PreviewNames(ctx, s, file)
+	} else {
+		report.NamesReport, err = admin.ImportNames(ctx, s, file, c.operator(""))
+	}
+	if err != nil {
+		return err
+	}
+	return c.finish(env, report, file.Name, report.Problems)
+}
+
+func (r namesReport) print(env *cli.Env, name string) {
+	printFindings(env, name, r.Problems)
+	printFindings(env, "Warning: "+name, r.Warnings)
+	switch problems := r.Problems.Total(); {
+	case problems > 0 && r.Written:
+		env.Linef("Stopped after setting %d names, because someone took a name meanwhile. Put the rows above right, and import again.", r.NewNames)
+	case problems > 0:
+		env.Linef("Rows that break a rule: %d of %d. Nothing was imported.", problems, r.Rows)
+	default:
+		env.Linef("Rows: %d. New names: %d. Rows with no name: %d.", r.Rows, r.NewNames, r.Nameless)
+		printEnding(env, r.DryRun, r.Written)
+	}
+}
+
+func printEnding(env *cli.Env, dryRun, written bool) {
 	switch {
-	case r.DryRun:
+	case dryRun:
 		env.Linef("Dry run: nothing was changed.")
-	case r.Written:
+	case written:
 		env.Linef("Imported.")
 	default:
 		env.Linef("Nothing to add.")

@@ -72,9 +72,26 @@ func TestSpendingCannotBeLeftOut(t *testing.T) {
 	require.ErrorContains(t, err, "no column for status")
 }
 
+func TestAColumnThatMayBeTheQuantityStops(t *testing.T) {
+	_, err := read("uid,item_id,status,idempotent,create_time,数量\n7,1,0,1_3_A,2024-01-01,500\n")
+	require.ErrorContains(t, err, "give --map quantity=数量 if it is, or --ignore 数量")
+}
+
+func TestARowThatWasTakenBackIsNotImported(t *testing.T) {
+	file, err := read("uid,item_id,status,idempotent,create_time,deleted_at\n7,1,0,1_3_A,2024-01-01,NULL\n7,1,0,1_3_B,2024-01-01,2024-02-01\n")
+	require.NoError(t, err)
+	require.Len(t, file.Rows, 1)
+	require.Contains(t, file.Problems.Rows[0].Detail, "--ignore deleted_at")
+}
+
 func FuzzRead(f *testing.F) {
 	f.Add("7,1,0,1_4_spring:7,2024-01-01,5,2\n7,1,1,1_3_A,2024-01-01 10:00:00,,\n")
 	f.Fuzz(func(t *testing.T, rows string) {
+		if names, _, err := backpackfile.ReadNames(t.Context(), "-", strings.NewReader("uid,name\n"+rows), table.Options{}); err == nil {
+			for _, row := range names.Rows {
+				require.NoError(t, grants.CheckID("uid", row.UID))
+			}
+		}
 		file, err := read(header + rows)
 		if err != nil {
 			return
