@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 
+	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/internal/commands/cli"
 	"github.com/grantworker/grantworker/internal/config"
 	"github.com/grantworker/grantworker/internal/files/eventfile"
@@ -83,6 +84,10 @@ func (c *reconcileCommand) Run(ctx context.Context, env *cli.Env) error {
 func writeEvents(to io.Writer, entries []eventfile.Entry) error {
 	w := bufio.NewWriter(to) // keeps its first error for Flush
 	for _, entry := range entries {
+		if grants.Decode("", entry.JSON).Type == entry.Type { // An ambiguous event is kept as it came.
+			_, _ = fmt.Fprintf(w, "%s\n", entry.JSON)
+			continue
+		}
 		_, _ = fmt.Fprintf(w, "{\"type\":%q,%s\n", entry.Type, entry.JSON[1:])
 	}
 	return w.Flush()

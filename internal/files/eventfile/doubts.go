@@ -21,6 +21,9 @@ type doubts struct {
 	names map[string]*unread
 	// objects counts the orders in JSON, since one that lacks a member is not seen by its watcher.
 	objects int
+	// ambiguous counts the events in JSON that the workers will park, unless the catalog says otherwise.
+	ambiguous      int
+	firstAmbiguous Problem
 }
 
 // unread is a column, or a member of JSON, that no field is read from and whose name tells.
@@ -77,6 +80,10 @@ func (d *doubts) stop(s *Set) error {
 			}
 		}
 	}
+	if d.ambiguous > 0 {
+		s.Notes = append(s.Notes, fmt.Sprintf("Warning: events that may park as ambiguous: %d, such as %s. --ignore FIELD leaves a field out.",
+			d.ambiguous, s.Describe(d.firstAmbiguous)))
+	}
 	// A filter on the status, or a quantity's --map, mostly settles the other columns too.
 	statusDoubted := slices.ContainsFunc(d.watched, func(u *unread) bool { return u.doubted&telling.Standing == telling.Status })
 	for _, u := range d.watched {
@@ -85,10 +92,6 @@ func (d *doubts) stop(s *Set) error {
 		}
 		ignore := "--ignore " + table.Word(u.name)
 		switch {
-		case u.doubted&telling.Quantity != 0:
-			say("may be the quantity, in events that have none; rename it to quantity if it is, or give %s if it is not", ignore)
-		case u.doubted&telling.Expiry != 0:
-			say("may say when the items end, and is not read; give %s to go on without it", ignore)
 		case u.doubted&telling.Part != 0:
 			say("may say that a refund is for part of its order; give %s if each is for the whole", ignore)
 		case statusDoubted && u.doubted != telling.Status, d.columns != nil && u.topics&telling.Quantity != 0:

@@ -69,14 +69,10 @@ func TestWhatIsNotReadIsNotGuessed(t *testing.T) {
 		"type,order_id,Voided quantity\nrefund,A,1\n":                      "is for part of its order",
 		"type,order_id,Refund status\nrefund,A,failed\n":                   "whether a refund stands",
 		"type,order_id,uid,item_id,status\npurchase,A,1,1,1\n":             "--where status=VALUE",
-		order + `"item_id":1,"amount":500}`:                                `"amount" may be the quantity`,
-		order + `"items":[{"item_id":1,"qty":2},{"sku":"a","count":2}]}`:   `"items.count" may be the quantity`,
-		order + `"item_id":1,"expiresAt":5}`:                               "may say when the items end",
 		order + `"item_id":1,"payment":{"status":"failed"}}`:               `"payment.status" may say`,
 		order + `"item_id":1,"\u72b6\u6001":"x"}`:                          `"状态" may say`,
 		order + `"item_id":1,"refunds":[{"id":1}]}`:                        `"refunds" may say`,
 		order + `"item_id":1,"paid_at":5}` + "\n" + order + `"item_id":1}`: `It has empty (1), "5" (1)`,
-		`{"type":"refund","order_id":"A","voidedQuantity":1}`:              "is for part of its order",
 	} {
 		_, err := readEvents(t, content, Options{})
 		require.ErrorContains(t, err, want, content)
@@ -133,6 +129,7 @@ func TestAFilterHidesNoMistake(t *testing.T) {
 		{head, "state=paid", `--where names the column "state"`},
 		{second, "state=", `--where names the field "state"`},
 		{head + "B,2,1,pa", "status=paid", "row 3: it has 4 of the header's 5 cells"},
+		{`{"status":"paid"}` + "\n" + `{"status":"void"}` + second, "status=paid", "line 2: the event is not a JSON object"},
 		{head + ",,2,,\n", "status=paid", "row 3: order_id is missing"},
 		{head + "B,2,1,paid,yes\n", "status=paid", "--where test=no"},
 	} {
@@ -163,4 +160,17 @@ func TestIgnoreReachesAFieldOfJSON(t *testing.T) {
 	s, err := readWith(t, `{"type":"digital","order_id":"A","uid":1,"item_id":1}`, table.Options{Ignore: []string{"type"}}, purchases)
 	require.Empty(t, complaints(s, err))
 	require.Equal(t, []string{"purchase A 1:1"}, brief(s))
+}
+
+func TestAmbiguousJSONGoesToTheWorkersUnlessItsFieldIsIgnored(t *testing.T) {
+	const content = `{"order_id":"A","uid":1,"items":[{"item_id":1,"lineCount":5}],"amount":6}`
+	s, err := readEvents(t, content, purchases)
+	require.Empty(t, complaints(s, err))
+	require.Contains(t, new(s.At(0).Event()).Ambiguity(nil), `"lineCount", "amount"`)
+	require.Contains(t, s.Notes[0], "may park as ambiguous: 1")
+
+	s, err = readWith(t, content, table.Options{Ignore: []string{"lineCount", "amount"}}, purchases)
+	require.Empty(t, complaints(s, err))
+	require.JSONEq(t, `{"order_id":"A","uid":"1","item_id":1,"quantity":1}`, string(s.At(0).JSON))
+	require.Empty(t, s.Notes)
 }

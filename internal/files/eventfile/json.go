@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/grants/telling"
 	"github.com/grantworker/grantworker/internal/files/table"
 )
 
@@ -38,7 +39,9 @@ func (s *Set) readJSON(f *table.File) error {
 	if f.Mapped() {
 		return fmt.Errorf("%s is JSON, and --map is for the columns of tables; rename the fields, with jq for example", f.Name)
 	}
-	s.ignoresFields = f.IgnoresAny(func(name string) bool { return grants.FieldName(name) != "" })
+	s.ignoresFields = f.IgnoresAny(func(name string) bool {
+		return grants.FieldName(name) != "" || telling.Of(name)&^telling.Standing != 0
+	})
 	start, _ := f.Text.Peek(f.Text.Size())
 	start = bytes.TrimSpace(start)
 	first, err := jsontext.NewDecoder(bytes.NewReader(start), lenient...).ReadValue()
@@ -164,13 +167,20 @@ func (s *Set) addJSON(f *table.File, number int, text []byte) error {
 	if !s.chooseJSON(f, number, &e, event) {
 		return nil
 	}
+	if doubt := e.Ambiguity(nil); err == nil && doubt != "" {
+		s.doubts.ambiguous++
+		s.doubts.firstAmbiguous = cmp.Or(s.doubts.firstAmbiguous, Problem{number, doubt})
+	}
 	return s.add(number, &e, err)
 }
 
 // respellTime rewrites an object's deliver_at as RFC 3339, if a table could hold it.
 func respellTime(object []byte, clock table.Clock) []byte {
-	return rewrite(object, func(name string, value jsontext.Value) jsontext.Value {
-		if at, err := clock.Parse(textOf(value)); err == nil && grants.FieldName(name) == "deliver_at" {
+	return rewrite(object, 0, func(name string, value jsontext.Value, depth int) jsontext.Value {
+		if depth > 0 || grants.FieldName(name) != "deliver_at" {
+			return value
+		}
+		if at, err := clock.Parse(textOf(value)); err == nil {
 			return []byte(at.UTC().Format(`"` + time.RFC3339Nano + `"`))
 		}
 		return value
@@ -179,7 +189,7 @@ func respellTime(object []byte, clock table.Clock) []byte {
 
 // withoutIgnored leaves out an object's members that --ignore names, such as a product's type.
 func withoutIgnored(f *table.File, object []byte) []byte {
-	return rewrite(object, func(name string, value jsontext.Value) jsontext.Value {
+	return rewrite(object, 0, func(name string, value jsontext.Value, _ int) jsontext.Value {
 		if f.Ignores(name) {
 			return []byte("null")
 		}

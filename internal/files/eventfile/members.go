@@ -67,31 +67,37 @@ func textOf(value jsontext.Value) string {
 	return string(value)
 }
 
-// rewrite gives an object's members the values that change returns.
-func rewrite(object jsontext.Value, change func(name string, value jsontext.Value) jsontext.Value) jsontext.Value {
-	if object.Kind() != '{' || !object.IsValid(lenient...) {
-		return object
+// rewrite gives the members of an object, and of all within it, the values that change returns.
+// It leaves JSON that is not sound as it is.
+func rewrite(value jsontext.Value, depth int, change func(name string, value jsontext.Value, depth int) jsontext.Value) jsontext.Value {
+	kind := value.Kind()
+	if kind != '{' && kind != '[' || depth > maxDepth || !value.IsValid(lenient...) {
+		return value
 	}
-	out := []byte{'{'}
-	for name, value := range members(object) {
+	out := []byte{byte(kind)}
+	for name, member := range members(value) {
 		if len(out) > 1 {
 			out = append(out, ',')
 		}
-		out, _ = jsontext.AppendQuote(out, name) // textOf has made it UTF-8.
-		out = append(append(out, ':'), change(name, value)...)
+		if kind == '{' {
+			out, _ = jsontext.AppendQuote(out, name) // textOf has made it UTF-8.
+			out, member = append(out, ':'), change(name, member, depth)
+		}
+		out = append(out, rewrite(member, depth+1, change)...)
 	}
-	return append(out, '}')
+	return append(out, value[len(value)-1])
 }
 
-// watchMember returns what watches a member, or nil if it is read, ignored or tells nothing.
+// watchMember returns what watches a member, or nil if it is read, ignored or does not say
+// whether an order stands. Other doubts are the worker's, which knows the catalog's ignore_fields.
 func (s *Set) watchMember(f *table.File, path, name string) *unread {
 	u, known := s.doubts.names[path]
 	if known {
 		return u
 	}
 	top, _, _ := strings.Cut(path, ".")
-	if field := grants.FieldName(name); (field == "" || field == "amount") && !slices.ContainsFunc([]string{path, top, name}, f.Ignores) {
-		u = s.doubts.watch(path, telling.Of(name))
+	if field := grants.FieldName(name); field == "" && !slices.ContainsFunc([]string{path, top, name}, f.Ignores) {
+		u = s.doubts.watch(path, telling.Of(name)&telling.Standing)
 	}
 	if u != nil || len(s.doubts.names) < maxNames {
 		s.doubts.names[path] = u
@@ -129,29 +135,17 @@ func (s *Set) mayTell(f *table.File, text []byte) bool {
 type member struct {
 	path, name string
 	value      jsontext.Value
-	// inLine is whether it stands in the event itself or in one of its items, and
-	// unnumbered whether that gives an item with no quantity.
-	inLine, unnumbered bool
 }
 
 func flatten(flat []member, value jsontext.Value, prefix string, depth int) []member {
 	if depth > maxDepth {
 		return flat
 	}
-	start, inLine := len(flat), prefix == "" || grants.FieldName(strings.TrimSuffix(prefix, ".")) == "items"
-	has := func(field string) bool {
-		return slices.ContainsFunc(flat[start:], func(m member) bool { return grants.FieldName(m.name) == field && textOf(m.value) != "" })
-	}
 	for name, value := range members(value) {
-		flat = append(flat, member{path: prefix + name, name: name, value: value, inLine: inLine})
-	}
-	end, unnumbered := len(flat), inLine && !has("quantity") && !has("items")
-	for i := start; i < end; i++ {
-		m := flat[i]
-		if flat[i].unnumbered = unnumbered; m.name == "" {
-			flat = flatten(flat, m.value, prefix, depth+1)
-		} else if kind := m.value.Kind(); kind == '{' || kind == '[' {
-			flat = flatten(flat, m.value, m.path+".", depth+1)
+		if name == "" {
+			flat = flatten(flat, value, prefix, depth+1)
+		} else if flat = append(flat, member{prefix + name, name, value}); value.Kind() == '{' || value.Kind() == '[' {
+			flat = flatten(flat, value, prefix+name+".", depth+1)
 		}
 	}
 	return flat
@@ -160,13 +154,16 @@ func flatten(flat []member, value jsontext.Value, prefix string, depth int) []me
 // chooseJSON does for an object what a table does for a row: it applies the filter, and
 // watches what no event reads. It reports whether the event may yet be taken.
 func (s *Set) chooseJSON(f *table.File, number int, e *grants.Event, text []byte) bool {
+	if e.Flaw != "" && !jsontext.Value(text).IsValid(lenient...) {
+		return true // A filter cannot tell what else the line holds.
+	}
 	if s.members = s.members[:0]; len(s.opts.Where) > 0 || s.mayTell(f, text) {
 		s.members = flatten(s.members, text, "", 0)
 	}
 	var v verdict
 	others := slices.DeleteFunc(s.members, func(m member) bool {
 		i := slices.IndexFunc(s.opts.Where, func(c Condition) bool { return table.Fold(c.Column) == table.Fold(m.path) })
-		if i >= 0 && m.name != "" {
+		if i >= 0 {
 			s.filter.test(&v, i, textOf(m.value))
 		}
 		return i >= 0
@@ -182,13 +179,7 @@ func (s *Set) chooseJSON(f *table.File, number int, e *grants.Event, text []byte
 	}
 	for _, m := range others {
 		if u := s.watchMember(f, m.path, m.name); u != nil {
-			value := textOf(m.value)
-			if u.see(e, value); value == "" || !m.inLine || !e.NamesItems() {
-				continue
-			}
-			if u.doubted |= u.topics & telling.Expiry; m.unnumbered {
-				u.doubted |= u.topics & telling.Quantity
-			}
+			u.see(e, textOf(m.value))
 		}
 	}
 	return true

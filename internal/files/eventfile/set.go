@@ -74,7 +74,7 @@ type Set struct {
 	spoiled map[order]int
 	// recurring holds the hashes that several events have, once Recurs has been called.
 	recurring map[uint64]bool
-	// ignoresFields is whether --ignore names a field that events have.
+	// ignoresFields is whether --ignore names a field that a worker would heed.
 	ignoresFields bool
 	// header is nil for JSON.
 	header  []string
@@ -209,7 +209,7 @@ func (s *Set) entry(r *record) Entry {
 // Entry is one sound event.
 type Entry struct {
 	Type string
-	// JSON is one line, without the type and without fields that events do not have.
+	// JSON is one line. Unless the event may be ambiguous, it has neither the type nor fields that events do not have.
 	JSON []byte
 	// Row is the first of those that the event came from.
 	Row int

@@ -154,12 +154,12 @@ func (f *File) Clock() Clock { return f.clock }
 
 // Ignores reports whether --ignore names a column, or a field of JSON.
 func (f *File) Ignores(name string) bool {
-	return f.IgnoresAny(func(folded string) bool { return folded == Fold(name) })
+	return f.IgnoresAny(func(ignored string) bool { return Fold(ignored) == Fold(name) })
 }
 
-// IgnoresAny reports whether a name that --ignore gives passes a test, once folded.
-func (f *File) IgnoresAny(test func(folded string) bool) bool {
-	return slices.ContainsFunc(f.opts.Ignore, func(ignored string) bool { return test(Fold(ignored)) })
+// IgnoresAny reports whether a name that --ignore gives passes a test.
+func (f *File) IgnoresAny(test func(name string) bool) bool {
+	return slices.ContainsFunc(f.opts.Ignore, test)
 }
 
 // Mapped reports whether --map was given.
