@@ -11,8 +11,10 @@ import (
 // Event is a [Purchase], [Registration], [Like], [LikeCount], [Refund],
 // [Campaign] or [SourceEvent].
 //
-// Ids are opaque and case-sensitive: 1 to 128 bytes, with no control characters
-// and no space at either end. Write a numeric id in plain digits.
+// Ids are opaque and case-sensitive: 1 to 128 bytes, or 512 for an order or a
+// [SourceEvent], with no control characters and no space at either end. Write a
+// numeric id in plain digits. What programs write for a missing value, such as
+// "null", is no id.
 type Event interface {
 	event() (grants.Event, error)
 }
@@ -22,9 +24,12 @@ type Item struct {
 	ID int64
 	// Quantity is at most 1,000,000. Zero means 1.
 	Quantity int64
+	// SKU, if ID is 0, names the item by one of its skus in the catalog.
+	SKU string
 }
 
-// Purchase grants an order's items, all or none, once per order.
+// Purchase grants an order's items, all or none, once per order. Publish it only
+// once the order is paid.
 type Purchase struct {
 	OrderID string
 	UID     string
@@ -140,6 +145,9 @@ func lines(items []Item) []grants.Line {
 	lines := make([]grants.Line, len(items))
 	for i, item := range items {
 		lines[i] = grants.Line{ItemID: item.ID, Quantity: cmp.Or(item.Quantity, 1)}
+		if item.ID == 0 {
+			lines[i].SKU = item.SKU
+		}
 	}
 	return lines
 }

@@ -28,7 +28,7 @@ func TestEveryTypeArrivesAsItWasMeant(t *testing.T) {
 	at := time.Date(2027, 2, 6, 0, 0, 0, 0, time.FixedZone("", 8*3600))
 	one, oneLine := []client.Item{{ID: 10}}, []grants.Line{{ItemID: 10, Quantity: 1}}
 	for _, event := range []client.Event{
-		&client.Purchase{OrderID: `A"1`, UID: "玩家", Items: []client.Item{{ID: 1}, {ID: 2, Quantity: 5}}},
+		&client.Purchase{OrderID: `A"1`, UID: "玩家", Items: []client.Item{{ID: 1}, {ID: 2, Quantity: 5, SKU: "unused"}, {SKU: "gems"}}},
 		client.Registration{UID: "7", Name: "a\nda"},
 		client.Registration{UID: "8", Name: "\xff"},
 		client.Like{MessageID: "m", AuthorUID: "7", LikerUID: "8"},
@@ -41,7 +41,7 @@ func TestEveryTypeArrivesAsItWasMeant(t *testing.T) {
 		require.NoError(t, c.Publish(t.Context(), event))
 	}
 	require.Equal(t, []grants.Event{
-		{Type: "purchase", ID: `A"1`, UID: "玩家", Items: []grants.Line{{ItemID: 1, Quantity: 1}, {ItemID: 2, Quantity: 5}}},
+		{Type: "purchase", ID: `A"1`, UID: "玩家", Items: []grants.Line{{ItemID: 1, Quantity: 1}, {ItemID: 2, Quantity: 5}, {SKU: "gems", Quantity: 1}}},
 		{Type: "registration", UID: "7", Name: "a\nda"},
 		{Type: "registration", UID: "8"},
 		{Type: "like", ID: "m", UID: "7", LikerUID: "8"},
@@ -58,6 +58,7 @@ func TestOneInvalidEventWithholdsItsBatch(t *testing.T) {
 	f := start(t, "")
 	stream, c := f.stream(jetstream.StreamConfig{}), f.client()
 	for want, event := range map[string]client.Event{
+		`uid is "null"`:        client.Registration{UID: "null"},
 		"order_id is missing":  client.Purchase{UID: "1", Items: []client.Item{{ID: 1}}},
 		"item_id is missing":   client.Purchase{OrderID: "A", UID: "1"},
 		"quantity is -1":       client.Purchase{OrderID: "A", UID: "1", Items: []client.Item{{ID: 1, Quantity: -1}}},
