@@ -9,7 +9,7 @@ import (
 
 // doubt is a field that is not read, although its name speaks of something that matters.
 type doubt struct {
-	field  []byte
+	quoted string // the name as a JSON string
 	topics telling.Topic
 }
 
@@ -23,7 +23,7 @@ func (o *object) doubtsOf(topics telling.Topic) []doubt {
 		}
 	}
 	if topics&telling.Quantity != 0 && o.has(fieldAmount) {
-		doubts = append(doubts, doubt{[]byte(fieldNames[fieldAmount]), telling.Quantity})
+		doubts = append(doubts, doubt{`"amount"`, telling.Quantity})
 	}
 	if len(doubts) == 0 {
 		return nil
@@ -51,10 +51,11 @@ func (e *Event) Ambiguity(ignored IgnoredFields) string {
 		topics telling.Topic
 	)
 	for _, d := range e.doubts {
-		if len(names) == mostNamed || ignored[string(appendFolded(make([]byte, 0, 32), d.field))] {
+		field, _ := unquote([]byte(d.quoted))
+		if len(names) == mostNamed || ignored[string(appendFolded(make([]byte, 0, 32), field))] {
 			continue
 		}
-		if name := Quote(string(d.field)); !slices.Contains(names, name) {
+		if name := Quote(string(field)); !slices.Contains(names, name) {
 			names, topics = append(names, name), topics|d.topics
 		}
 	}

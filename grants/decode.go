@@ -3,7 +3,9 @@ package grants
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -13,14 +15,17 @@ import (
 
 // AppendMessage appends the events of one stream message, whose subject gave
 // their type. The message is one event if it parses whole as a JSON object, and
-// otherwise JSON Lines. At least one event is appended; all share memory with
-// data.
+// otherwise JSON Lines. An array that spans lines is one malformed event, although
+// its last element would pass for a line. At least one event is appended; all share
+// memory with data.
 func AppendMessage(events []Event, typ string, data []byte) []Event {
-	whole := Decode(typ, data)
-	if !whole.notObject || bytes.IndexByte(whole.Payload, '\n') < 0 {
-		return append(events, whole)
-	}
 	start := len(events)
+	events = appendEvent(events, typ, data)
+	if e := &events[start]; !e.notObject || bytes.IndexByte(e.Payload, '\n') < 0 || opensArray(e.Payload) {
+		return events
+	}
+	whole := events[start]
+	events = events[:start]
 	for line := range bytes.Lines(whole.Payload) {
 		if len(trim(line)) == 0 {
 			continue
@@ -29,9 +34,27 @@ func AppendMessage(events []Event, typ string, data []byte) []Event {
 			whole.Flaw = fmt.Sprintf("the message has more than %d lines; send fewer events in each", MaxMessageEvents)
 			return append(events[:start], whole)
 		}
-		events = append(events, Decode(typ, line))
+		events = appendEvent(events, typ, line)
 	}
 	return events
+}
+
+// appendEvent decodes in place, since an event is too large to copy for nothing.
+func appendEvent(events []Event, typ string, data []byte) []Event {
+	events = append(events, Event{})
+	_ = events[len(events)-1].parse(typ, data) // The event keeps its flaw.
+	return events
+}
+
+// opensArray reports whether the first line begins a JSON array and does not end it.
+func opensArray(data []byte) bool {
+	if data[0] != '[' {
+		return false
+	}
+	first, _, _ := bytes.Cut(data, []byte("\n"))
+	s := newScanner(first)
+	defer scanners.Put(s)
+	return errors.Is(s.decoder.SkipValue(), io.ErrUnexpectedEOF)
 }
 
 // trim removes white space and a byte-order mark.
@@ -45,21 +68,28 @@ func trim(data []byte) []byte {
 // Decode reads one JSON object as an event of the given type or, if typ is
 // empty, of the type that the object names. A malformed event comes back with
 // its Flaw set, and with whichever of its ids were sound.
-func Decode(typ string, data []byte) Event {
-	e, _ := Parse(typ, data)
+func Decode(typ string, data []byte) (e Event) {
+	_ = e.parse(typ, data) // The event keeps its flaw.
 	return e
 }
 
 // Parse is [Decode] for callers that want the flaw as an error too: it is a
 // [*FieldError] wherever one field is to blame. The error also reports what
 // [Event.Validate] says of a stand-in id.
-func Parse(typ string, data []byte) (Event, error) {
-	e := Event{Type: typ, Payload: trim(data)}
+func Parse(typ string, data []byte) (e Event, err error) {
+	if err = e.parse(typ, data); err == nil {
+		err = e.validateIDs()
+	}
+	return e, err
+}
+
+func (e *Event) parse(typ string, data []byte) error {
+	e.Type, e.Payload = typ, trim(data)
 	var o object
 	if err := o.scan(e.Payload); err != nil {
 		e.notObject, e.FlawedForAnyType = true, true
 		e.spoil(syntaxFlaw(err))
-		return e, e.Validate()
+		return e.Validate()
 	}
 	e.read(&o)
 	err := o.err
@@ -68,9 +98,8 @@ func Parse(typ string, data []byte) (Event, error) {
 	}
 	if err != nil {
 		e.spoil(err.Error())
-		return e, err
 	}
-	return e, e.validateIDs()
+	return err
 }
 
 // spoil marks the event malformed, and drops what Postgres could not store.

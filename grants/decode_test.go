@@ -33,7 +33,7 @@ func TestMalformedEventsNameTheirCause(t *testing.T) {
 	const order = `{"order_id":"A","uid":1,`
 	for _, tc := range []struct{ typ, text, want string }{
 		{"purchase", ``, "does not begin with {"},
-		{"purchase", `[{}]`, "does not begin with {"},
+		{"purchase", `[{}]`, "an array is not a batch"},
 		{"purchase", order, "ends too early"},
 		{"purchase", order + `"item_id":1}{}`, "more text follows"},
 		{"purchase", order + `"item_id":01}`, "at byte"},
@@ -103,6 +103,62 @@ func TestABadLineSpoilsOnlyItself(t *testing.T) {
 	require.Equal(t, `{"uid":`, string(events[1].Payload))
 }
 
+func TestAnArrayThatSpansLinesIsKeptWhole(t *testing.T) {
+	for _, text := range []string{"[\r\n{\"uid\":1},\r\n{\"uid\":2}\r\n]", "[{\"uid\":1},\n{\"uid\":2}\n]", "[\n{\"uid\":1}"} {
+		events := grants.AppendMessage(nil, "registration", []byte(text))
+		require.Len(t, events, 1, text)
+		require.Contains(t, events[0].Flaw, "an array is not a batch")
+		require.Equal(t, text, string(events[0].Payload))
+	}
+	for _, badLine := range []string{`[{"uid":1}]`, `[INFO] started`} {
+		events := grants.AppendMessage(nil, "registration", []byte(badLine+"\n{\"uid\":2}"))
+		require.Len(t, events, 2, badLine)
+		require.Empty(t, events[1].Flaw)
+	}
+}
+
+func TestEmptyValuesAreAbsent(t *testing.T) {
+	for text, want := range map[string]string{
+		`{"type":"purchase","order_id":"A","uid":1,"item_id":1,"quantity":"","items":[ ],"deliver_at":"","count":""}`: `{"order_id":"A","uid":"1","item_id":1,"quantity":1}`,
+		`{"type":"purchase","order_id":"A","uid":1,"item_id":"","sku":"a","deliver_at":"0001-01-01T00:00:00Z"}`:       `{"order_id":"A","uid":"1","sku":"a","quantity":1}`,
+		`{"type":"refund","order_id":"A","uid":"","source":"","items":[],"line_items":[]}`:                            `{"order_id":"A"}`,
+	} {
+		e, err := grants.Parse("", []byte(text))
+		require.NoError(t, err, text)
+		require.Equal(t, want, string(e.AppendJSON(nil)))
+	}
+}
+
+func TestUnknownFieldsThatMakeADefaultAGuess(t *testing.T) {
+	const order, refund = `{"type":"purchase","order_id":"A","uid":1,`, `{"type":"refund","order_id":"A",`
+	ignored := grants.IgnoredFields{}
+	ignored.Add("amount_paid")
+	for text, want := range map[string]string{
+		order + `"item_id":1,"Amount":500}`:                                `field "amount" may be the quantity`,
+		order + "\"sku\":1,\r\n\"购买数量\":5}":                                `"购买数量" may be the quantity`,
+		order + `"items":[{"item_id":1,"qty":2},{"item_id":2,"units":3}]}`: `"units" may be the quantity`,
+		order + `"items":[{"item_id":1}],"count":3}`:                       `"count" may be the quantity`,
+		order + `"item_id":1,"qty":2,"count":3,"expiresAt":1}`:             `field "expiresAt" may mean that the items expire`,
+		order + `"item_id":1,"amountPaid":1,"count":3,"ttl":1}`:            `fields "count", "ttl" may give`,
+		refund + `"voidedQuantity":1}`:                                     `"voidedQuantity" may mean that only part`,
+		refund + `"line_items":[{}]}`:                                      `"line_items" may mean that only part`,
+
+		order + `"item_id":1,"quantity":1,"amount":500}`:                             "",
+		order + `"item_id":1,"AmountPaid":5,"count":null,"account":1,"country":1}`:   "",
+		order + `"items":[{"item_id":1,"qty":2,"amount":5},{"item_id":2}],"line":1}`: "",
+		refund + `"expires_at":1,"status":"done"}`:                                   "",
+		`{"type":"registration","uid":1,"login_count":1}`:                            "",
+	} {
+		e, err := grants.Parse("", []byte(text))
+		require.NoError(t, err, text)
+		require.Contains(t, e.Ambiguity(ignored), want, text)
+		require.Equal(t, want == "", e.Ambiguity(ignored) == "", text)
+		require.NotContains(t, string(e.AppendJSON(nil)), "\n")
+		copied := grants.Decode(e.Type, e.AppendJSON(nil))
+		require.Equal(t, e.Ambiguity(nil), copied.Ambiguity(nil), "a copy must be as ambiguous")
+	}
+}
+
 func TestAMessageOverTheLimitIsKeptWhole(t *testing.T) {
 	full := strings.Repeat("{\"uid\":1}\n", grants.MaxMessageEvents)
 	require.Len(t, grants.AppendMessage(nil, "registration", []byte(full)), grants.MaxMessageEvents)
@@ -156,28 +212,43 @@ func FuzzAppendMessage(f *testing.F) {
 	f.Add("refund", `{"source":"checkin","id":"7:1","uid":null}`)
 	f.Add("", `{"type":"registration","uid":1,"name":"ada"}`)
 	f.Add("campaign", `{"campaign":"a","user_id":1,"item_id":1.0}`)
+	f.Add("purchase", "{\"order_id\":\"null\",\n\"uid\":1,\"items\":[{\"sku\":\"a:b\",\"itemCount\":2}],\"有效期\":1,\"deliver_at\":\"\"}")
+	f.Add("refund", `{"order_id":1,"items":[],"\u0070art":true}`)
+	f.Add("like", "[\n{}\n]")
 	f.Fuzz(func(t *testing.T, typ, data string) {
 		events := grants.AppendMessage(nil, typ, []byte(data))
 		require.True(t, len(events) >= 1 && len(events) <= grants.MaxMessageEvents)
 		for _, e := range events {
-			stored := strings.Join([]string{e.Type, e.SourceName(), e.BusinessID(), e.UID, e.Flaw}, " ")
-			require.True(t, utf8.ValidString(stored) && !strings.Contains(stored, "\x00") && len(stored) < 2500, "%q", stored)
+			stored := strings.Join([]string{e.Type, e.SourceName(), e.BusinessID(), e.UID, e.Flaw, e.Ambiguity(nil)}, " ")
+			require.True(t, utf8.ValidString(stored) && !strings.Contains(stored, "\x00") && len(stored) < 5000, "%q", stored)
 			parseResultMessage(t, grants.Results([]grants.Event{e}, []grants.Verdict{{Outcome: grants.Parked, UID: e.UID, Detail: e.Flaw}}, time.Time{})[0])
 			if e.Flaw == "" {
 				again := grants.Decode(e.Type, e.AppendJSON(nil))
 				require.Empty(t, again.Flaw)
 				require.Equal(t, e.Digest(), again.Digest())
 				require.Equal(t, e.Name, again.Name)
+				require.Equal(t, e.Ambiguity(nil), again.Ambiguity(nil))
+				asked, err := grants.ParseLines(grants.Sum(e.Items).String())
+				require.NoError(t, err)
+				require.Equal(t, grants.Sum(e.Items), asked)
 			}
 		}
 	})
 }
 
 func BenchmarkDecode(b *testing.B) {
-	data := []byte(`{"type":"purchase","order_id":"A1001","uid":20001,"item_id":1,"quantity":2}`)
-	events := make([]grants.Event, 0, 1)
-	b.ReportAllocs()
-	for b.Loop() {
-		grants.AppendMessage(events, "purchase", data)
+	const order = `{"type":"purchase","order_id":"A1001","uid":20001,"item_id":1,"quantity":2`
+	for _, bc := range []struct{ name, text string }{
+		{"clean", order + `}`},
+		{"harmless", order + `,"currency":"CNY","createdAt":"2027-01-02T03:04:05Z","payment_channel":"wechat","country":"CN"}`},
+		{"telling", order + `,"amount_paid":499,"status":"paid"}`},
+	} {
+		b.Run(bc.name, func(b *testing.B) {
+			data, events := []byte(bc.text), make([]grants.Event, 0, 1)
+			b.ReportAllocs()
+			for b.Loop() {
+				grants.AppendMessage(events, "purchase", data)
+			}
+		})
 	}
 }

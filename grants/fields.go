@@ -58,12 +58,6 @@ var fieldsByFoldedName = func() map[string]field {
 func FieldName(name string) string { return fieldNames[findField([]byte(name))] }
 
 func findField(name []byte) field {
-	// The documented spelling is the usual one, and quicker to find than to fold.
-	for f := range fieldCount {
-		if fieldNames[f] == string(name) {
-			return f
-		}
-	}
 	return fieldsByFoldedName[string(appendFolded(make([]byte, 0, 64), name))]
 }
 
@@ -94,6 +88,32 @@ type object struct {
 type scanner struct {
 	input   bytes.Buffer
 	decoder jsontext.Decoder
+	// recent spares most names a second look, since an upstream always sends the same ones.
+	recent [256]meaning
+}
+
+// meaning is what a member's name stands for: a known field, or else the topics that it speaks of.
+type meaning struct {
+	quoted string
+	field  field
+	topics telling.Topic
+}
+
+func (s *scanner) meaningOf(quoted []byte) meaning {
+	n := len(quoted)
+	slot := &s.recent[(n*31+int(quoted[1])*7+int(quoted[n/2])*3+int(quoted[n-2]))%len(s.recent)]
+	if slot.quoted == string(quoted) {
+		return *slot
+	}
+	name, _ := unquote(quoted)
+	m := meaning{quoted: string(quoted), field: findField(name)}
+	if m.field == fieldUnknown {
+		m.topics = telling.Of(string(name)) &^ telling.Standing
+	}
+	if n <= MaxIDBytes { // Longer ones would only hold on to memory.
+		*slot = m
+	}
+	return m
 }
 
 var (
@@ -102,6 +122,7 @@ var (
 	scanOptions = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
 
 	errNotObject = errors.New("it does not begin with {")
+	errArray     = errors.New("it begins with [, and an array is not a batch; send each event on a line of its own")
 	errTrailing  = errors.New("more text follows the closing }")
 )
 
@@ -114,7 +135,10 @@ func newScanner(data []byte) *scanner {
 
 // scan fills o from data, which must be one JSON object and nothing else.
 func (o *object) scan(data []byte) error {
-	if len(data) == 0 || data[0] != '{' {
+	switch {
+	case len(data) > 0 && data[0] == '[':
+		return errArray
+	case len(data) == 0 || data[0] != '{':
 		return errNotObject
 	}
 	s := newScanner(data)
@@ -128,25 +152,22 @@ func (o *object) scan(data []byte) error {
 		if err != nil {
 			return err
 		}
-		end := int(d.InputOffset())
-		name, _ = unquote(data[end-len(name) : end])
-		f := findField(name)
+		m := s.meaningOf(name)
+		f := m.field
 		value, err := d.ReadValue()
 		if err != nil {
 			return err
 		}
 		// Serializers write null or an empty value for a field that was never set.
-		switch end = int(d.InputOffset()); {
+		switch end := int(d.InputOffset()); {
 		case value[0] == 'n':
 		case isEmpty(value):
 			o.anyEmpty = o.anyEmpty || f != fieldUnknown
 		case f != fieldUnknown:
 			o.repeated[f] = o.values[f] != nil
 			o.values[f] = data[end-len(value) : end]
-		default:
-			if topics := telling.Of(string(name)) &^ telling.Standing; topics != 0 {
-				o.doubts = append(o.doubts, doubt{name, topics})
-			}
+		case m.topics != 0:
+			o.doubts = append(o.doubts, doubt{m.quoted, m.topics})
 		}
 	}
 	if _, err := d.ReadToken(); err != nil {
@@ -224,6 +245,13 @@ func (o *object) number(f field, absent int64) int64 {
 	value := o.raw(f)
 	if value == nil {
 		return absent
+	}
+	if len(value) < 19 && digits(value) { // the usual spelling, and too short to overflow
+		var n int64
+		for _, c := range value {
+			n = n*10 + int64(c-'0')
+		}
+		return n
 	}
 	whole, fraction, _ := bytes.Cut(bytes.Trim(value, `"`), []byte("."))
 	n, err := strconv.ParseInt(string(whole), 10, 64)

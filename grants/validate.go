@@ -183,6 +183,9 @@ func (e *Event) validateItems() error {
 			return fieldErrorf("quantity", "is %s; it must be from 1 to 1,000,000", strconv.FormatInt(line.Quantity, 10))
 		}
 	}
+	if e.DeliverAt.IsZero() {
+		return nil
+	}
 	if year := e.DeliverAt.UTC().Year(); year < 1 || year > 9999 {
 		return &FieldError{"deliver_at", "is outside the years 1 to 9999"}
 	}
