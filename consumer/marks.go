@@ -1,7 +1,6 @@
 package consumer
 
 import (
-	"bytes"
 	"context"
 	"time"
 
@@ -93,7 +92,7 @@ func (c *Consumer) lookForMissing(ctx context.Context, stream jetstream.Stream, 
 		sequences []uint64
 	)
 	ns, readTo := c.opts.Namespace, heldTo
-	for start, size := time.Now(), 0; readTo < end && len(events) < grants.MaxMessageEvents && size < 1<<20 && time.Since(start) < checkTime/10; {
+	for start, bytes := time.Now(), 0; readTo < end && len(events) < grants.MaxMessageEvents && bytes < 1<<20 && time.Since(start) < checkTime/10; {
 		msg, err := wire.FirstFrom(ctx, stream, ns.Subject(lane, "*"), readTo+1)
 		if err != nil {
 			return heldTo, false, err
@@ -106,14 +105,13 @@ func (c *Consumer) lookForMissing(ctx context.Context, stream jetstream.Stream, 
 			break
 		}
 		for _, e := range grants.AppendMessage(nil, ns.TypeOf(msg.Subject), msg.Data) {
-			// Waiting for an event that no replay can bring would never end. An array
-			// proves nothing, since the first release parked it line by line.
-			if !bytes.HasPrefix(e.Payload, []byte("[")) && wire.Replayable(ns.TypeOf(msg.Subject), len(e.Payload), c.conn.MaxPayload()) {
+			// Waiting for an event that no replay can bring would never end.
+			if e.Traceable() && wire.Replayable(ns.TypeOf(msg.Subject), len(e.Payload), c.conn.MaxPayload()) {
 				e.ReceivedAt = msg.Time
 				events, sequences = append(events, e), append(sequences, msg.Sequence)
 			}
 		}
-		readTo, size = msg.Sequence, size+len(msg.Data)
+		readTo, bytes = msg.Sequence, bytes+len(msg.Data)
 	}
 	// Parked events are read first, so that one that is released in between is not missed.
 	parked, err := report.Holdups(ctx, c.store, events)

@@ -48,7 +48,7 @@ func appendEvent(events []Event, typ string, data []byte) []Event {
 
 // opensArray reports whether the first line begins a JSON array and does not end it.
 func opensArray(data []byte) bool {
-	if data[0] != '[' {
+	if len(data) == 0 || data[0] != '[' {
 		return false
 	}
 	first, _, _ := bytes.Cut(data, []byte("\n"))

@@ -109,11 +109,13 @@ func TestAnArrayThatSpansLinesIsKeptWhole(t *testing.T) {
 		require.Len(t, events, 1, text)
 		require.Contains(t, events[0].Flaw, "an array is not a batch")
 		require.Equal(t, text, string(events[0].Payload))
+		require.False(t, events[0].Traceable(), "its absence must not keep an upgraded worker from starting")
 	}
 	for _, badLine := range []string{`[{"uid":1}]`, `[INFO] started`} {
 		events := grants.AppendMessage(nil, "registration", []byte(badLine+"\n{\"uid\":2}"))
 		require.Len(t, events, 2, badLine)
 		require.Empty(t, events[1].Flaw)
+		require.True(t, events[0].Traceable())
 	}
 }
 

@@ -144,6 +144,10 @@ func (e *Event) FormerlyMalformed() bool {
 	return e.anyEmpty || len(e.ID) > MaxIDBytes || Lines(e.Items).AnySKU()
 }
 
+// Traceable reports whether a database that has taken the event is sure to show that.
+// An array that spans lines is not, since the first release parked its lines one by one.
+func (e *Event) Traceable() bool { return !e.notObject || !opensArray(e.Payload) }
+
 // NeedsPayload reports whether a copy that [Event.AppendJSON] wrote might be
 // decided otherwise than the event's own bytes.
 func (e *Event) NeedsPayload() bool {

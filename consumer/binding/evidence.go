@@ -49,8 +49,9 @@ func sampleAcked(ctx context.Context, stream jetstream.Stream, ns client.Namespa
 			} else if err != nil {
 				return nil, false, NATSError{fmt.Errorf("read an acked message: %w", err)}
 			}
-			if last = msg.Sequence; last <= floor {
-				events = append(events, grants.AppendMessage(nil, ns.TypeOf(msg.Subject), msg.Data)[0])
+			e := grants.AppendMessage(nil, ns.TypeOf(msg.Subject), msg.Data)[0]
+			if last = msg.Sequence; last <= floor && e.Traceable() {
+				events = append(events, e)
 			}
 		}
 	}
