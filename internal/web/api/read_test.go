@@ -51,7 +51,7 @@ func TestHistoryPagesMissAndRepeatNothing(t *testing.T) {
 	r.settle(orders...) // all at one time
 	r.want(use("ada", 10, 25, "k"), 200, "")
 	r.want(event(refund("112")), 200, "")
-	_, err := r.DB.Exec(t.Context(), `update grantworker.ledger set settled_at = (select max(created_at) from grantworker.user_backpack) where purpose = 'use'`)
+	_, err := r.DB.Exec(t.Context(), `update grantworker.ledger set (settled_at, past_at) = (select max(created_at), max(created_at) from grantworker.user_backpack) where purpose = 'use'`)
 	require.NoError(t, err)
 	r.buy("last", "ada", 1, 1)
 
