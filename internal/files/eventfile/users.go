@@ -18,7 +18,7 @@ import (
 var (
 	heading = regexp.MustCompile(`^(?:(?:user|player|account|member|customer|winner|recipient|email|用户|玩家)s?(?:name|u?id)?|u?id|name)s?:?$`)
 	// Ids hold / and | too, as in auth0|123, but not between nothing but numbers or addresses.
-	joinedIDs = regexp.MustCompile(`^\d+(?:[/|+&\\]\d+)+$|@.*@`)
+	joinedIDs = regexp.MustCompile(`^\d+(?:[/|+&\\.:=*~]\d+)+$|@.*@`)
 
 	userLayout = table.Layout{Required: []string{"uid"}, Field: func(name string) string {
 		if field := grants.FieldName(name); field == "uid" || field == "quantity" || field == "item_id" {
@@ -57,8 +57,8 @@ func (s *Set) readUsers(f *table.File, c Campaign) error {
 	s.header, s.isList, s.OwnQuantities = rows.Header, true, quantities >= 0
 	e := c.Event
 	e.Items = slices.Clone(e.Items)
-	var first table.Row
-	withDigits, unnumbered := 0, 0
+	var first, word table.Row
+	withDigits, numbers, unnumbered := 0, 0, 0
 	for row, err := range rows.All() {
 		if err != nil {
 			return err
@@ -82,6 +82,11 @@ func (s *Set) readUsers(f *table.File, c Campaign) error {
 		} else if quantities >= 0 && err == nil {
 			e.Items[0].Quantity, err = table.Whole("quantity", quantity)
 		}
+		if strings.Trim(cell, "0123456789") == "" {
+			numbers++
+		} else if err == nil && word.Cells == nil && !hasDigit(cell) {
+			word = table.Row{Number: row.Number, Cells: []string{cell}}
+		}
 		s.spool.write(row.Number, row.Cells)
 		if err := s.add(row.Number, &e, cmp.Or(row.Err, err, e.Validate())); err != nil {
 			return err
@@ -92,6 +97,9 @@ func (s *Set) readUsers(f *table.File, c Campaign) error {
 	faulty := slices.ContainsFunc(s.Problems, func(p Problem) bool { return p.Row == first.Number })
 	if rows.Bare() && top != "" && !faulty && (heading.MatchString(table.Fold(top)) || !hasDigit(top) && 2*withDigits >= s.Rows) {
 		return rows.Errorf(first.Number, "%s looks like a heading; if it is, give --map uid=%[1]s, and if it is a uid, put the header uid above it", grants.Quote(top))
+	}
+	if rows.Bare() && word.Cells != nil && 2*numbers >= s.Rows {
+		return rows.Errorf(word.Number, "%s looks like a heading or a remark among numbers; delete it or, if it is a uid, put the header uid above the list", grants.Quote(word.Cell(0)))
 	}
 	s.Notes = rows.Notes()
 	s.noteUnnumbered(unnumbered, quantities)
