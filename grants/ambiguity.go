@@ -3,6 +3,7 @@ package grants
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/grantworker/grantworker/grants/telling"
 )
@@ -42,6 +43,16 @@ func (f IgnoredFields) Add(name string) bool {
 	return len(f) > size
 }
 
+const quotedValidUntil = `"valid_until"`
+
+// End is the end that the event gives its consumables, or zero if it gives none.
+func (e *Event) End(ignored IgnoredFields) time.Time {
+	if e.ValidUntil.IsZero() || ignored["validuntil"] {
+		return time.Time{}
+	}
+	return e.ValidUntil
+}
+
 // Ambiguity names the unknown fields that would make a default a guess, in a
 // sentence. It is empty if there are none but ignored ones.
 func (e *Event) Ambiguity(ignored IgnoredFields) string {
@@ -51,6 +62,12 @@ func (e *Event) Ambiguity(ignored IgnoredFields) string {
 		topics telling.Topic
 	)
 	for _, d := range e.doubts {
+		if !e.End(ignored).IsZero() {
+			d.topics &^= telling.Expiry
+		}
+		if d.topics == 0 {
+			continue
+		}
 		field, _ := unquote([]byte(d.quoted))
 		if len(names) == mostNamed || ignored[string(appendFolded(make([]byte, 0, 32), field))] {
 			continue
@@ -68,12 +85,14 @@ func (e *Event) Ambiguity(ignored IgnoredFields) string {
 	}
 	otherwise := ", or list " + them + " under ignore_fields in the catalog"
 	switch {
-	case e.Type == TypeRefund:
+	case len(names) == 1 && names[0] == quotedValidUntil:
+		return "valid_until" + notATime + "; correct the event" + otherwise
+	case e.Type == TypeRefund && len(e.Items) == 0:
 		return fields + " may mean that only part of the order is refunded; correct the event" + otherwise
 	case topics == telling.Quantity:
 		return fields + " may be the quantity, which is not given; give quantity" + otherwise
 	case topics == telling.Expiry:
-		return fields + " may mean that the items expire; correct the event" + otherwise
+		return fields + " may mean that the items expire; give valid_until" + otherwise
 	}
 	return fields + " may give a quantity or an expiry; correct the event" + otherwise
 }
@@ -90,6 +109,8 @@ func (e *Event) StandIn() error {
 	case standsIn(e.UID):
 		_, field = e.fieldNames()
 		id = e.UID
+	case standsIn(e.RefundID):
+		field, id = fieldNames[fieldRefundID], e.RefundID
 	case standsIn(e.LikerUID):
 		field, id = fieldNames[fieldLikerUID], e.LikerUID
 	default:

@@ -13,7 +13,10 @@ const (
 	SourceLike         int32 = 2
 	SourcePurchase     int32 = 3
 	SourceCampaign     int32 = 4
-	// SourceRequest holds the API's spends and renames, which no event can name.
+	// SourceExchange holds what the API's buys gave, and SourceAdjustment what operators gave or took.
+	SourceExchange   int32 = 5
+	SourceAdjustment int32 = 6
+	// SourceRequest holds the API's spends, renames and buys, which no event can name.
 	SourceRequest int32 = 7
 	// FirstDeclaredSource is the lowest number that a catalog may give a source.
 	FirstDeclaredSource int32 = 100

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -126,7 +127,7 @@ func (e *Event) read(o *object) {
 		o.fail(fieldVersion, "is "+describe(o.values[fieldVersion])+"; the only format version is 1")
 	}
 	e.readType(o)
-	e.anyEmpty = o.anyEmpty
+	e.onceMalformed = o.anyEmpty
 	e.FlawedForAnyType = o.err != nil
 	switch e.Type {
 	case TypeRegistration:
@@ -138,7 +139,7 @@ func (e *Event) read(o *object) {
 		if !o.has(fieldLikerUID) && !o.has(fieldLikeCount) {
 			o.fail(fieldLikerUID, "is missing; give liker_uid or like_count")
 		}
-	case TypeRefund:
+	case TypeRefund, TypeReversal:
 		e.readRefund(o)
 	case TypePurchase:
 		e.ID, e.UID, e.Items = o.text(fieldOrderID), o.text(fieldUID), e.readItems(o)
@@ -149,9 +150,31 @@ func (e *Event) read(o *object) {
 	}
 	if at := o.text(fieldDeliverAt); at != "" {
 		var err error
-		if e.DeliverAt, err = time.Parse(time.RFC3339, strings.ToUpper(at)); err != nil {
-			o.fail(fieldDeliverAt, Quote(at)+" is not a time with a zone, such as 2027-02-06T00:00:00+08:00")
+		if e.DeliverAt, err = parseTime(at); err != nil {
+			o.fail(fieldDeliverAt, Quote(at)+notATime)
 		}
+	}
+	if o.has(fieldValidUntil) && e.NamesItems() {
+		e.readValidUntil(o)
+	}
+}
+
+const notATime = " is not a time with a zone, such as 2027-02-06T00:00:00+08:00"
+
+func parseTime(text string) (time.Time, error) {
+	return time.Parse(time.RFC3339, strings.ToUpper(text))
+}
+
+// readValidUntil makes an unusable value a doubt and no flaw, since the catalog may say to ignore the field.
+func (e *Event) readValidUntil(o *object) {
+	var text []byte
+	if value := o.values[fieldValidUntil]; value[0] == '"' && !o.repeated[fieldValidUntil] {
+		text, _ = unquote(value)
+	}
+	if at, err := parseTime(string(text)); err == nil && at.Unix() > 0 && at.UTC().Year() <= 9999 {
+		e.ValidUntil = at.Truncate(time.Microsecond)
+	} else {
+		e.doubts = append(e.doubts, doubt{quotedValidUntil, telling.Expiry})
 	}
 }
 
@@ -183,12 +206,19 @@ func (e *Event) readRefund(o *object) {
 			o.fail(fieldID, "and order_id differ; give only the id of the event to refund")
 		}
 	}
-	for _, f := range [...]field{fieldItemID, fieldSKU, fieldItems, fieldQuantity, fieldAmount} {
-		if o.has(f) {
-			o.fail(f, "is not allowed in a refund, which always covers the whole order")
-		}
+	if e.RefundID = o.text(fieldRefundID); e.Type == TypeReversal {
+		return
 	}
-	e.doubts = o.doubtsOf(telling.Quantity | telling.Part)
+	e.onceMalformed = e.onceMalformed || slices.ContainsFunc([]field{fieldItemID, fieldItems, fieldQuantity, fieldAmount}, o.has)
+	e.Items = e.readItems(o)
+	switch e.onceWhole = len(e.Items) > 0 && !e.onceMalformed; {
+	case len(e.Items) > 0:
+		e.doubts = slices.DeleteFunc(e.doubts, func(d doubt) bool { return d.topics&telling.Quantity == 0 })
+	case o.has(fieldQuantity):
+		o.fail(fieldQuantity, "stands in a refund that names no item; add item_id or sku, or leave it out to refund the whole order")
+	default:
+		e.doubts = o.doubtsOf(telling.Quantity | telling.Part)
+	}
 }
 
 func (e *Event) readItems(o *object) []Line {
@@ -217,7 +247,7 @@ func (e *Event) readItems(o *object) []Line {
 			o.fail(fieldItems, fmt.Sprintf("line %d must be an object with an item_id or a sku", i+1))
 		}
 		lines = append(lines, readLine(&line))
-		topics, e.anyEmpty = topics|defaults(&line), e.anyEmpty || line.anyEmpty
+		topics, e.onceMalformed = topics|defaults(&line), e.onceMalformed || line.anyEmpty
 		e.doubts = append(e.doubts, line.doubtsOf(defaults(&line))...)
 		if line.err != nil {
 			o.fail(fieldItems, fmt.Sprintf("line %d: %v", i+1, line.err))

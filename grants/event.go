@@ -17,6 +17,10 @@ const (
 	TypePurchase     = "purchase"
 	TypeCampaign     = "campaign"
 	TypeRefund       = "refund"
+	TypeReversal     = "refund_reversal"
+	// TypeExchange and TypeAdjustment name sources that no upstream can send to.
+	TypeExchange   = "exchange"
+	TypeAdjustment = "adjustment"
 )
 
 // Limits on what one event or message may hold.
@@ -42,16 +46,22 @@ type Event struct {
 	// Items are the lines as the event gave them, not yet summed.
 	Items     []Line
 	DeliverAt time.Time
+	// ValidUntil ends the consumables that the event gives. See [Event.End].
+	ValidUntil time.Time
 
 	Campaign  string
 	Name      string // a registration's wish for a user name
 	LikerUID  string
 	LikeCount int64
-	// Source names the source that a refund reaches. Empty means purchase.
+	// Source names the source that a refund or a reversal reaches. Empty means purchase.
 	Source string
-	// ByOperator marks the refund that a revocation settles. It has a digest of its
-	// own, so it never passes for a copy of an upstream's refund that was discarded.
+	// RefundID tells an order's refunds apart. One of them may go without.
+	RefundID string
+	// ByOperator makes a refund a revocation, and a reversal a reinstatement. The event has a
+	// digest of its own, so it never passes for a copy of an upstream's that was discarded.
 	ByOperator bool
+	// Takes marks an adjustment that takes its items instead of giving them.
+	Takes bool
 
 	// Payload is the event as it arrived, kept in case it has to be parked.
 	Payload []byte
@@ -70,7 +80,8 @@ type Event struct {
 
 	doubts    []doubt
 	notObject bool
-	anyEmpty  bool
+	// onceMalformed and onceWhole say how the first release read the event.
+	onceMalformed, onceWhole bool
 }
 
 // BusinessID is the id of what happens once, within the event's source.
@@ -83,14 +94,24 @@ func (e *Event) BusinessID() string {
 			return ""
 		}
 		return e.Campaign + ":" + e.UID
+	case TypeAdjustment:
+		if e.ByOperator {
+			return e.ID + ":" + e.UID
+		}
 	}
 	return e.ID
 }
 
+// Amends reports whether the event is a refund or a reversal, which concern an order of another type.
+func (e *Event) Amends() bool { return Amends(e.Type) }
+
+// Amends is [Event.Amends] for a type.
+func Amends(typ string) bool { return typ == TypeRefund || typ == TypeReversal }
+
 // SourceName names the source whose boundary the event settles or refunds.
 func (e *Event) SourceName() string {
 	switch {
-	case e.Type != TypeRefund:
+	case !e.Amends():
 		return e.Type
 	case e.Source == "":
 		return TypePurchase
@@ -114,6 +135,12 @@ func (e *Event) Digest() Digest {
 	}
 	buf = append(strconv.AppendInt(buf, e.LikeCount, 10), 0)
 	buf = strconv.AppendInt(buf, e.DeliverAt.UnixMicro(), 10)
+	if e.RefundID != "" {
+		buf = append(append(buf, "\x00refund "...), e.RefundID...)
+	}
+	if !e.ValidUntil.IsZero() {
+		buf = strconv.AppendInt(append(buf, "\x00until "...), e.ValidUntil.UnixMicro(), 10)
+	}
 	if e.ByOperator {
 		buf = append(buf, "\x00operator"...)
 	}
@@ -138,11 +165,14 @@ func (e *Event) ParkedDigest(reason Reason) Digest {
 	return e.Digest()
 }
 
-// FormerlyMalformed reports whether the first release, which knew no SKUs, long ids
-// or empty values, may have parked this sound event under its [Event.PayloadDigest].
+// FormerlyMalformed reports whether the first release, which knew no SKUs, long ids, empty
+// values or partial refunds, may have parked this sound event under its [Event.PayloadDigest].
 func (e *Event) FormerlyMalformed() bool {
-	return e.anyEmpty || len(e.ID) > MaxIDBytes || Lines(e.Items).AnySKU()
+	return e.onceMalformed || len(e.ID) > MaxIDBytes || Lines(e.Items).AnySKU()
 }
+
+// FormerlyWhole reports whether the first release took this partial refund for a whole one.
+func (e *Event) FormerlyWhole() bool { return e.onceWhole }
 
 // Traceable reports whether a database that has taken the event is sure to show that.
 // An array that spans lines is not, since the first release parked its lines one by one.
@@ -177,6 +207,7 @@ func (e *Event) AppendJSON(dst []byte) []byte {
 	dst = appendText(dst, "source", e.Source)
 	dst = appendText(dst, "campaign", e.Campaign)
 	dst = appendText(dst, idName, e.ID)
+	dst = appendText(dst, "refund_id", e.RefundID)
 	dst = appendText(dst, uidName, e.UID)
 	dst = appendText(dst, "name", e.Name)
 	dst = appendText(dst, "liker_uid", e.LikerUID)
@@ -195,6 +226,9 @@ func (e *Event) AppendJSON(dst []byte) []byte {
 	}
 	if !e.DeliverAt.IsZero() {
 		dst = appendText(dst, "deliver_at", e.DeliverAt.UTC().Format(time.RFC3339Nano))
+	}
+	if !e.ValidUntil.IsZero() {
+		dst = appendText(dst, "valid_until", e.ValidUntil.UTC().Format(time.RFC3339Nano))
 	}
 	if len(dst) == start {
 		return append(dst, "{}"...)

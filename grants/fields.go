@@ -35,6 +35,8 @@ const (
 	fieldCampaign
 	fieldSource
 	fieldDeliverAt
+	fieldValidUntil
+	fieldRefundID
 	fieldCount
 )
 
@@ -43,6 +45,7 @@ var fieldNames = [fieldCount]string{
 	fieldUID: "uid", fieldAuthorUID: "author_uid", fieldLikerUID: "liker_uid", fieldLikeCount: "like_count",
 	fieldItemID: "item_id", fieldQuantity: "quantity", fieldItems: "items", fieldAmount: "amount", fieldName: "name",
 	fieldCampaign: "campaign", fieldSource: "source", fieldDeliverAt: "deliver_at", fieldSKU: "sku",
+	fieldValidUntil: "valid_until", fieldRefundID: "refund_id",
 }
 
 var fieldsByFoldedName = func() map[string]field {

@@ -75,10 +75,38 @@ func (ls Lines) ByItem() Lines {
 	return Sum(plain)
 }
 
+// Of is how many of an item the lines have.
+func (ls Lines) Of(itemID int64) (quantity int64) {
+	for _, line := range ls {
+		if line.ItemID == itemID {
+			quantity += line.Quantity
+		}
+	}
+	return quantity
+}
+
+// Index finds the line that names the same item in the same way, or returns -1.
+func (ls Lines) Index(like Line) int {
+	return slices.IndexFunc(ls, func(l Line) bool { return l.compare(like) == 0 })
+}
+
+// Less returns what remains of the lines without some others.
+func (ls Lines) Less(others Lines) (rest Lines) {
+	for _, line := range ls {
+		if line.Quantity -= others.Of(line.ItemID); line.Quantity > 0 {
+			rest = append(rest, line)
+		}
+	}
+	return rest
+}
+
 // String is the form in which receipts store lines: "1:2,10:500" is two of
 // item 1 and five hundred of item 10. A SKU follows its quantity, escaped as in a
 // URL's query: "100:1:gems_500".
 func (ls Lines) String() string {
+	if len(ls) == 0 {
+		return ""
+	}
 	return string(ls.Append(make([]byte, 0, 32)))
 }
 

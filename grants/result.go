@@ -5,30 +5,40 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/go-json-experiment/json"
+
 	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Result tells upstreams what became of an event.
 type Result struct {
 	// ID is the same on every redelivery of this result.
-	ID         string       `json:"id"`
-	Source     string       `json:"source"`
-	BusinessID string       `json:"business_id,omitempty"`
-	UID        string       `json:"uid,omitempty"`
-	Outcome    Outcome      `json:"outcome"`
-	Reason     Reason       `json:"reason,omitempty"`
-	Detail     string       `json:"detail,omitempty"`
-	SettledAt  time.Time    `json:"settled_at"`
-	Items      []ResultItem `json:"items"`
+	ID         string `json:"id"`
+	Source     string `json:"source"`
+	BusinessID string `json:"business_id,omitempty"`
+	UID        string `json:"uid,omitempty"`
+	// Revision orders the results of one order: the highest is the latest. A parked event has none.
+	Revision int32   `json:"revision,omitzero"`
+	RefundID string  `json:"refund_id,omitempty"`
+	Outcome  Outcome `json:"outcome"`
+	Reason   Reason  `json:"reason,omitempty"`
+	// ItemID is the item whose limit refused the order.
+	ItemID    int64        `json:"item_id,omitzero"`
+	Detail    string       `json:"detail,omitempty"`
+	SettledAt time.Time    `json:"settled_at"`
+	Items     []ResultItem `json:"items"`
+	LeftOut   []LeftOut    `json:"left_out,omitempty"`
+	// Repaid is the price that went back to the user with a revoked exchange.
+	Repaid []Line `json:"repaid,omitempty"`
 }
 
-// ResultItem is an item that was granted, refused or taken back.
+// ResultItem is an item that was granted, refused, taken back or returned.
 type ResultItem struct {
 	ItemID   int64 `json:"item_id"`
 	Quantity int64 `json:"quantity"`
 	// SKU is set, and ItemID is 0, if a refused order named a SKU that no item has.
 	SKU string `json:"sku,omitempty"`
-	// Spent comes with a revocation: what the user had used, and so keeps.
+	// Spent comes with a refund: what could not be taken back.
 	Spent int64 `json:"spent"`
 }
 
@@ -52,7 +62,7 @@ const (
 	resultMessageBytes = MaxResultBytes / 2
 )
 
-// Results writes the result of each granted, refused, revoked or parked event.
+// Results writes the result of each event that was settled or parked.
 // The JSON is that of [Result], appended directly because it is on every
 // grant's path.
 func Results(events []Event, verdicts []Verdict, settledAt time.Time) []ResultMessage {
@@ -60,7 +70,7 @@ func Results(events []Event, verdicts []Verdict, settledAt time.Time) []ResultMe
 	var messages []ResultMessage
 	for i := range events {
 		e, v := &events[i], &verdicts[i]
-		if v.Outcome == Waiting || v.Outcome == Duplicate || v.Outcome == Counted {
+		if !v.Outcome.Settles() && (v.Outcome != Parked || e.ByOperator) {
 			continue
 		}
 		source := e.SourceName()
@@ -74,7 +84,7 @@ func Results(events []Event, verdicts []Verdict, settledAt time.Time) []ResultMe
 		if n < 0 || len(messages[n].Body) > resultMessageBytes {
 			room := 256
 			if len(messages) == 0 || n >= 0 {
-				room = min(192*(len(events)-i), resultMessageBytes+1024)
+				room = min(208*(len(events)-i), resultMessageBytes+1024)
 			}
 			n = len(messages)
 			messages = append(messages, ResultMessage{Outcome: v.Outcome, Source: source, Body: append(make([]byte, 0, room), `{"results":[`...)})
@@ -82,7 +92,7 @@ func Results(events []Event, verdicts []Verdict, settledAt time.Time) []ResultMe
 		m := &messages[n]
 		m.Count++
 		m.Body = append(appendResult(m.Body, e, v, source, at), ',')
-		if v.Outcome == Granted || v.Outcome == Revoked && len(v.Items) > 0 {
+		if v.Outcome.Settles() && v.Outcome != Refused && len(v.Items) > 0 {
 			m.ChangedUsers = append(m.ChangedUsers, v.UID)
 		}
 	}
@@ -101,6 +111,8 @@ func appendResult(dst []byte, e *Event, v *Verdict, source, at string) []byte {
 		// A boundary can have many parked events, and each can park for several reasons.
 		digest := e.ParkedDigest(v.Reason)
 		dst = hex.AppendEncode(append(append(append(dst, '_'), v.Reason...), '_'), digest[:])
+	} else if v.Further {
+		dst = strconv.AppendInt(append(dst, '_'), int64(v.Revision), 10)
 	}
 	end := len(dst)
 	dst, _ = jsontext.AppendQuote(append(dst, `{"id":`...), dst[start:end]) // ids are UTF-8
@@ -108,8 +120,13 @@ func appendResult(dst []byte, e *Event, v *Verdict, source, at string) []byte {
 	dst = append(append(append(dst, `,"source":"`...), source...), '"')
 	dst = appendText(dst, "business_id", e.BusinessID())
 	dst = appendText(dst, "uid", v.UID)
+	dst = appendNumber(dst, `,"revision":`, int64(v.Revision))
+	if e.Flaw == "" {
+		dst = appendText(dst, "refund_id", e.RefundID)
+	}
 	dst = append(append(append(dst, `,"outcome":"`...), v.Outcome...), '"')
 	dst = appendText(dst, "reason", string(v.Reason))
+	dst = appendNumber(dst, `,"item_id":`, v.ItemID)
 	dst = appendText(dst, "detail", v.Detail)
 	dst = append(append(append(dst, `,"settled_at":"`...), at...), `","items":[`...)
 	for i, line := range v.Items {
@@ -120,10 +137,27 @@ func appendResult(dst []byte, e *Event, v *Verdict, source, at string) []byte {
 			dst = append(dst, `"item_id":0,`...)
 		}
 		dst = line.appendFields(dst)
-		if v.Outcome == Revoked {
+		if v.Outcome.TakesBack() {
 			dst = strconv.AppendInt(append(dst, `,"spent":`...), v.Spent[i], 10)
 		}
 		dst = append(dst, '}')
 	}
-	return append(dst, "]}"...)
+	return append(appendList(appendList(append(dst, ']'), `,"left_out":`, v.LeftOut), `,"repaid":`, v.Repaid), '}')
+}
+
+// appendNumber appends a member, unless it is 0.
+func appendNumber(dst []byte, name string, n int64) []byte {
+	if n == 0 {
+		return dst
+	}
+	return strconv.AppendInt(append(dst, name...), n, 10)
+}
+
+// appendList appends a member that few results have, unless it is empty.
+func appendList[T LeftOut | Line](dst []byte, name string, list []T) []byte {
+	if len(list) == 0 {
+		return dst
+	}
+	encoded, _ := json.Marshal(list) // numbers and a reason cannot fail
+	return append(append(dst, name...), encoded...)
 }

@@ -54,7 +54,7 @@ func (c *Count) addExample(example string) {
 
 func (t *Tally) find(outcome Outcome, reason Reason) *Count {
 	rank := func(o Outcome) int {
-		return slices.Index([]Outcome{Granted, Counted, Revoked, Duplicate, Refused, Parked}, o)
+		return slices.Index([]Outcome{Granted, Counted, Revoked, PartlyRevoked, Reinstated, Duplicate, Refused, Parked}, o)
 	}
 	i, found := slices.BinarySearchFunc(*t, outcome, func(c Count, _ Outcome) int {
 		return cmp.Or(cmp.Compare(rank(c.Outcome), rank(outcome)), cmp.Compare(c.Reason, reason))

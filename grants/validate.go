@@ -1,8 +1,10 @@
 package grants
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -100,7 +102,7 @@ func (e *Event) Validate() error {
 
 // validateIDs lets a refund pass, since an order with a stand-in id may have been granted.
 func (e *Event) validateIDs() error {
-	if e.Type == TypeRefund {
+	if e.Amends() && !standsIn(e.RefundID) {
 		return nil
 	}
 	return e.StandIn()
@@ -110,26 +112,29 @@ func (e *Event) validateForm() error {
 	if err := CheckName("type", e.Type); err != nil {
 		return err
 	}
+	if e.Type == TypeExchange || e.Type == TypeAdjustment && !e.ByOperator {
+		return fieldErrorf("type", "%s is built in, and no event can have it", e.Type)
+	}
 	idName, uidName := e.fieldNames()
 	if e.Type != TypeRegistration && e.Type != TypeCampaign {
 		if err := e.checkOwnID(idName); err != nil {
 			return err
 		}
 	}
-	if e.Type != TypeRefund || e.UID != "" {
+	if !e.Amends() || e.UID != "" {
 		if err := CheckID(uidName, e.UID); err != nil {
 			return err
 		}
 	}
 	if !e.NamesItems() && !e.DeliverAt.IsZero() {
-		return fieldErrorf("deliver_at", "is for events that name items, and a %s names none", e.Type)
+		return fieldErrorf("deliver_at", "is for events that name items to give, and a %s names none", e.Type)
 	}
 	switch e.Type {
 	case TypeRegistration:
 		return nil
 	case TypeLike:
 		return e.validateLike()
-	case TypeRefund:
+	case TypeRefund, TypeReversal:
 		return e.validateRefund()
 	case TypeCampaign:
 		if err := CheckName("campaign", e.Campaign); err != nil {
@@ -141,7 +146,7 @@ func (e *Event) validateForm() error {
 
 // NamesItems reports whether events of this type say themselves what they give.
 func (e *Event) NamesItems() bool {
-	return e.Type != TypeRegistration && e.Type != TypeLike && e.Type != TypeRefund
+	return e.Type != TypeRegistration && e.Type != TypeLike && !e.Amends()
 }
 
 func (e *Event) validateLike() error {
@@ -155,13 +160,24 @@ func (e *Event) validateLike() error {
 }
 
 func (e *Event) validateRefund() error {
-	switch e.Source {
-	case "":
-		return nil
-	case TypeRegistration, TypeLike, TypeCampaign, TypeRefund:
+	unreachable := []string{TypeRegistration, TypeLike, TypeRefund, TypeReversal, TypeAdjustment}
+	if !e.ByOperator {
+		unreachable = append(unreachable, TypeCampaign, TypeExchange)
+	}
+	if slices.Contains(unreachable, e.Source) {
 		return fieldErrorf("source", "%q cannot be refunded; a refund reaches a purchase or a declared source", e.Source)
 	}
-	return CheckName("source", e.Source)
+	var errs [3]error
+	if e.Source != "" {
+		errs[0] = CheckName("source", e.Source)
+	}
+	if e.RefundID != "" {
+		errs[1] = CheckOrderID("refund_id", e.RefundID)
+	}
+	if len(e.Items) > 0 {
+		errs[2] = e.validateItems()
+	}
+	return cmp.Or(errs[:]...)
 }
 
 func (e *Event) validateItems() error {

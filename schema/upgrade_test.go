@@ -166,7 +166,7 @@ func (s *site) oldOrdersChange() {
 	s.awaitResults(since, "MANY revoked", "OLD2 revoked", "W1 revoked", "SOLD revoked", "P-LATER revoked", "P-LATER refused", "R-NAMED refused",
 		"PACK parked", "TWIN1 parked", "THIRD-LANTERN refused", "spring:30 revoked", "spring:31 revoked", "spring:60 revoked")
 	assert.Equal(s.t, []string{
-		"10_3_MANY 0 20", "10_3_OLD2 0 20", "10_3_W1 0 7", "10_4_spring:30 0 0", "10_4_spring:31 0 5", "10_4_spring:60 0 5",
+		"10_3_MANY 0 30", "10_3_OLD2 0 20", "10_3_W1 0 7", "10_4_spring:30 0 0", "10_4_spring:31 0 5", "10_4_spring:60 0 5",
 		"11_3_MANY 0 1", "1_3_MANY 0 1", "1_3_OLD2 0 1", "1_3_W1 0 1",
 	}, s.rowsOf(`business_id ~ '^(MANY|OLD2|W1|spring)'`))
 

@@ -152,6 +152,6 @@ func TestRefundsOfAMuchClaimedOrderTakeLinearWork(t *testing.T) {
 		refunds = append(refunds, fmt.Sprintf(`{"type":"refund","order_id":0,"uid":%d}`, uid))
 	}
 	storetest.Settle(t, r.Store, orders...)
-	require.Len(t, decide.Batch{Events: storetest.Events(refunds...)}.Needs(r.KnownRules()).Refunds, 1)
+	require.Len(t, decide.Batch{Events: storetest.Events(refunds...)}.Needs(r.KnownRules(), decide.NewFacts()).Refunds, 1)
 	require.Equal(t, []string{"revoked", "parked conflict"}, slices.Compact(storetest.Settle(t, r.Store, refunds...)))
 }

@@ -26,19 +26,23 @@ func DigestsOf(e *grants.Event) [][]byte {
 }
 
 func (p parking) failures() int {
-	if p.verdict.Reason != grants.Failed {
+	if p.verdict.Reason != grants.Failed && p.verdict.Reason != grants.Early {
 		return 0
 	}
 	return p.earlierFailures + 1
 }
 
-// dueAt is set for a scheduled event, and for a failed one, whose pause doubles up to about four minutes.
+// dueAt is set for a scheduled event, and for a failed or waiting one, whose pause doubles
+// up to about four minutes.
 func (p parking) dueAt(now time.Time) pgtype.Timestamptz {
+	if p.verdict.Reason == grants.Early && p.earlierFailures == 0 {
+		return pg.Time(now) // What it waits for may be in this very batch, or in one beside it.
+	}
 	if p.failures() > 0 {
 		return pg.Time(now.Add(time.Second << min(p.earlierFailures, 8)))
 	}
 	// Rounded up, or the event could fall due a fraction of a microsecond early.
-	return pgtype.Timestamptz{Time: p.DeliverAt.Add(time.Microsecond - 1), Valid: p.verdict.Reason == grants.Scheduled}
+	return pgtype.Timestamptz{Time: p.verdict.DueAt.Add(time.Microsecond - 1), Valid: p.verdict.Reason == grants.Scheduled}
 }
 
 // rulesVersion is set for the events that a change of the rules may release.
@@ -59,7 +63,7 @@ func (p parking) payload() []byte {
 func newlyParked(t *pg.Tx, events []grants.Event, verdicts []grants.Verdict) ([]parking, error) {
 	var parked []parking
 	for i := range verdicts {
-		if verdicts[i].Outcome == grants.Parked {
+		if verdicts[i].Outcome == grants.Parked && !events[i].ByOperator {
 			parked = append(parked, parking{Event: &events[i], verdict: &verdicts[i], digests: DigestsOf(&events[i])})
 		}
 	}
@@ -90,7 +94,7 @@ func queueParking(t *pg.Tx, done Settled) error {
 	t.Queue(`
 		insert into grantworker.parked_events
 			(id, digest, type, source, business_id, uid, reason, detail, payload, received_at, due_at, rules_version, failures)
-		select id, digest, type, source, nullif(business_id, ''), nullif(uid, ''), reason, detail, payload, received, due, rules, (reason = 'failed')::integer
+		select id, digest, type, source, nullif(business_id, ''), nullif(uid, ''), reason, detail, payload, received, due, rules, (reason in ('failed', 'waiting'))::integer
 		from (select nextval('grantworker.parked_events_id_seq') id, * from unnest($1::bytea[], $2::text[], $3::text[], $4::text[],
 				$5::text[], $6::text[], $7::text[], $8::bytea[], $9::timestamptz[], $10::timestamptz[], $11::bigint[])
 				p (digest, type, source, business_id, uid, reason, detail, payload, received, due, rules)) p

@@ -29,7 +29,9 @@ func (p *Preview) Decide(ctx context.Context, events []grants.Event) (verdicts [
 		if err != nil {
 			return err
 		}
-		verdicts, _ = p.plan.Decide(t.Rules, facts, b)
+		if verdicts, _, err = p.plan.Decide(t.Rules, facts, b); err != nil {
+			return err
+		}
 		_, err = newlyParked(t, events, verdicts)
 		return err
 	})

@@ -61,9 +61,9 @@ func (s *Store) pickParked(t *pg.Tx, b *Batch) (released []Released, err error) 
 	if ids != nil {
 		pick(`where id = any ($1)`, ids)
 	} else { // Two statements, so that neither backlog can starve the other.
-		pick(`where due_at <= now() order by due_at, id limit $1`, b.due)
+		pick(`where due_at <= grantworker.now() order by due_at, id limit $1`, b.due)
 		pick(`where rules_version < (select rules_version from grantworker.rules where only_row)
-			and (due_at is null or due_at > now()) order by rules_version, id limit $1`, b.due)
+			and (due_at is null or due_at > grantworker.now()) order by rules_version, id limit $1`, b.due)
 	}
 	if err = t.Flush(); b.Failures != nil {
 		b.Failures = pg.Column(released, func(r Released) string { return failures[r.ID] })

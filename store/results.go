@@ -8,6 +8,7 @@ import (
 	"github.com/minio/minlz"
 
 	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/grants/decide"
 	"github.com/grantworker/grantworker/store/internal/pg"
 )
 
@@ -16,10 +17,11 @@ var encodeBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // queueResults writes the batch's results to the outbox, a row for each subject.
 // The ids of its messages are known once the transaction has committed.
-func queueResults(t *pg.Tx, done Settled) (ids []outboxID, err error) {
+func queueResults(t *pg.Tx, done Settled, sales []decide.Sale) (ids []outboxID, err error) {
 	scratch := encodeBuffers.Get().(*[]byte)
 	defer encodeBuffers.Put(scratch)
-	messages := grants.Results(done.Events, done.Verdicts, t.Now)
+	messages := append(grants.Results(done.Events, done.Verdicts, t.Now), grants.Results(
+		pg.Column(sales, func(s decide.Sale) grants.Event { return s.Event }), pg.Column(sales, func(s decide.Sale) grants.Verdict { return s.Verdict }), t.Now)...)
 	ids = make([]outboxID, len(messages))
 	for i, m := range messages {
 		if *scratch, err = minlz.Encode((*scratch)[:cap(*scratch)], m.Body, minlz.LevelFastest); err != nil {

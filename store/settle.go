@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/grantworker/grantworker/grants"
-	"github.com/grantworker/grantworker/grants/catalog"
 	"github.com/grantworker/grantworker/grants/decide"
 	"github.com/grantworker/grantworker/store/internal/ledger"
 	"github.com/grantworker/grantworker/store/internal/pg"
@@ -66,13 +65,15 @@ func (s *Store) settle(ctx context.Context, b Batch) (done Settled, err error) {
 	}
 
 	plan := decide.NewPlan(len(b.Events) + len(b.Requests))
-	done.Verdicts, done.Answers = plan.Decide(t.Rules, facts, b.Batch)
+	if done.Verdicts, done.Answers, err = plan.Decide(t.Rules, facts, b.Batch); err != nil {
+		return done, err
+	}
 
 	if err := queueParking(t, done); err != nil {
 		return done, err
 	}
-	ledger.QueueWrite(t, plan)
-	results, err := queueResults(t, done)
+	ledger.QueueWrite(t, plan, facts)
+	results, err := queueResults(t, done, plan.Sales)
 	if err == nil && b.After != nil {
 		err = b.After(t, done)
 	}
@@ -148,11 +149,7 @@ func (s *Store) prepare(t *pg.Tx, b *Batch) (done Settled, err error) {
 
 func readFacts(t *pg.Tx, b decide.Batch, maxLines int) (*decide.Facts, error) {
 	outdated := queueOutdatedRead(t, b.Events)
-	facts, err := ledger.Read(t, func(rules *catalog.Rules) decide.Needs {
-		needs := b.Needs(rules)
-		needs.MaxLines = maxLines
-		return needs
-	})
+	facts, err := ledger.Read(t, maxLines, b.Needs)
 	if err != nil {
 		return nil, err
 	}

@@ -131,7 +131,7 @@ func (w *splitter) settlePart(ctx context.Context, part []int, earlier pg.Fault,
 	}
 	for i := range done.Verdicts {
 		v := &done.Verdicts[i]
-		w.wrote = w.wrote || v.Outcome == grants.Granted || v.Outcome == grants.Revoked
+		w.wrote = w.wrote || v.Outcome.Settles() && v.Outcome != grants.Refused
 		if v.Outcome == grants.Granted && len(part) < len(w.whole.Events) {
 			v.Items = nil // The results have told of them, and a heavy batch's would fill the memory.
 		}

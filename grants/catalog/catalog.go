@@ -3,6 +3,8 @@
 package catalog
 
 import (
+	"time"
+
 	"github.com/grantworker/grantworker/grants"
 )
 
@@ -14,6 +16,8 @@ type Catalog struct {
 	Sources []Source `json:"sources,omitempty"`
 	// RenameCard is the item that a change of name spends, or 0 for none.
 	RenameCard int64 `json:"rename_card,omitzero"`
+	// Timezone is where days, weeks and months begin. Empty means UTC.
+	Timezone string `json:"timezone,omitempty"`
 	// IgnoreFields are the unknown fields of events that only seem to change a grant.
 	IgnoreFields []string `json:"ignore_fields,omitempty"`
 }
@@ -26,7 +30,9 @@ const (
 	Consumable Kind = "consumable"
 	// Badge is held once and cannot be spent.
 	Badge Kind = "badge"
-	// Bundle stands for its contents, and has no row, cap or stock of its own.
+	// Pass is time: each unit makes the user's pass last longer. It cannot be spent.
+	Pass Kind = "pass"
+	// Bundle stands for its contents, and has no row of its own.
 	Bundle Kind = "bundle"
 )
 
@@ -44,6 +50,17 @@ type Item struct {
 	// MaxPerUser is 0 for no cap.
 	MaxPerUser int64         `json:"max_per_user,omitzero"`
 	Contains   []grants.Line `json:"contains,omitempty"`
+	// Optional lists those of a bundle's contents that are left out if they cannot be given.
+	Optional []int64 `json:"optional,omitempty"`
+	// Per goes with MaxPerUser.
+	Per Per `json:"per,omitempty"`
+	// Lasts is how long each grant of a consumable lasts, or each unit of a pass. 0 means for ever.
+	Lasts Seconds `json:"lasts,omitzero"`
+	// ValidUntil, if set, ends all of a consumable.
+	ValidUntil time.Time `json:"valid_until,omitzero"`
+	// Price is what one costs in consumables, while it is OnSale. Without one it cannot be bought.
+	Price  []grants.Line `json:"price,omitempty"`
+	OnSale Window        `json:"on_sale,omitzero"`
 	// Retired items stay in backpacks, and are no longer granted.
 	Retired bool `json:"retired,omitzero"`
 }
@@ -54,6 +71,16 @@ func (i *Item) Cap() int64 {
 		return 1
 	}
 	return i.MaxPerUser
+}
+
+// PriceOf is what so many cost. The item may be nil.
+func (i *Item) PriceOf(quantity int64) (price grants.Lines) {
+	if i != nil {
+		for _, line := range grants.Sum(i.Price) {
+			price = append(price, grants.Line{ItemID: line.ItemID, Quantity: line.Quantity * quantity})
+		}
+	}
+	return price
 }
 
 // Rewards are what events earn that name no items themselves. Events whose
@@ -88,5 +115,7 @@ func BuiltInSources() []Source {
 		{Name: grants.TypeLike, Number: grants.SourceLike},
 		{Name: grants.TypePurchase, Number: grants.SourcePurchase},
 		{Name: grants.TypeCampaign, Number: grants.SourceCampaign},
+		{Name: grants.TypeExchange, Number: grants.SourceExchange},
+		{Name: grants.TypeAdjustment, Number: grants.SourceAdjustment},
 	}
 }

@@ -189,7 +189,7 @@ func (k *checker) ignoreFields(names []string) {
 		switch err := grants.CheckID("the field's name", name); {
 		case err != nil:
 			k.addf(path, "%v", err)
-		case known != "" && known != "amount": // Events that name items do not read amount.
+		case known != "" && known != "amount" && known != "valid_until":
 			k.addf(path, "%s is the field %s, which is always read; list only unknown fields", grants.Quote(name), known)
 		case !listed.Add(name):
 			k.addf(path, "the field %s is listed twice; case and underscores make no difference", grants.Quote(name))
@@ -198,7 +198,10 @@ func (k *checker) ignoreFields(names []string) {
 }
 
 func (k *checker) sources(sources []Source) {
-	reserved := []string{grants.TypeRegistration, grants.TypeLike, grants.TypePurchase, grants.TypeCampaign, grants.TypeRefund, grants.UnknownSource}
+	reserved := []string{
+		grants.TypeRegistration, grants.TypeLike, grants.TypePurchase, grants.TypeCampaign, grants.TypeRefund,
+		grants.TypeReversal, grants.TypeExchange, grants.TypeAdjustment, grants.UnknownSource,
+	}
 	names, numbers := map[string]bool{}, map[int32]string{}
 	for i, source := range sources {
 		path := fmt.Sprintf("sources[%d]", i)

@@ -1,8 +1,10 @@
 package catalog
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/grantworker/grantworker/grants"
 )
@@ -21,6 +23,10 @@ type Rules struct {
 	// AnyDismissed is whether a person has dismissed an event that has a business id.
 	AnyDismissed bool
 
+	// Zone is the catalog's time zone.
+	Zone *time.Location
+	// AnyLimit is whether an item has a cap or a stock or is a pass, and AnyPeriod whether a cap resets.
+	AnyLimit, AnyPeriod bool
 	// Ignored indexes the catalog's IgnoreFields.
 	Ignored grants.IgnoredFields
 
@@ -43,10 +49,14 @@ func NewRules(catalog Catalog) *Rules {
 		sources:         map[string]*Source{},
 		names:           map[int32]string{},
 	}
+	r.Zone, _ = time.LoadLocation(catalog.Timezone) // [Catalog.Check] reports an unknown one.
+	r.Zone = cmp.Or(r.Zone, time.UTC)
 	for i := range catalog.Items {
-		r.items[catalog.Items[i].ID] = &catalog.Items[i]
-		for _, sku := range catalog.Items[i].SKUs {
-			r.skus[sku] = catalog.Items[i].ID
+		item := &catalog.Items[i]
+		r.items[item.ID] = item
+		r.AnyLimit, r.AnyPeriod = r.AnyLimit || r.Limited(item.ID) || item.Kind == Pass, r.AnyPeriod || item.Per != ""
+		for _, sku := range item.SKUs {
+			r.skus[sku] = item.ID
 		}
 	}
 	for _, name := range catalog.IgnoreFields {
@@ -60,6 +70,30 @@ func NewRules(catalog Catalog) *Rules {
 
 // Item returns the catalog's item with that id, or nil.
 func (r *Rules) Item(id int64) *Item { return r.items[id] }
+
+// IsBundle reports whether the catalog has the item as a bundle.
+func (r *Rules) IsBundle(id int64) bool { return r.kind(id) == Bundle }
+
+// IsPass reports whether the catalog has the item as a pass.
+func (r *Rules) IsPass(id int64) bool { return r.kind(id) == Pass }
+
+// IsConsumable reports whether the catalog has the item as a consumable.
+func (r *Rules) IsConsumable(id int64) bool { return r.kind(id) == Consumable }
+
+func (r *Rules) kind(id int64) Kind {
+	if item := r.items[id]; item != nil {
+		return item.Kind
+	}
+	return ""
+}
+
+// ValidUntil is when all of an item ends, or zero.
+func (r *Rules) ValidUntil(id int64) time.Time {
+	if item := r.items[id]; item != nil {
+		return item.ValidUntil
+	}
+	return time.Time{}
+}
 
 // Limited reports whether an item has a cap or a stock.
 func (r *Rules) Limited(id int64) bool {
@@ -127,6 +161,25 @@ func (r *Rules) Resolve(lines grants.Lines) grants.Lines {
 
 // Expand replaces the bundles among resolved lines with their contents.
 func (r *Rules) Expand(lines []grants.Line) grants.Lines {
+	required, optional := r.Parts(lines)
+	if len(optional) == 0 {
+		return required
+	}
+	all := slices.Clone(required)
+	for _, part := range optional {
+		all = append(all, grants.Line{ItemID: part.ItemID, Quantity: part.Quantity * part.Copies})
+	}
+	return grants.Sum(all)
+}
+
+// OptionalPart is an optional entry of so many copies of a bundle.
+type OptionalPart struct {
+	grants.Line
+	Copies int64
+}
+
+// Parts is [Rules.Expand] with the optional entries kept apart.
+func (r *Rules) Parts(lines []grants.Line) (required grants.Lines, optional []OptionalPart) {
 	var flat []grants.Line // stays nil until a bundle is met, to spare most events a copy
 	for i, line := range lines {
 		item := r.items[line.ItemID]
@@ -140,11 +193,15 @@ func (r *Rules) Expand(lines []grants.Line) grants.Lines {
 			flat = append(make([]grants.Line, 0, len(lines)+len(item.Contains)), lines[:i]...)
 		}
 		for _, part := range item.Contains {
-			flat = append(flat, grants.Line{ItemID: part.ItemID, Quantity: part.Quantity * line.Quantity})
+			if slices.Contains(item.Optional, part.ItemID) {
+				optional = append(optional, OptionalPart{part, line.Quantity})
+			} else {
+				flat = append(flat, grants.Line{ItemID: part.ItemID, Quantity: part.Quantity * line.Quantity})
+			}
 		}
 	}
 	if flat == nil {
-		return grants.Lines(lines).ByItem()
+		return grants.Lines(lines).ByItem(), nil
 	}
-	return grants.Lines(flat).ByItem()
+	return grants.Lines(flat).ByItem(), optional
 }

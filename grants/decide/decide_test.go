@@ -81,7 +81,10 @@ func TestRules(t *testing.T) {
 			if facts.Now = time.Date(2027, 1, 2, 0, 0, 0, 0, time.UTC); c.given != nil {
 				c.given(rules, facts)
 			}
-			verdicts, _ := decide.NewPlan(1).Decide(rules, facts, decide.Batch{Events: []grants.Event{grants.Decode("", []byte(c.event))}})
+			batch := decide.Batch{Events: []grants.Event{grants.Decode("", []byte(c.event))}}
+			facts.ReadMore = func(decide.Needs) error { return nil }
+			verdicts, _, err := decide.NewPlan(1).Decide(rules, facts, batch)
+			require.NoError(t, err)
 			v := verdicts[0]
 			require.Equal(t, c.want, strings.TrimSpace(string(v.Outcome)+" "+string(v.Reason)+" "+v.Items.String()))
 		})

@@ -1,11 +1,11 @@
 package decide
 
 import (
-	"slices"
+	"cmp"
+	"strings"
 	"time"
 
 	"github.com/grantworker/grantworker/grants"
-	"github.com/grantworker/grantworker/grants/catalog"
 )
 
 // Holding is one user's share of one item.
@@ -14,16 +14,31 @@ type Holding struct {
 	ItemID int64
 }
 
+// Compare gives the order in which every transaction writes holdings.
+func (h Holding) Compare(other Holding) int {
+	return cmp.Or(strings.Compare(h.UID, other.UID), cmp.Compare(h.ItemID, other.ItemID))
+}
+
+// PastBundle is a bundle as one version of the catalog had it.
+type PastBundle struct {
+	CatalogVersion int32
+	ItemID         int64
+}
+
 // Needs lists what has to be read to decide a batch.
 type Needs struct {
 	// Receipts are read with their entry's first line, and Entries with all.
 	Receipts, Entries []grants.Boundary
 	// Refunds are the orders whose claimants matter.
-	Refunds  []grants.Boundary
-	Demands  []Demand
+	Refunds []grants.Boundary
+	Demands []Demand
+	// Lock asks to lock the rows that meet the demands.
+	Lock     bool
+	Passes   []Holding
 	Renames  []UserName
-	Holdings []Holding
+	Shares   []Share
 	Stock    []int64
+	Bundles  []PastBundle
 	Messages []string
 	Likes    []Like
 	// Dismissals asks which of the ids of Receipts and Refunds have dismissed events.
@@ -32,20 +47,28 @@ type Needs struct {
 	MaxLines int
 }
 
-// Facts answer [Needs]. What is absent from a map is absent from the database.
-// Deciding changes their entries and lines, so they serve one plan only.
+// Facts answer [Needs]. What was asked for and is absent from a map is absent from the
+// database. Deciding changes their entries and lines, so they serve one plan only.
 type Facts struct {
 	// Now is the database's time, so that all replicas go by one clock.
-	Now       time.Time
+	Now time.Time
+	// Recounted are the items that `catalog apply` is counting.
+	Recounted []int64
+	// ReadMore adds to the facts. What a refund needs shows only once its order has been read.
+	ReadMore func(Needs) error
+
 	Entries   map[grants.Boundary]*Entry
 	Claimants Claimants
 	Balances  map[Holding]*Balance
+	// Passes counts the changes to each pass so far.
+	Passes   map[Holding]int64
+	Contents map[PastBundle]grants.Lines
 	// Names holds the names in use, by their keys.
 	Names map[string]UserName
 	// BusyNames holds the users whose name another transaction is changing.
 	BusyNames map[string]bool
 	// Held counts against caps, and Left is what remains of stocks.
-	Held     map[Holding]int64
+	Held     map[Share]int64
 	Left     map[int64]int64
 	Messages map[string]Message
 	Liked    map[Like]bool
@@ -54,45 +77,35 @@ type Facts struct {
 	// DismissedIDs, need to be looked for.
 	DismissedIDs map[string]bool
 	Dismissed    map[grants.Digest]bool
+
+	rows   map[Place]*Line
+	sought map[grants.Boundary]bool
 }
 
 // NewFacts returns the facts of an empty database.
 func NewFacts() *Facts {
 	return &Facts{
 		Entries: map[grants.Boundary]*Entry{}, Claimants: Claimants{}, Balances: map[Holding]*Balance{}, Names: map[string]UserName{},
-		Held: map[Holding]int64{}, Left: map[int64]int64{}, Messages: map[string]Message{}, Liked: map[Like]bool{},
+		Held: map[Share]int64{}, Left: map[int64]int64{}, Messages: map[string]Message{}, Liked: map[Like]bool{},
 		DismissedIDs: map[string]bool{}, Dismissed: map[grants.Digest]bool{}, BusyNames: map[string]bool{},
+		Passes: map[Holding]int64{}, Contents: map[PastBundle]grants.Lines{}, rows: map[Place]*Line{}, sought: map[grants.Boundary]bool{},
 	}
 }
 
-// Needs lists what deciding the batch depends on.
-func (b Batch) Needs(rules *catalog.Rules) Needs {
-	n := Needs{Receipts: make([]grants.Boundary, 0, len(b.Events)+len(b.Requests)), Dismissals: rules.AnyDismissed && len(b.Events) > 0}
-	for i := range b.Events {
-		e := &b.Events[i]
-		switch boundary := rules.Boundary(e); {
-		case e.Flaw != "" || boundary.Source == 0:
-		case b.IsBusy(i) || b.Failures != nil:
-			n.Receipts = append(n.Receipts, boundary)
-		case e.Type == grants.TypeRefund:
-			others := namesakes(rules, e)
-			n.Entries, n.Receipts = append(n.Entries, boundary), append(n.Receipts, others...)
-			n.Refunds = append(append(n.Refunds, boundary), others...)
-		default:
-			n.Receipts = append(n.Receipts, boundary)
-			n.addLike(e)
-			for _, line := range rules.Expand(rules.Offered(e)) {
-				n.addLimits(e.UID, rules.Item(line.ItemID))
-			}
-		}
+// Line returns the one copy of a line that was read. A backpack row can come both with
+// its entry and with a balance, and both have to see what a plan does to it.
+func (f *Facts) Line(read Line) *Line {
+	if !read.IsRow() {
+		return &read
 	}
-	n.addRequests(rules, b.Requests)
-	// Probing an index in order keeps its pages warm, and a hot key is read once.
-	slices.SortFunc(n.Receipts, grants.Boundary.Compare)
-	slices.SortFunc(n.Refunds, grants.Boundary.Compare)
-	slices.SortFunc(n.Entries, grants.Boundary.Compare)
-	slices.Sort(n.Messages)
-	n.Receipts, n.Refunds, n.Messages = slices.Compact(n.Receipts), slices.Compact(n.Refunds), slices.Compact(n.Messages)
-	n.Entries = slices.Compact(n.Entries)
-	return n
+	if f.rows[read.Place] == nil {
+		f.rows[read.Place] = &read
+	}
+	return f.rows[read.Place]
+}
+
+// Forget drops the entries that were read, to keep a long run of reads small.
+func (f *Facts) Forget() {
+	clear(f.Entries)
+	clear(f.rows)
 }

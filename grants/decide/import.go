@@ -3,7 +3,7 @@ package decide
 import (
 	"cmp"
 	"slices"
-	"strings"
+	"time"
 
 	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/grants/catalog"
@@ -11,13 +11,13 @@ import (
 )
 
 // ImportNeeds lists what importing arranged rows depends on.
-func ImportNeeds(rules *catalog.Rules, rows []importing.Row) (n Needs) {
+func ImportNeeds(rules *catalog.Rules, facts *Facts, rows []importing.Row) Needs {
+	w := wants{decider: decider{NewPlan(0), rules, facts}}
 	for i := range rows {
-		n.Entries = append(n.Entries, rows[i].Boundary)
-		n.addLimits(rows[i].UID, rules.Item(rows[i].ItemID))
+		w.Entries = append(w.Entries, rows[i].Boundary)
+		w.limits(rows[i].UID, rows[i].ItemID, rows[i].CreatedAt)
 	}
-	n.Entries = slices.Compact(n.Entries)
-	return n
+	return w.done()
 }
 
 // Import adds arranged rows to the plan, and tells the report what it added and
@@ -30,7 +30,7 @@ func (p *Plan) Import(rules *catalog.Rules, facts *Facts, rows []importing.Row, 
 		slices.SortStableFunc(same, func(a, b importing.Row) int { return a.CreatedAt.Compare(b.CreatedAt) })
 		for i := range same {
 			if row := &same[i]; d.importable(row, &report.Problems) {
-				if out := d.importRow(row, report); out > 0 && rules.Limited(row.ItemID) {
+				if out := d.importRow(row, report); out > 0 && (rules.Limited(row.ItemID) || slices.Contains(facts.Recounted, row.ItemID)) {
 					limited = append(limited, *row)
 					limited[len(limited)-1].Quantity = out
 				}
@@ -44,12 +44,15 @@ const explainAndCorrect = "; see `grantworker explain`, then correct the row or 
 
 func (d decider) importable(row *importing.Row, problems *importing.Findings) bool {
 	switch item, entry := d.rules.Item(row.ItemID), d.facts.Entries[row.Boundary]; {
-	case !d.rules.HasSource(row.Source):
+	case !d.rules.HasSource(row.Source), row.Source == grants.SourceExchange, row.Source == grants.SourceAdjustment:
 		problems.Addf(importing.NotInCatalog, row.Number, "the catalog has no source with the number %d, which %s names; declare it", row.Source, row.Quoted())
 	case item == nil:
 		problems.Addf(importing.NotInCatalog, row.Number, "the catalog has no item %d; add it, with retired: true if it is no longer given", row.ItemID)
 	case item.Kind == catalog.Bundle:
 		problems.Addf(importing.NotInCatalog, row.Number, "item %d is a bundle, which has no row of its own; list its contents instead", row.ItemID)
+	case item.Kind == catalog.Pass:
+		problems.Addf(importing.NotInCatalog, row.Number, "item %d is a pass, and a row does not say how much of it is left; "+
+			"leave the row out, and send the time that is left as a campaign", row.ItemID)
 	case item.Kind == catalog.Badge && row.Spent > 0:
 		problems.Addf(importing.SpentBadge, row.Number, "item %d is a badge, which cannot be spent; set status to 0, or leave the row out", row.ItemID)
 	case entry != nil && !sameUser(row.UID, entry.UID):
@@ -68,24 +71,26 @@ func (d decider) importable(row *importing.Row, problems *importing.Findings) bo
 func (d decider) importRow(row *importing.Row, report *importing.Report) (out int64) {
 	entry := d.entry(row.Boundary)
 	if entry == nil {
-		entry = &Entry{Boundary: row.Boundary, Imported: true}
+		entry = &Entry{Boundary: row.Boundary, Imported: true, CatalogVersion: d.rules.CatalogVersion}
 		report.NewReceipts++
 	}
-	if at := slices.IndexFunc(entry.Lines, func(l *Line) bool { return l.IsRow() && l.ItemID == row.ItemID }); at >= 0 {
-		d.importAgain(row, entry, entry.Lines[at], report)
+	if stored := entry.row(row.ItemID); stored != nil {
+		d.importAgain(row, entry, stored, report)
 		return 0
 	}
 	// An order that a worker settled keeps what it asked for, so that a reused id is still noticed.
-	entry.UID, entry.Reason, entry.Imported = row.UID, "", entry.Imported || entry.AwaitsOrder()
-	if campaign, _, _ := strings.Cut(row.BusinessID, ":"); row.Source == grants.SourceCampaign && d.rules.ClosedCampaigns[campaign] && entry.Revision == 0 {
-		entry.RefundedAt = d.facts.Now
+	entry.Imported, entry.UID, entry.Reason = entry.Imported || entry.AwaitsOrder(), row.UID, ""
+	isNew := entry.LineCount == 0
+	added := d.give(d.write(entry), grants.Line{ItemID: row.ItemID, Quantity: row.Quantity}, row.CreatedAt, row.CreatedAt, time.Time{})
+	if campaign, isCampaign := entry.campaign(); isNew && isCampaign && d.rules.ClosedCampaigns[campaign] {
+		d.amend(entry, Amendment{Act: Revocation})
 	}
-	added := give(d.write(entry), grants.Line{ItemID: row.ItemID, Quantity: row.Quantity}, row.CreatedAt)
 	if report.NewRows++; row.Spent > 0 {
 		d.draw(entry, added, row.Spent, ForImport)
 	}
 	if entry.Refunded() {
-		if d.draw(entry, added, added.Remaining, ForRefund); added.Revoked > 0 {
+		if added.Refunded, added.Revoked = added.Quantity, added.Remaining; added.Revoked > 0 {
+			d.draw(entry, added, added.Remaining, ForRefund)
 			report.Revoked++
 		}
 	}
@@ -123,14 +128,14 @@ func (p *Plan) CountImported(rules *catalog.Rules, facts *Facts, rows []importin
 	d := decider{p, rules, facts}
 	for _, row := range rows {
 		item, user := rules.Item(row.ItemID), row.UID
-		reason := d.exceeded(user, grants.Line{ItemID: item.ID, Quantity: row.Quantity})
-		switch d.count(user, item.ID, row.Quantity); {
+		reason := d.exceeded(user, item, row.Quantity, row.CreatedAt)
+		switch d.count(user, item.ID, row.Quantity, row.CreatedAt); {
 		case reason == grants.SoldOut:
 			problems.Addf(importing.OverStock, row.Number, "%d of item %d would be out; raise its stock from %d", *item.Stock-d.left(item.ID), item.ID, *item.Stock)
 		case reason != "" && item.Kind == catalog.Badge:
 			problems.Addf(importing.BadgeTwice, row.Number, "user %s would hold badge %d more than once; leave this row out, or make the item a consumable", grants.Quote(user), item.ID)
 		case reason != "":
-			problems.Addf(importing.OverCap, row.Number, "user %s would have %d of item %d; raise its max_per_user from %d", grants.Quote(user), d.held(user, item.ID), item.ID, item.Cap())
+			problems.Addf(importing.OverCap, row.Number, "user %s would have %d of item %d; raise its max_per_user from %d", grants.Quote(user), d.held(user, item, row.CreatedAt), item.ID, item.Cap())
 		}
 	}
 }

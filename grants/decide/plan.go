@@ -1,8 +1,6 @@
 package decide
 
 import (
-	"time"
-
 	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/grants/catalog"
 )
@@ -24,13 +22,16 @@ func (b Batch) IsBusy(i int) bool { return b.Busy != nil && b.Busy[i] }
 // Later commands see what earlier ones added, so a preview can keep one plan
 // across any number of batches.
 type Plan struct {
-	// Entries are new (Revision 0) or changed.
+	// Entries and Rows are new or changed. A changed row's entry need not be among them.
 	Entries []*Entry
-	// Drawn are the stored backpack rows that have lost units.
-	Drawn []*Line
+	Rows    []*Line
+	// Passes are those whose end has moved.
+	Passes map[Holding]bool
+	Sales  []Sale
 	// Held and Taken are changes to caps and stock, negative for a refund.
-	Held  map[Holding]int64
-	Taken map[int64]int64
+	Held    map[Share]int64
+	Taken   map[int64]int64
+	Changes []Change
 	// Messages hold the likers added, and the new highest count.
 	Messages map[string]Message
 	Likes    map[Like]bool
@@ -42,13 +43,17 @@ type Plan struct {
 	byBoundary map[grants.Boundary]*Entry
 	parked     map[grants.Digest]bool
 	claimants  Claimants
+	// rowsOf has the first so many of Rows, sorted by holding.
+	rowsOf map[Holding][]*Line
+	sorted int
 }
 
 // NewPlan returns an empty plan with room for about that many commands.
 func NewPlan(commands int) *Plan {
 	return &Plan{
 		Entries: make([]*Entry, 0, commands), byBoundary: make(map[grants.Boundary]*Entry, commands),
-		Held: map[Holding]int64{}, Taken: map[int64]int64{}, Messages: map[string]Message{}, Likes: map[Like]bool{},
+		Rows: make([]*Line, 0, commands), Passes: map[Holding]bool{}, rowsOf: map[Holding][]*Line{},
+		Held: map[Share]int64{}, Taken: map[int64]int64{}, Messages: map[string]Message{}, Likes: map[Like]bool{},
 		Renames: map[string]UserName{}, parked: map[grants.Digest]bool{}, claimants: Claimants{},
 	}
 }
@@ -57,29 +62,47 @@ func NewPlan(commands int) *Plan {
 // adds what they take to the plan. A busy event can only be found a duplicate,
 // which is safe without a lock since what a receipt matches never changes.
 //
-// Whether a parked event is a copy of a stored one is left to the store.
-func (p *Plan) Decide(rules *catalog.Rules, facts *Facts, b Batch) ([]grants.Verdict, []Answer) {
+// Whether a parked event is a copy of a stored one is left to the store. An operator's
+// event is never stored: parked only says why it cannot be settled. The only errors are
+// those of [Facts.ReadMore].
+func (p *Plan) Decide(rules *catalog.Rules, facts *Facts, b Batch) ([]grants.Verdict, []Answer, error) {
 	d := decider{p, rules, facts}
 	verdicts, answers := make([]grants.Verdict, len(b.Events)), make([]Answer, len(b.Requests))
+	eventLacks := func(w *wants, i int) {
+		if !b.IsBusy(i) {
+			w.event(&b.Events[i])
+		}
+	}
 	for i := range b.Events {
 		e, v := &b.Events[i], &verdicts[i]
-		v.Boundary, v.UID = rules.Boundary(e), e.UID
-		if failure := ""; !b.IsBusy(i) {
-			if b.Failures != nil {
-				failure = b.Failures[i]
+		switch v.Boundary, v.UID = rules.Boundary(e), e.UID; {
+		case b.IsBusy(i):
+			if e.Flaw == "" && facts.Entries[v.Boundary].Match(rules, e) == Recorded {
+				v.Outcome = grants.Duplicate
 			}
-			d.event(e, v, failure)
-		} else if e.Flaw == "" && facts.Entries[v.Boundary].Match(rules, e) == Recorded {
-			v.Outcome = grants.Duplicate
+		case b.Failures != nil:
+			d.event(e, v, b.Failures[i])
+		default:
+			if d.mayLack(e, v.Boundary) {
+				if err := d.complete(i, len(b.Events), eventLacks); err != nil {
+					return nil, nil, err
+				}
+			}
+			d.event(e, v, "")
 		}
-		if v.Outcome == grants.Parked {
+		if v.Outcome == grants.Parked && !e.ByOperator {
 			p.noteParked(e, v)
 		}
 	}
 	for i := range b.Requests {
+		if b.Requests[i].Buy != nil {
+			if err := d.complete(i, len(b.Requests), func(w *wants, i int) { w.buy(&b.Requests[i]) }); err != nil {
+				return nil, nil, err
+			}
+		}
 		answers[i] = d.request(&b.Requests[i])
 	}
-	return verdicts, answers
+	return verdicts, answers, nil
 }
 
 // Settles reports whether the plan writes an entry for the boundary.
@@ -92,7 +115,7 @@ func (p *Plan) noteParked(e *grants.Event, v *grants.Verdict) {
 		return
 	}
 	p.parked[digest] = true
-	if e.Flaw == "" && e.StandIn() == nil && e.Type != grants.TypeRefund && e.Type != grants.TypeLike {
+	if e.Flaw == "" && e.StandIn() == nil && !e.Amends() && e.Type != grants.TypeLike {
 		p.claimants.Add(v.Boundary, e.UID)
 	}
 }
@@ -101,7 +124,8 @@ func (p *Plan) noteParked(e *grants.Event, v *grants.Verdict) {
 // whose boundary no later event will name. The plan still decides correctly, but
 // is no longer fit to be written.
 func (p *Plan) Prune(verdicts []grants.Verdict, recurs func(i int) bool) {
-	p.Entries, p.Drawn = nil, nil
+	p.Entries, p.Rows, p.sorted = nil, nil, 0
+	clear(p.rowsOf)
 	for i := range verdicts {
 		if !recurs(i) {
 			delete(p.byBoundary, verdicts[i].Boundary)
@@ -124,29 +148,10 @@ func (d decider) entry(b grants.Boundary) *Entry {
 	return d.facts.Entries[b]
 }
 
-// write has the plan store a new entry, or the changes to an old one.
+// write has the plan store a new entry, or a change to an old one.
 func (d decider) write(e *Entry) *Entry {
-	if e.Revision == 0 && e.Source != grants.SourceRequest {
-		e.CatalogVersion = d.rules.CatalogVersion
-	}
-	if !e.planned {
+	if e.Revision++; !e.planned {
 		e.planned, d.plan.byBoundary[e.Boundary], d.plan.Entries = true, e, append(d.plan.Entries, e)
 	}
 	return e
-}
-
-// give adds a backpack row to an entry.
-func give(e *Entry, what grants.Line, at time.Time) *Line {
-	return e.add(Line{At: at, ItemID: what.ItemID, Quantity: what.Quantity, Remaining: what.Quantity})
-}
-
-// draw takes units from a backpack row, and records that as a line of the entry.
-func (d decider) draw(e *Entry, row *Line, units int64, purpose Purpose) {
-	if row.Stored && row.Drawn == 0 && units > 0 {
-		d.plan.Drawn = append(d.plan.Drawn, row)
-	}
-	if row.Remaining, row.Drawn = row.Remaining-units, row.Drawn+units; purpose == ForRefund {
-		row.Revoked += units
-	}
-	e.add(Line{At: d.facts.Now, ItemID: row.ItemID, Quantity: units, Purpose: purpose, From: row.Boundary})
 }

@@ -14,7 +14,7 @@ import (
 
 // namesakes returns the boundaries that a refund would reach if it named a declared source.
 func namesakes(rules *catalog.Rules, e *grants.Event) (boundaries []grants.Boundary) {
-	if e.Type != grants.TypeRefund || e.Source != "" {
+	if !e.Amends() || e.ByOperator || e.Source != "" {
 		return nil
 	}
 	for _, source := range rules.Catalog.Sources {

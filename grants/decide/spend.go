@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"math"
 	"slices"
 
 	"github.com/grantworker/grantworker/grants"
@@ -9,6 +10,9 @@ import (
 
 // MaxDraws is the most backpack rows that one spend may draw on.
 const MaxDraws = 20_000
+
+// All is the demand for all of a holding's open rows, however many there are.
+const All = math.MaxInt64
 
 // Demand is what a batch may take of one user's item.
 type Demand struct {
@@ -19,8 +23,11 @@ type Demand struct {
 
 // Balance is what one user has of one item.
 type Balance struct {
+	// Units leaves out those that have ended.
 	Units int64
-	// Rows are the oldest open rows, enough to meet the demand but at most [MaxDraws].
+	// Ended are some of the open rows that have ended.
+	Ended []*Line
+	// Rows are the next to be spent, enough to meet the demand but at most [MaxDraws].
 	// Only the first is there if even the smallest request asks for more than Units.
 	Rows []*Line
 	// Busy means that another transaction is changing one of those rows.
@@ -31,23 +38,6 @@ type Balance struct {
 
 func (b *Balance) covers(units int64) bool {
 	return slices.ContainsFunc(b.Rows, func(row *Line) bool { units -= row.Remaining; return units <= 0 })
-}
-
-func (n *Needs) addRequests(rules *catalog.Rules, requests []Request) {
-	places := make(map[Holding]int, len(requests))
-	for i := range requests {
-		r, want := &requests[i], requests[i].Use
-		if n.Receipts = append(n.Receipts, r.boundary()); r.isRename() {
-			n.Renames, want = append(n.Renames, r.Rename), renameCard(rules)
-		}
-		holding := Holding{r.UID, want.ItemID}
-		if at, seen := places[holding]; seen {
-			d := &n.Demands[at]
-			d.Total, d.Least = d.Total+want.Quantity, min(d.Least, want.Quantity)
-		} else {
-			places[holding], n.Demands = len(n.Demands), append(n.Demands, Demand{holding, want.Quantity, want.Quantity})
-		}
-	}
 }
 
 func renameCard(rules *catalog.Rules) grants.Line {
@@ -89,13 +79,20 @@ func (d decider) rename(r *Request, entry *Entry) Answer {
 	return a
 }
 
-// spend takes all that is wanted from the user's oldest rows, or takes nothing.
+// spend takes all that is wanted, or nothing.
 func (d decider) spend(entry *Entry, want grants.Line, purpose Purpose, short Denial) Answer {
-	balance := d.facts.Balances[Holding{entry.UID, want.ItemID}]
-	switch {
+	if a := d.unaffordable(entry.UID, want, short); a.Denial != "" || a.Waiting {
+		return a
+	}
+	return Answer{ItemID: want.ItemID, Remaining: d.pay(entry, want, purpose)}
+}
+
+// unaffordable denies a request, or has it wait, unless the units can be taken now.
+func (d decider) unaffordable(uid string, want grants.Line, short Denial) Answer {
+	switch balance := d.facts.Balances[Holding{uid, want.ItemID}]; {
 	case balance == nil:
 		return Answer{Denial: short, ItemID: want.ItemID}
-	case balance.Busy:
+	case balance.Busy, len(balance.Rows) > 0 && d.ended(balance.Rows[0]): // The row has ended since it was read.
 		return Answer{Waiting: true}
 	case balance.Units < want.Quantity:
 		return Answer{Denial: short, ItemID: want.ItemID, Remaining: balance.Units}
@@ -104,6 +101,13 @@ func (d decider) spend(entry *Entry, want grants.Line, purpose Purpose, short De
 	case !balance.covers(want.Quantity):
 		return Answer{Denial: TooScattered, ItemID: want.ItemID, Remaining: balance.Units}
 	}
+	return Answer{}
+}
+
+// pay takes units from the rows that end soonest, and then from the oldest. It returns what remains.
+func (d decider) pay(entry *Entry, want grants.Line, purpose Purpose) int64 {
+	holding := Holding{entry.UID, want.ItemID}
+	balance := d.facts.Balances[holding]
 	for due := want.Quantity; due > 0; {
 		row := balance.Rows[0]
 		units := min(due, row.Remaining)
@@ -112,8 +116,9 @@ func (d decider) spend(entry *Entry, want grants.Line, purpose Purpose, short De
 		}
 		due -= units
 	}
+	d.closeEnded(entry, holding)
 	balance.Units, balance.drawn = balance.Units-want.Quantity, true
-	return Answer{ItemID: want.ItemID, Remaining: balance.Units}
+	return balance.Units
 }
 
 // MayWear allows badges, even those that are retired or paused. The item may be nil.

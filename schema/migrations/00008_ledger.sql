@@ -88,12 +88,13 @@ begin
 end $$;
 -- +goose StatementEnd
 
--- Everything that changes a backpack is a line here. The lines that share a source
--- and a business id are an entry: an order with its refund, or an API request. A line is
+-- Everything that changes a backpack is a line here. The lines that share a source and a
+-- business id are an entry: an order with its refunds and reversals, or an API request. A line is
 --
 --   a backpack row, if it has `remaining`: it gave `quantity` units;
---   a draw, if it has a `purpose`: it took `quantity` units from a backpack row;
---   or neither, if it is only there to be a receipt.
+--   a draw, if it has a `drawn_id`: it took `quantity` units from a backpack row, or put them back;
+--   an amendment, if it has an `act`: a refund or a reversal, which may be its own first draw;
+--   or none of those, if it is only there to be a receipt.
 --
 -- Line 0 is also the entry's receipt, so the usual order is one line. A null takes
 -- no space, so it stands for the usual value. Wide columns come first to avoid padding.
@@ -102,12 +103,23 @@ create table grantworker.ledger (
     -- Null on a backpack row with units left, and otherwise the same as settled_at. It is
     -- indexed in place of `remaining`, so that most spends change no index entry of their row.
     past_at         timestamptz,
-    -- 0 on a line that concerns no item.
+    -- On a refusal, the item that caused it. 0 on a line that concerns no item.
     item_id         bigint not null default 0,
     quantity        bigint not null default 0,
+    -- Row: its quantity less all draws. That is what has expired if the row has ended.
     remaining       bigint,
+    -- Row: what was taken back in its name, what a draw has closed as ended, and what stands refunded.
     revoked         bigint,
-    -- Receipt: when the stream took the event, and when it was refunded.
+    expired         bigint,
+    refunded        bigint,
+    -- Row: its own end. On a receipt without a row, the end that the event asked for.
+    ends_at         timestamptz,
+    -- Microseconds: what one unit of a pass was worth, and what the row stands for or the draw took.
+    lasts           bigint,
+    pass_time       bigint,
+    -- Row and receipt: the time that chooses a limit's period. Null means received_at, or else settled_at.
+    counts_at       timestamptz,
+    -- Receipt: when the stream took the event, and the latest refund, while any stands.
     received_at     timestamptz,
     refunded_at     timestamptz,
     -- A request's receipt: a hash of what was asked, and the balance that was answered.
@@ -115,28 +127,41 @@ create table grantworker.ledger (
     balance         bigint,
     source          integer not null,
     line            integer not null default 0,
-    -- Receipt: the number of the entry's last line, if that is not 0.
+    -- Receipt: the number of the entry's last line, and how often the entry has changed, if those are not 0.
     last_line       integer,
+    changes         integer,
     catalog_version integer,
     -- Draw: with drawn_id and item_id, the backpack row that it took from.
     drawn_source    integer,
-    -- Receipt: rises with each change, so that a writer can tell that it was overtaken.
-    revision        smallint not null default 1,
     imported        boolean not null default false,
+    -- Receipt: only a part of the order stands refunded.
+    partly          boolean not null default false,
     -- For a request, <token name>:<Idempotency-Key>.
     business_id     text collate "C" not null,
     -- Empty while a refund that named no user waits for its order.
     uid             text collate "C" not null default '',
-    -- use, rename, import or refund.
+    -- use, rename, import, buy, refund, take or expiry.
     purpose         text collate "C",
     -- Receipt: why the event was refused, or the request denied.
     reason          text collate "C",
-    -- An event's receipt: what it asked for, such as 1:2,10:500 (item:quantity).
+    -- An event's receipt or a partial refund: what it named, such as 1:2,10:500 (item:quantity).
     -- Null if that is exactly what this line gave.
     asked           text collate "C",
+    -- Receipt: the bundles that were granted, each with how many count against its limits.
+    bundles         text collate "C",
     drawn_id        text collate "C",
-    constraint within_quantity check (remaining >= 0 and remaining + coalesce(revoked, 0) <= quantity and (past_at is null) = coalesce(remaining > 0, false))
+    act             text collate "C",
+    refund_id       text collate "C",
+    -- Receipt: a sentence on a limit, or a spend's reason.
+    detail          text,
+    constraint within_quantity check (remaining >= 0 and remaining + coalesce(revoked, 0) + coalesce(expired, 0) <= quantity
+        and (past_at is null) = coalesce(remaining > 0, false))
 );
+
+-- The time that everything goes by. Tests replace this function to move it.
+create function grantworker.now() returns timestamptz language sql stable parallel safe return statement_timestamp();
+
+alter table grantworker.item_config add valid_until timestamptz;
 
 -- The copy goes a few thousand pages at a time, to show its progress. Each look-up is a
 -- lateral subquery, which pins its plan to an index probe whatever the statistics say.
@@ -156,9 +181,10 @@ begin
         to_page := format('(%s,0)', page + step);
         -- Most entries are one line, and those are copied much faster by themselves.
         insert into grantworker.ledger (source, business_id, line, uid, settled_at, item_id, quantity, remaining, revoked,
-            past_at, received_at, catalog_version, revision, reason, asked)
+            past_at, received_at, catalog_version, changes, reason, asked, bundles)
         select source, business_id, 0, uid, settled_at, coalesce(item_id, 0), coalesce(quantity, 0), remaining, nullif(revoked_quantity, 0),
-            case when coalesce(remaining, 0) = 0 then settled_at end, received_at, catalog_version, revision, reason, nullif(asked, item_id || ':' || quantity)
+            case when coalesce(remaining, 0) = 0 then settled_at end, received_at, catalog_version, nullif(revision - 1, 0), reason,
+            nullif(asked, item_id || ':' || quantity), case when given not in ('', asked) then nullif(asked, '') end
         from grantworker.receipts r left join lateral (
             select item_id, quantity, remaining, revoked_quantity, created_at, uid holder from grantworker.user_backpack
             where idempotent = split_part(given, ':', 1) || '_' || source::text || '_' || business_id offset 0) b
@@ -166,14 +192,25 @@ begin
         where r.ctid >= from_page and r.ctid < to_page and not (imported or refunded_at is not null or given like '%,%');
 
         insert into grantworker.ledger (source, business_id, line, uid, settled_at, item_id, quantity, remaining, revoked, purpose,
-            past_at, drawn_source, drawn_id, last_line, received_at, refunded_at, catalog_version, revision, imported, reason, asked)
+            past_at, refunded, counts_at, drawn_source, drawn_id, act,
+            last_line, received_at, refunded_at, catalog_version, changes, imported, reason, asked, bundles)
         select source, business_id, line, uid, l.settled_at, item_id, quantity, remaining, revoked, purpose,
             case when coalesce(remaining, 0) = 0 then l.settled_at end,
-            case when purpose is not null then source end, case when purpose is not null then business_id end,
+            case when remaining is not null and refunded_at is not null then quantity end,
+            case when remaining is not null and line > 0 and not imported then received_at end,
+            case when purpose is not null and item_id > 0 then source end, case when purpose is not null and item_id > 0 then business_id end,
+            -- Only the record of operators' actions tells a revocation from an upstream's refund.
+            case when place <> 3 then null
+                when source = 4 or exists (select from grantworker.actions a where a.business_id = r.business_id and action = 'revoke'
+                    and acted_at between refunded_at - interval '1 minute' and refunded_at + interval '1 minute' offset 0) then 'revocation'
+                else 'unnamed refund' end,
             case when line = 0 then nullif(last_line, 0) end, case when line = 0 then received_at end,
             case when line = 0 then refunded_at end, case when line = 0 then catalog_version end,
-            case when line = 0 then revision else 1 end, line = 0 and imported,
-            case when line = 0 then reason end, case when line = 0 then nullif(asked, item_id || ':' || quantity) end
+            case when line = 0 then nullif(revision - 1, 0) end, line = 0 and imported,
+            case when line = 0 then reason end, case when line = 0 then nullif(asked, item_id || ':' || quantity) end,
+            -- The catalog will tell which of these are bundles. A refund that got everything back has freed them.
+            case when line > 0 or given in ('', asked) or asked = '' then null
+                when all_back then regexp_replace(asked, ':\d+', ':0', 'g') else asked end
         from grantworker.receipts r, lateral (
             with held as materialized (
                 select b.* from string_to_table(given, ',') pair, lateral (
@@ -190,9 +227,12 @@ begin
                 select 2, spent_at, item_id, s.quantity, null, null, 'import' from held h, lateral (
                     select spent_at, quantity from grantworker.spends where idempotent = h.idempotent and purpose = 'import' offset 0) s
                 union all
-                select 3, refunded_at, item_id, revoked_quantity, null, null, 'refund' from held where refunded_at is not null)
-            select *, row_number() over entry - 1 line, count(*) over entry - 1 last_line from lines
-            window entry as (order by place, item_id, settled_at rows between unbounded preceding and unbounded following)) l
+                select 3, refunded_at, 0, 0, null, null, 'refund' where refunded_at is not null
+                union all
+                select 4, refunded_at, item_id, revoked_quantity, null, null, 'refund' from held where refunded_at is not null and revoked_quantity > 0)
+            select *, row_number() over entry - 1 line, count(*) over entry - 1 last_line,
+                bool_and(remaining is null or revoked is not distinct from quantity) over entry all_back
+            from lines window entry as (order by place, item_id, settled_at rows between unbounded preceding and unbounded following)) l
         where r.ctid >= from_page and r.ctid < to_page and (imported or refunded_at is not null or given like '%,%');
     end loop;
 
@@ -273,17 +313,20 @@ begin
     drop table grantworker.receipts, grantworker.user_backpack, grantworker.spends, grantworker.requests;
 
     create view grantworker.user_backpack as
-    select item_id, quantity, remaining, coalesce(revoked, 0) revoked_quantity, settled_at created_at,
-        item_id || '_' || source || '_' || business_id idempotent, uid, source, business_id
-    from grantworker.ledger where remaining is not null;
+    select item_id, quantity, case when least(ends_at, i.valid_until) <= grantworker.now() then 0 else remaining end remaining,
+        coalesce(revoked, 0) revoked_quantity, settled_at created_at, item_id || '_' || source || '_' || business_id idempotent, uid, source, business_id,
+        least(ends_at, i.valid_until) valid_until,
+        coalesce(expired, 0) + case when least(ends_at, i.valid_until) <= grantworker.now() then remaining else 0 end expired_quantity
+    from grantworker.ledger left join grantworker.item_config i on i.id = item_id where remaining is not null;
 
     create view grantworker.receipts as
     select settled_at, received_at, source, catalog_version, imported, business_id, uid,
-        case when reason is not null then 'refused' when refunded_at is not null then 'revoked' else 'granted' end collate "C" outcome,
+        case when reason is not null then 'refused' when partly then 'partly_revoked' when refunded_at is not null then 'revoked'
+            when asked = '' and not imported and source not in (1, 2) then 'reinstated' else 'granted' end collate "C" outcome,
         reason, coalesce(asked, item_id || ':' || quantity) asked,
         (select coalesce(string_agg(item_id || ':' || quantity, ',' order by item_id), '') from grantworker.ledger
             where (source, business_id) = (r.source, r.business_id) and remaining is not null) collate "C" given,
-        refunded_at
+        refunded_at, coalesce(changes, 0) + 1 revision, detail
     from grantworker.ledger r where line = 0 and purpose is null;
 
     execute handover;

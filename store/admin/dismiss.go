@@ -52,10 +52,11 @@ func dismiss(t *pg.Tx, filter report.ParkedFilter) (gone []report.ParkedEvent, e
 	// that would refuse a purchase that nobody refunded.
 	t.Queue(`
 		delete from grantworker.ledger where ctid = any (array(
-			select l.ctid from grantworker.parked_events p, lateral (
-				select ctid, uid, asked, imported, received_at from grantworker.ledger
+			select unnest(array(select ctid from grantworker.ledger where source = $2 and business_id = p.business_id))
+			from grantworker.parked_events p, lateral (
+				select uid, asked, imported, received_at, last_line from grantworker.ledger
 				where source = $2 and business_id = p.business_id and line = 0 offset 0) l
-			where p.id = any ($1) and (p.type, p.source, p.reason) = ('refund', 'purchase', 'conflict') and l.asked = '' and not l.imported
+			where p.id = any ($1) and (p.type, p.source, p.reason) = ('refund', 'purchase', 'conflict') and l.asked = '' and not l.imported and l.last_line = 1
 				and l.uid = coalesce(p.uid, '') and l.received_at is not distinct from p.received_at))`,
 		parkedIDs(gone), grants.SourcePurchase)
 	t.Queue(`

@@ -88,8 +88,8 @@ func checkImport(ctx context.Context, s *store.Store, file *importing.File) (rep
 		t.QueueIndexPlans()
 		ledger.QueueAllStockRead(t, facts)
 		for rows := range importing.Chunks(file.Rows, importChunk) {
-			clear(facts.Entries)
-			ledger.QueueRead(t, decide.ImportNeeds(t.Rules, rows), facts)
+			facts.Forget()
+			ledger.QueueRead(t, decide.ImportNeeds(t.Rules, facts, rows), facts)
 			if err := t.Flush(); err != nil {
 				return err
 			}
@@ -112,14 +112,16 @@ func checkImport(ctx context.Context, s *store.Store, file *importing.File) (rep
 // queueImport decides rows again, and writes them unless they have problems by now.
 // The transaction is exclusive, so it can lose no race.
 func queueImport(t *pg.Tx, rows []importing.Row, report *importing.Report) error {
-	facts, err := ledger.Read(t, func(rules *catalog.Rules) decide.Needs { return decide.ImportNeeds(rules, rows) })
+	facts, err := ledger.Read(t, 0, func(rules *catalog.Rules, facts *decide.Facts) decide.Needs {
+		return decide.ImportNeeds(rules, facts, rows)
+	})
 	if err != nil {
 		return err
 	}
 	plan := decide.NewPlan(len(rows))
 	plan.CountImported(t.Rules, facts, plan.Import(t.Rules, facts, rows, report), &report.Problems)
 	if report.Problems.Total() == 0 {
-		ledger.QueueWrite(t, plan)
+		ledger.QueueWrite(t, plan, facts)
 		ledger.QueueStock(t, plan)
 	}
 	return nil

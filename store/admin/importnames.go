@@ -40,7 +40,7 @@ func ImportNames(ctx context.Context, s *store.Store, file *importing.NameFile, 
 			if plan.Wishes, err = newNames(t, names, &chunk); err != nil || chunk.Problems.Total() > 0 {
 				return err
 			}
-			if ledger.QueueWrite(t, plan); !report.Written {
+			if ledger.QueueWrite(t, plan, decide.NewFacts()); !report.Written {
 				action.Queue(t, by, action.Record{Verb: "import", Summary: "ran an import of names from " + grants.Quote(file.Name)})
 			}
 			return nil

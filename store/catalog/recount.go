@@ -62,9 +62,9 @@ const (
 		with counted as (select * from unnest($1::bigint[], $2::bigint[], $3::bigint[]) with ordinality c (item_id, cap, new_cap, n)),
 		shares as (
 			select item_id, case when cap > 0 then uid end uid,
-				sum(case when purpose is null then quantity when purpose = 'refund' then -quantity else 0 end)::bigint held,
-				sum(case when purpose <> 'refund' then quantity else 0 end)::bigint spent
-			from grantworker.ledger join counted using (item_id) where item_id = any ($1) and quantity > 0 group by 1, 2)`
+				sum(case when purpose is null then quantity - coalesce(revoked, 0) else 0 end)::bigint held,
+				sum(case when purpose in ('use', 'rename', 'import', 'buy') then quantity else 0 end)::bigint spent
+			from grantworker.ledger join counted using (item_id) where item_id = any ($1) and quantity <> 0 group by 1, 2)`
 	// Shares above the cap are left out, to be reported from the totals.
 	keepShares = `,
 		included as (delete from grantworker.recount_changes where item_id = any ($1)),
@@ -109,7 +109,7 @@ func queueBundleSearch(t *pg.Tx, counts []*recount) {
 		return
 	}
 	var asked string
-	t.QueueRows(`select distinct asked from grantworker.ledger where asked <> '' and remaining is not null`, nil, []any{&asked}, func() error {
+	t.QueueRows(`select distinct bundles from grantworker.ledger where bundles is not null`, nil, []any{&asked}, func() error {
 		lines, err := grants.ParseLines(asked)
 		for _, line := range lines {
 			if r := bundles[line.ItemID]; r != nil {
@@ -135,7 +135,7 @@ func addNotes(t *pg.Tx, counts []*recount) (notes int64, err error) {
 			kept as (
 				insert into grantworker.holdings (uid, item_id, held, cap)
 				select uid, $1, total, $3 from totals where $3 > 0 and total <= $3
-				on conflict (uid, item_id) do update set held = excluded.held)
+				on conflict (uid, item_id, period) do update set held = excluded.held)
 			select sum(notes)::bigint, sum(held)::bigint, max(total)::bigint, sum(spent)::bigint from totals having count(*) > 0`,
 			[]any{r.old.ID, r.cap, r.newCap()}, []any{&n, &held, &most, &spent},
 			func() error {

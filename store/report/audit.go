@@ -47,7 +47,7 @@ func RunAudit(ctx context.Context, s *store.Store) (audit Audit, err error) {
 		)
 		t.Queue(`set local work_mem = '64MB'`)
 		t.Queue(`set local max_parallel_workers_per_gather = 0`) // one core, and the rest for the workers
-		t.QueueRows(`select now(), count(*) filter (where line = 0 and purpose is null), min(received_at), count(remaining) from grantworker.ledger`,
+		t.QueueRows(`select grantworker.now(), count(*) filter (where line = 0 and purpose is null), min(received_at), count(remaining) from grantworker.ledger`,
 			nil, []any{&audit.At, &audit.Receipts, &first, &audit.BackpackRows},
 			func() error { audit.FirstReceived = first.Time; return nil })
 		for _, query := range auditQueries {

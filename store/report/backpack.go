@@ -47,8 +47,9 @@ func queueBackpackRead(t *pg.Tx, uid string, b *Backpack) {
 	t.QueueRows(`
 		select b.item_id, coalesce(i.name, ''), coalesce(i.kind, ''), b.remaining, coalesce(i.retired, false)
 		from (select item_id, least(sum(remaining), 9223372036854775807)::bigint remaining from grantworker.ledger
-			where uid = $1 and past_at is null group by 1) b
-		left join lateral (select * from grantworker.item_config where id = b.item_id offset 0) i on true order by 1`,
+			where uid = $1 and past_at is null and (ends_at <= grantworker.now()) is not true group by 1) b
+		left join lateral (select * from grantworker.item_config where id = b.item_id offset 0) i on true
+		where (valid_until <= grantworker.now()) is not true order by 1`,
 		[]any{uid}, []any{&item.ItemID, &item.Name, &item.Kind, &item.Remaining, &item.Retired},
 		func() error { b.Items = append(b.Items, item); return nil })
 }

@@ -13,12 +13,11 @@ import (
 	"github.com/grantworker/grantworker/store/internal/pg"
 )
 
-// Receipts returns the entries that exist for up to a few thousand boundaries, each
-// with its first line only.
+// Receipts returns the entries that exist for up to a few thousand boundaries.
 func Receipts(ctx context.Context, s *store.Store, boundaries []grants.Boundary) (map[grants.Boundary]*decide.Entry, error) {
 	facts := decide.NewFacts()
 	err := s.DB.Read(ctx, func(t *pg.Tx) error {
-		ledger.QueueRead(t, decide.Needs{Receipts: slices.SortedFunc(slices.Values(boundaries), grants.Boundary.Compare)}, facts)
+		ledger.QueueRead(t, decide.Needs{Entries: slices.SortedFunc(slices.Values(boundaries), grants.Boundary.Compare)}, facts)
 		return nil
 	})
 	return facts.Entries, err
@@ -46,6 +45,6 @@ func readBoundary(t *pg.Tx, source, id string) (entry *decide.Entry, message *de
 
 // queueLines queues a query for lines, which are appended to into.
 func queueLines(t *pg.Tx, into *[]decide.Line, sql string, args ...any) {
-	var l decide.Line
-	t.QueueRows(sql, args, ledger.LineFields(&l), func() error { *into = append(*into, l); return nil })
+	var s ledger.LineScanner
+	t.QueueRows(sql, args, s.Fields(), func() error { l, err := s.Line(); *into = append(*into, l); return err })
 }

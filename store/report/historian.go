@@ -43,11 +43,15 @@ func (h historian) queueUserLines(uid string, lists []lineList, args ...any) {
 	var (
 		i     int
 		total int64
-		l     decide.Line
+		s     ledger.LineScanner
 	)
-	h.t.QueueRows(`with lines as materialized (select * from grantworker.ledger where uid = $1) `+strings.Join(parts, " union all "),
-		append([]any{uid, h.limit}, args...), append([]any{&i, &total}, ledger.LineFields(&l)...),
-		func() error { *lists[i].into, *lists[i].total = append(*lists[i].into, l), total; return nil })
+	h.t.QueueRows(`with lines as materialized (select xmin, * from grantworker.ledger where uid = $1) `+strings.Join(parts, " union all "),
+		append([]any{uid, h.limit}, args...), append([]any{&i, &total}, s.Fields()...),
+		func() error {
+			l, err := s.Line()
+			*lists[i].into, *lists[i].total = append(*lists[i].into, l), total
+			return err
+		})
 }
 
 // queueEvents reads parked and dismissed events, and what operators did to them.

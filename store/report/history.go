@@ -40,10 +40,9 @@ type History struct {
 
 // Conditions on a line of the ledger.
 const (
-	isRow   = `remaining is not null`
-	isSpend = `purpose <> 'refund' and quantity > 0`
-	// A receipt that gave nothing is the only line of its entry.
-	isEmptyReceipt = `line = 0 and item_id = 0 and purpose is null and last_line is null`
+	isRow          = `remaining is not null`
+	isSpend        = `purpose in ('use', 'rename', 'import', 'buy') and quantity > 0`
+	isEmptyReceipt = `line = 0 and remaining is null and purpose is null and (last_line is null or reason is not null or asked = '' and not imported)`
 )
 
 // BoundaryHistory reads the history of an order, a message or any other

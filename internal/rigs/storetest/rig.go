@@ -3,6 +3,7 @@ package storetest
 import (
 	"context"
 	"crypto/rand"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -96,6 +97,13 @@ func (r *Rig) AwaitRows(sql string, want ...string) {
 	require.EventuallyWithT(r.t, func(t *assert.CollectT) {
 		require.Equal(t, append([]string{}, want...), r.Rows(sql), sql)
 	}, Patience, 5*time.Millisecond)
+}
+
+// SetTime moves the database's time, which then runs on. It must not go back past what has been settled.
+func (r *Rig) SetTime(to time.Time) {
+	r.t.Helper()
+	r.Exec(fmt.Sprintf(`create or replace function grantworker.now() returns timestamptz language sql stable parallel safe
+		return statement_timestamp() + make_interval(secs => %f)`, time.Until(to).Seconds()))
 }
 
 // Blocked is a query for the number of transactions that wait for a lock.

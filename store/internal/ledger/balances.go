@@ -1,55 +1,96 @@
 package ledger
 
 import (
+	"maps"
+	"slices"
+
+	"github.com/jackc/pgx/v5/pgtype"
+
 	"github.com/grantworker/grantworker/grants/decide"
 	"github.com/grantworker/grantworker/store/internal/pg"
 )
 
-// queueBalancesRead adds up users' open rows, and locks the oldest ones as far as
-// the demand reaches. It waits for no lock, so one busy user holds up no other.
+// maxClosed is the most ended rows that one read brings of a holding, to be closed.
+const maxClosed = 500
+
+// queueBalancesRead adds up users' open rows, and brings the next to be spent as far as the
+// demand reaches. If it locks those, it waits for none, so one busy user holds up no other.
 func queueBalancesRead(t *pg.Tx, needs decide.Needs, facts *decide.Facts) {
 	demands := needs.Demands
 	if len(demands) == 0 {
 		return
 	}
 	var (
-		n, lines int
-		units    int64
-		busy     bool
-		row      = decide.Line{Stored: true}
+		n, lines    int
+		units       int64
+		ended, busy bool
+		s           LineScanner
 	)
 	t.QueueRows(`
-		select w.n, least(units, 9223372036854775807)::bigint,
-			units >= w.smallest and not exists (
-				select from grantworker.ledger where ctid = o.ctid and remaining = o.remaining for no key update skip locked),
-			source, business_id, line, remaining
-		from unnest($1::text[], $2::bigint[], $3::bigint[], $4::bigint[]) with ordinality w (uid, item_id, total, smallest, n), lateral (
-			select ctid, source, business_id, line, remaining,
-				sum(remaining) over (oldest rows between unbounded preceding and unbounded following) units,
-				sum(remaining) over (oldest rows unbounded preceding) - remaining older
-			from grantworker.ledger where uid = w.uid and past_at is null and item_id = w.item_id
-			window oldest as (order by settled_at, source, business_id) order by settled_at, source, business_id limit $5) o
-		where older = 0 or older < w.total and units >= w.smallest`,
+		select w.n, least(units, 9223372036854775807)::bigint, ended,
+			$6 and (ended or units >= w.smallest) and not exists (
+				select from grantworker.ledger where ctid = o.ctid and xmin = o.xmin for no key update skip locked),
+			`+LineColumns+`
+		from unnest($1::text[], $2::bigint[], $3::bigint[], $4::bigint[], $5::timestamptz[]) with ordinality w (id, item, total, smallest, item_end, n), lateral (
+			select * from (
+				select ctid, xmin, l.*, ended, row_number() over soonest place,
+					sum(live) over (soonest rows between unbounded preceding and unbounded following) units,
+					sum(live) over (soonest rows unbounded preceding) - live older
+				from grantworker.ledger l, lateral (select (least(ends_at, w.item_end) <= grantworker.now()) is true ended) e,
+					lateral (select case when ended then 0 else remaining end live) u
+				where uid = w.id and past_at is null and item_id = w.item
+				window soonest as (order by least(ends_at, w.item_end), settled_at, source, business_id)) open
+			where case when ended then place <= $7 else older = 0 or older < w.total and units >= w.smallest end
+			limit case when w.total < $8 then $9::bigint end) o`,
 		[]any{
 			pg.Column(demands, func(d decide.Demand) string { return d.UID }),
 			pg.Column(demands, func(d decide.Demand) int64 { return d.ItemID }),
 			pg.Column(demands, func(d decide.Demand) int64 { return d.Total }),
 			pg.Column(demands, func(d decide.Demand) int64 { return d.Least }),
-			decide.MaxDraws,
+			pg.Column(demands, func(d decide.Demand) pgtype.Timestamptz { return pg.Time(t.Rules.ValidUntil(d.ItemID)) }),
+			needs.Lock, maxClosed, int64(decide.All), decide.MaxDraws + maxClosed,
 		},
-		[]any{&n, &units, &busy, &row.Source, &row.BusinessID, &row.Number, &row.Remaining},
+		append([]any{&n, &units, &ended, &busy}, s.Fields()...),
 		func() error {
 			if lines++; needs.MaxLines > 0 && lines > needs.MaxLines {
 				return pg.ErrTooLarge
 			}
-			holding := demands[n-1].Holding
-			balance := facts.Balances[holding]
-			if balance == nil {
-				balance = &decide.Balance{Units: units}
-				facts.Balances[holding] = balance
+			row, err := s.Line()
+			demand := demands[n-1]
+			balance := facts.Balances[demand.Holding]
+			if balance.Units, balance.Busy = units, balance.Busy || busy; ended {
+				balance.Ended = append(balance.Ended, facts.Line(row))
+			} else if len(balance.Rows) < decide.MaxDraws || demand.Total == decide.All {
+				balance.Rows = append(balance.Rows, facts.Line(row))
 			}
-			row.ItemID = holding.ItemID
-			balance.Rows, balance.Busy = append(balance.Rows, new(row)), balance.Busy || busy
-			return nil
+			return err
 		})
+}
+
+// queuePassesRead reads how often each pass has changed. It has to come before the pass's rows.
+func queuePassesRead(t *pg.Tx, passes []decide.Holding, facts *decide.Facts) {
+	if len(passes) == 0 {
+		return
+	}
+	var n, changes int64
+	t.QueueRows(`
+		select w.n, p.changes from unnest($1::text[], $2::bigint[]) with ordinality w (uid, item_id, n), lateral (
+			select changes from grantworker.passes where uid = w.uid and item_id = w.item_id offset 0) p`,
+		holdingColumns(passes), []any{&n, &changes},
+		func() error { facts.Passes[passes[n-1]] = changes; return nil })
+}
+
+// queuePasses fails the transaction if another has changed one of its passes since the
+// read. Two orders would otherwise both begin where the pass ended before.
+func queuePasses(t *pg.Tx, plan *decide.Plan, facts *decide.Facts) {
+	if len(plan.Passes) == 0 {
+		return
+	}
+	passes := slices.SortedFunc(maps.Keys(plan.Passes), decide.Holding.Compare)
+	t.Queue(`
+		with changed as (
+			insert into grantworker.passes as p (uid, item_id, changes) select unnest($1::text[]), unnest($2::bigint[]), unnest($3::bigint[])
+			on conflict (uid, item_id) do update set changes = excluded.changes where p.changes + 1 = excluded.changes returning 1)
+		select grantworker.expect_rows(count(*), cardinality($1)) from changed`,
+		append(holdingColumns(passes), pg.Column(passes, func(h decide.Holding) int64 { return facts.Passes[h] + 1 }))...)
 }

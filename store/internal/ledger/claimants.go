@@ -26,7 +26,7 @@ func queueClaimantsRead(t *pg.Tx, orders []grants.Boundary, facts *decide.Facts)
 	t.QueueRows(`
 		select b.n, p.uid from unnest($1::text[], $2::text[]) with ordinality b (source, id, n), lateral (
 			select uid, type, reason from grantworker.parked_events where business_id = b.id and source = b.source offset 0) p
-		where type <> 'refund' and reason <> 'malformed' and uid is not null`,
+		where type not in ('refund', 'refund_reversal') and reason <> 'malformed' and uid is not null`,
 		namedColumns(t, orders), []any{&n, &uid}, func() error { facts.Claimants.Add(orders[n-1], uid); return nil })
 }
 
@@ -44,10 +44,22 @@ func queueWakeRefunded(t *pg.Tx, entries []*decide.Entry) {
 	}
 	// A plain condition on the reason would let the planner scan that column's index.
 	t.Queue(`
-		update grantworker.parked_events set due_at = now() where id = any (array(
+		update grantworker.parked_events set due_at = grantworker.now() where id = any (array(
 			select p.id from unnest($1::text[], $2::text[]) b (source, id), lateral (
 				select id from grantworker.parked_events
-				where business_id = b.id and source = b.source and array_position('{malformed,conflict}', reason) is null
+				where business_id = b.id and source = b.source and array_position('{malformed,conflict,blocked}', reason) is null
 				for update skip locked) p))`,
 		namedColumns(t, orders)...)
+}
+
+// queueWakeWaiting makes due the refunds and reversals that may have waited for these entries.
+// One that is being parked meanwhile is missed, and goes on at its next try.
+func queueWakeWaiting(t *pg.Tx, entries []*decide.Entry) {
+	if t.AnyWaiting && len(entries) > 0 {
+		t.Queue(`
+			update grantworker.parked_events set due_at = grantworker.now() where id = any (array(
+				select p.id from unnest($1::text[]) b (id), lateral (
+					select id from grantworker.parked_events where business_id = b.id and reason = 'waiting' for update skip locked) p))`,
+			pg.Column(entries, func(e *decide.Entry) string { return e.BusinessID }))
+	}
 }

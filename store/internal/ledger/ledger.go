@@ -7,8 +7,7 @@
 //
 // To avoid deadlocks, transactions take the rules' lock first, and then write in
 // this order, each table in the order of its keys: parked events, new lines, changed
-// receipts, changed backpack rows, messages, likes, users, holdings, worn badges,
-// stock. The rows that are locked earlier, by requests and releases, are
+// lines, messages, likes, users, passes, holdings, worn badges, stock. The rows that are locked earlier, by requests and releases, are
 // taken without waiting.
 //
 // Each look-up is a lateral subquery that ends in a limit or "offset 0". That pins
@@ -17,29 +16,37 @@
 package ledger
 
 import (
+	"slices"
+
 	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/grants/catalog"
 	"github.com/grantworker/grantworker/grants/decide"
 	"github.com/grantworker/grantworker/store/internal/pg"
 )
 
-// Read returns the facts that some commands need under the current rules.
-func Read(t *pg.Tx, needs func(*catalog.Rules) decide.Needs) (facts *decide.Facts, err error) {
+// Read returns the facts that some commands need under the current rules. Unless maxLines
+// is 0, a read of more lines than that fails.
+func Read(t *pg.Tx, maxLines int, needs func(*catalog.Rules, *decide.Facts) decide.Needs) (facts *decide.Facts, err error) {
+	read := func(needs decide.Needs) error {
+		needs.MaxLines = maxLines
+		QueueRead(t, needs, facts)
+		return t.Flush()
+	}
 	// The first try assumes the rules last seen, so that it can travel with BEGIN.
 	for assumed := (*catalog.Rules)(nil); assumed != t.Rules; {
 		assumed, facts = t.Rules, decide.NewFacts()
-		QueueRead(t, needs(assumed), facts)
-		if err := t.Flush(); err != nil {
+		if err := read(needs(assumed, facts)); err != nil {
 			return nil, err
 		}
 	}
-	facts.Now = t.Now
+	facts.Now, facts.Recounted, facts.ReadMore = t.Now, t.Recounted, read
 	return facts, t.NeedCatalog()
 }
 
 // QueueRead queues the reads that add to facts what needs lists.
 func QueueRead(t *pg.Tx, needs decide.Needs, facts *decide.Facts) {
-	// Balances come first. Once their rows are locked, what is read next about the
+	queuePassesRead(t, needs.Passes, facts)
+	// Balances come early. Once their rows are locked, what is read next about the
 	// same users' requests and names can no longer change.
 	queueBalancesRead(t, needs, facts)
 	queueNamesRead(t, needs.Renames, facts)
@@ -48,22 +55,24 @@ func QueueRead(t *pg.Tx, needs decide.Needs, facts *decide.Facts) {
 	queueDismissedIDsRead(t, needs, facts)
 	queueClaimantsRead(t, needs.Refunds, facts)
 	queueLikesRead(t, needs, facts)
-	queueHoldingsRead(t, needs.Holdings, facts)
+	queueContentsRead(t, needs.Bundles, facts)
+	queueSharesRead(t, needs.Shares, facts)
 	queueStockRead(t, needs.Stock, facts)
 }
 
 // QueueWrite queues the writes of a plan, except for [QueueStock].
-func QueueWrite(t *pg.Tx, plan *decide.Plan) {
-	entries := sorted(plan.Entries)
-	lines := newLines(entries)
-	queueLines(t, lines)
-	queueReceiptChanges(t, entries)
-	queueRowChanges(t, plan.Drawn)
-	queueRecountNotes(t, lines)
+func QueueWrite(t *pg.Tx, plan *decide.Plan, facts *decide.Facts) {
+	slices.SortFunc(plan.Entries, func(a, b *decide.Entry) int { return a.Compare(b.Boundary) })
+	added, changed := records(plan)
+	queueNewLines(t, added)
+	queueChangedLines(t, changed)
+	queueRecountNotes(t, plan.Changes)
 	queueLikes(t, plan)
 	queueNames(t, plan)
-	queueHoldings(t, plan)
-	queueWakeRefunded(t, entries)
+	queuePasses(t, plan, facts)
+	queueShares(t, plan)
+	queueWakeRefunded(t, plan.Entries)
+	queueWakeWaiting(t, plan.Entries)
 }
 
 func businessID(b grants.Boundary) string { return b.BusinessID }

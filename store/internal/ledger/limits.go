@@ -22,35 +22,41 @@ func holdingColumns(holdings []decide.Holding) []any {
 	}
 }
 
-func queueHoldingsRead(t *pg.Tx, holdings []decide.Holding, facts *decide.Facts) {
-	if len(holdings) == 0 {
+func shareColumns(shares []decide.Share) []any {
+	return append(holdingColumns(pg.Column(shares, func(s decide.Share) decide.Holding { return s.Holding })),
+		pg.Column(shares, func(s decide.Share) string { return s.Period }))
+}
+
+func queueSharesRead(t *pg.Tx, shares []decide.Share, facts *decide.Facts) {
+	if len(shares) == 0 {
 		return
 	}
 	var n, held int64
 	t.QueueRows(`
-		select w.n, h.held from unnest($1::text[], $2::bigint[]) with ordinality w (uid, item_id, n), lateral (
-			select held from grantworker.holdings where uid = w.uid and item_id = w.item_id offset 0) h`,
-		holdingColumns(holdings), []any{&n, &held},
-		func() error { facts.Held[holdings[n-1]] = held; return nil })
+		select w.n, h.held from unnest($1::text[], $2::bigint[], $3::text[]) with ordinality w (uid, item_id, period, n), lateral (
+			select held from grantworker.holdings where uid = w.uid and item_id = w.item_id and period = w.period offset 0) h`,
+		shareColumns(shares), []any{&n, &held},
+		func() error { facts.Held[shares[n-1]] = held; return nil })
 }
 
-func queueHoldings(t *pg.Tx, plan *decide.Plan) {
+// queueShares lets a user who is over a lowered cap stay there, but get no more.
+func queueShares(t *pg.Tx, plan *decide.Plan) {
 	if len(plan.Held) == 0 {
 		return
 	}
-	holdings := slices.SortedFunc(maps.Keys(plan.Held), func(a, b decide.Holding) int {
-		return cmp.Or(strings.Compare(a.UID, b.UID), cmp.Compare(a.ItemID, b.ItemID))
+	shares := slices.SortedFunc(maps.Keys(plan.Held), func(a, b decide.Share) int {
+		return cmp.Or(a.Compare(b.Holding), strings.Compare(a.Period, b.Period))
 	})
 	t.Queue(`
-		insert into grantworker.holdings as h (uid, item_id, held, cap)
-		select unnest($1::text[]), unnest($2::bigint[]), unnest($3::bigint[]), unnest($4::bigint[])
-		on conflict (uid, item_id) do update set held = h.held + excluded.held, cap = excluded.cap`,
-		append(holdingColumns(holdings),
-			pg.Column(holdings, func(h decide.Holding) int64 { return plan.Held[h] }),
-			pg.Column(holdings, func(h decide.Holding) int64 { return t.Rules.Item(h.ItemID).Cap() }))...)
-	for _, h := range holdings {
-		if plan.Held[h] < 0 && t.Rules.Item(h.ItemID).Kind == catalog.Badge {
-			t.Queue(`delete from grantworker.worn_badges where uid = $1 and item_id = $2`, h.UID, h.ItemID)
+		insert into grantworker.holdings as h (uid, item_id, period, held, cap)
+		select unnest($1::text[]), unnest($2::bigint[]), unnest($3::text[]), unnest($4::bigint[]), unnest($5::bigint[])
+		on conflict (uid, item_id, period) do update set held = h.held + excluded.held, cap = greatest(excluded.cap, h.held)`,
+		append(shareColumns(shares),
+			pg.Column(shares, func(s decide.Share) int64 { return plan.Held[s] }),
+			pg.Column(shares, func(s decide.Share) int64 { return t.Rules.Item(s.ItemID).Cap() }))...)
+	for _, s := range shares {
+		if plan.Held[s] < 0 && t.Rules.Item(s.ItemID).Kind == catalog.Badge {
+			t.Queue(`delete from grantworker.worn_badges where uid = $1 and item_id = $2`, s.UID, s.ItemID)
 		}
 	}
 }
@@ -89,3 +95,13 @@ func QueueStock(t *pg.Tx, plan *decide.Plan) {
 func QueueAllStockRead(t *pg.Tx, facts *decide.Facts) {
 	queueStockRead(t, pg.Column(t.Rules.Catalog.Items, func(i catalog.Item) int64 { return i.ID }), facts)
 }
+
+// Counted is a query for all that counts against caps and stock: uid, item_id, units and counts_at.
+// A bundle has no row, so its receipt keeps its count.
+const Counted = `
+	select uid, item_id, quantity - coalesce(revoked, 0) units, coalesce(counts_at, received_at, settled_at) counts_at
+	from grantworker.ledger where remaining is not null
+	union all
+	select uid, i.id, split_part(bundle, ':', 2)::bigint, coalesce(counts_at, received_at, settled_at)
+	from grantworker.ledger, string_to_table(bundles, ',') bundle
+	join grantworker.item_config i on i.id = split_part(bundle, ':', 1)::bigint and kind = 'bundle' where bundles is not null`

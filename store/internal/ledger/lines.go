@@ -3,6 +3,7 @@ package ledger
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/jackc/pgx/v5/pgtype"
 
@@ -11,113 +12,195 @@ import (
 	"github.com/grantworker/grantworker/store/internal/pg"
 )
 
-// newLine is a line to insert. Its receipt is blank unless it is its entry's first.
-type newLine struct {
+// A record is a line as it is written. Its receipt is blank unless the line is the first
+// of an entry that the plan writes.
+type record struct {
 	*decide.Line
 	uid     string
 	receipt *decide.Entry
 }
 
-func newLines(entries []*decide.Entry) []newLine {
-	lines, blank := make([]newLine, 0, len(entries)), &decide.Entry{LineCount: 1}
-	for _, e := range entries {
+var blank = &decide.Entry{LineCount: 1, Revision: 1}
+
+// records returns a plan's new lines and its changed ones, each in the order of their places.
+func records(plan *decide.Plan) (added, changed []record) {
+	added = make([]record, 0, len(plan.Entries))
+	for _, e := range plan.Entries {
 		for _, l := range e.Lines {
-			switch {
-			case l.Stored:
-			case l.Number == 0:
-				lines = append(lines, newLine{l, e.UID, e})
-			default:
-				lines = append(lines, newLine{l, e.UID, blank})
+			r := record{l, e.UID, blank}
+			if l.Number == 0 {
+				r.receipt = e
+			}
+			// A refund that came before its order may have named no user.
+			if l.Version == 0 {
+				added = append(added, r)
+			} else if l.Number == 0 || l.UID != e.UID {
+				changed = append(changed, r)
 			}
 		}
 	}
-	return lines
+	for _, row := range plan.Rows {
+		if row.Version != 0 {
+			changed = append(changed, record{row, row.UID, blank})
+		}
+	}
+	slices.SortStableFunc(changed, func(a, b record) int { return a.Compare(b.Place) })
+	return added, slices.CompactFunc(changed, func(a, b record) bool { return a.Place == b.Place })
 }
 
 // asked is null for an order that asked for just what its first line gave.
-func (l newLine) asked() pgtype.Text {
-	asked := l.receipt.Asked
-	if l.Number > 0 || l.Purpose != "" || len(asked) == 1 && asked[0] == (grants.Line{ItemID: l.ItemID, Quantity: l.Quantity}) {
+func (r record) asked() pgtype.Text {
+	switch asked := r.receipt.Asked; {
+	case r.Amendment != nil:
+		return pg.Text(r.Amendment.Items.String())
+	case r.Number > 0, r.Purpose != "", len(asked) == 1 && asked[0] == grants.Line{ItemID: r.ItemID, Quantity: r.Quantity}:
 		return pgtype.Text{}
 	}
-	return pgtype.Text{String: asked.String(), Valid: true}
+	return pgtype.Text{String: r.receipt.Asked.String(), Valid: true}
 }
 
-func (l newLine) answer() decide.Answer {
-	if l.receipt.Answer == nil {
-		return decide.Answer{}
+// countsAt is null where it is the time that the line has anyway.
+func (r record) countsAt() pgtype.Timestamptz {
+	at := cmp.Or(r.receipt.CountsAt, r.CountsAt)
+	if at.Equal(cmp.Or(r.receipt.ReceivedAt, r.At)) {
+		return pgtype.Timestamptz{}
 	}
-	return *l.receipt.Answer
+	return pg.Time(at)
 }
 
-// queueLines inserts the lines. If another transaction has taken the place of one,
+// endsAt keeps the event's own end on the receipt of an order that has no row.
+func (r record) endsAt() pgtype.Timestamptz {
+	if r.IsRow() {
+		return pg.Time(r.EndsAt)
+	}
+	return pg.Time(r.receipt.ValidUntil)
+}
+
+func (r record) pastAt() pgtype.Timestamptz {
+	if r.Remaining > 0 {
+		return pgtype.Timestamptz{}
+	}
+	return pgtype.Timestamptz{Time: r.At, Valid: true}
+}
+
+func (r record) answer() *decide.Answer { return cmp.Or(r.receipt.Answer, &noAnswer) }
+
+func (r record) amendment() *decide.Amendment { return cmp.Or(r.Amendment, &noAmendment) }
+
+var (
+	noAnswer    decide.Answer
+	noAmendment decide.Amendment
+)
+
+// columns are records on their way to the ledger. A zero is stored as null.
+type columns struct{ pg.Columns[record] }
+
+func (c *columns) number(name string, field func(record) int64) {
+	pg.Fill(&c.Columns, name, "bigint", func(r record) pgtype.Int8 { return pg.Int(field(r)) })
+}
+
+func (c *columns) text(name string, field func(record) string) {
+	pg.Fill(&c.Columns, name, "text", func(r record) pgtype.Text { return pg.Text(field(r)) })
+}
+
+func (c *columns) time(name string, field func(record) pgtype.Timestamptz) {
+	pg.Fill(&c.Columns, name, "timestamptz", field)
+}
+
+func (c *columns) place() {
+	pg.Fill(&c.Columns, "business_id", "text", func(r record) string { return r.BusinessID })
+	pg.Fill(&c.Columns, "source", "integer", func(r record) int32 { return r.Source })
+	pg.Fill(&c.Columns, "line", "integer", func(r record) int32 { return r.Number })
+}
+
+// rowState adds what can change of a backpack row.
+func (c *columns) rowState() {
+	pg.Fill(&c.Columns, "remaining", "bigint", func(r record) pgtype.Int8 { return pgtype.Int8{Int64: r.Remaining, Valid: r.IsRow()} })
+	c.time("past_at", record.pastAt)
+	c.number("revoked", func(r record) int64 { return r.Revoked })
+	c.number("expired", func(r record) int64 { return r.Expired })
+	c.number("refunded", func(r record) int64 { return r.Refunded })
+	c.time("ends_at", record.endsAt)
+	c.number("pass_time", func(r record) int64 { return r.PassTime.Microseconds() })
+}
+
+// receiptState adds what can change of a receipt.
+func (c *columns) receiptState() {
+	pg.Fill(&c.Columns, "item_id", "bigint", func(r record) int64 { return r.ItemID })
+	pg.Fill(&c.Columns, "asked", "text", record.asked)
+	c.text("bundles", func(r record) string { return r.receipt.Bundles.String() })
+	c.text("reason", func(r record) string { return cmp.Or(string(r.receipt.Reason), string(r.answer().Denial)) })
+	c.text("detail", func(r record) string { return r.receipt.Detail })
+	c.time("counts_at", record.countsAt)
+	c.time("refunded_at", func(r record) pgtype.Timestamptz { return pg.Time(r.receipt.RefundedAt) })
+	pg.Fill(&c.Columns, "partly", "boolean", func(r record) bool { return r.receipt.Partly })
+	pg.Fill(&c.Columns, "imported", "boolean", func(r record) bool { return r.receipt.Imported })
+	c.number("last_line", func(r record) int64 { return int64(r.receipt.LineCount - 1) })
+	c.number("changes", func(r record) int64 { return int64(r.receipt.Revision - 1) })
+	c.number("catalog_version", func(r record) int64 { return int64(r.receipt.CatalogVersion) })
+}
+
+func (c *columns) user() { pg.Fill(&c.Columns, "uid", "text", func(r record) string { return r.uid }) }
+
+// queueNewLines inserts the lines. If another transaction has taken the place of one,
 // the unique index fails this one. That is what makes everything happen once.
-func queueLines(t *pg.Tx, lines []newLine) {
+func queueNewLines(t *pg.Tx, lines []record) {
+	if len(lines) == 0 {
+		return
+	}
 	for _, l := range lines {
-		if l.Quantity > 0 {
+		if l.Quantity != 0 {
 			t.ChangedUsers = append(t.ChangedUsers, l.uid)
 		}
 	}
-	in := &pg.Insert[newLine]{Table: "grantworker.ledger", Rows: lines}
-	number := func(name string, field func(newLine) pgtype.Int8) { pg.Fill(in, name, "bigint", field) }
-	text := func(name string, field func(newLine) pgtype.Text) { pg.Fill(in, name, "text", field) }
-	instant := func(name string, field func(newLine) pgtype.Timestamptz) { pg.Fill(in, name, "timestamptz", field) }
-
-	pg.Fill(in, "business_id", "text", func(l newLine) string { return l.BusinessID })
-	pg.Fill(in, "source", "integer", func(l newLine) int32 { return l.Source })
-	pg.Fill(in, "line", "integer", func(l newLine) int32 { return l.Number })
-	pg.Fill(in, "uid", "text", func(l newLine) string { return l.uid })
-	pg.Fill(in, "item_id", "bigint", func(l newLine) int64 { return l.ItemID })
-	pg.Fill(in, "quantity", "bigint", func(l newLine) int64 { return l.Quantity })
-	instant("settled_at", func(l newLine) pgtype.Timestamptz { return pgtype.Timestamptz{Time: l.At, Valid: true} })
-
-	instant("past_at", func(l newLine) pgtype.Timestamptz {
-		if l.Remaining > 0 {
-			return pgtype.Timestamptz{}
-		}
-		return pgtype.Timestamptz{Time: l.At, Valid: true}
-	})
-	number("remaining", func(l newLine) pgtype.Int8 { return pgtype.Int8{Int64: l.Remaining, Valid: l.IsRow()} })
-	number("revoked", func(l newLine) pgtype.Int8 { return pg.Int(l.Revoked) })
-
-	text("purpose", func(l newLine) pgtype.Text { return pg.Text(l.Purpose) })
-	number("drawn_source", func(l newLine) pgtype.Int8 { return pg.Int(l.From.Source) })
-	text("drawn_id", func(l newLine) pgtype.Text { return pg.Text(l.From.BusinessID) })
-
-	text("asked", newLine.asked)
-	text("reason", func(l newLine) pgtype.Text {
-		return pg.Text(cmp.Or(string(l.receipt.Reason), string(l.answer().Denial)))
-	})
-	pg.Fill(in, "imported", "boolean", func(l newLine) bool { return l.receipt.Imported })
-	number("last_line", func(l newLine) pgtype.Int8 { return pg.Int(l.receipt.LineCount - 1) })
-	number("catalog_version", func(l newLine) pgtype.Int8 { return pg.Int(l.receipt.CatalogVersion) })
-	instant("received_at", func(l newLine) pgtype.Timestamptz { return pg.Time(l.receipt.ReceivedAt) })
-	instant("refunded_at", func(l newLine) pgtype.Timestamptz { return pg.Time(l.receipt.RefundedAt) })
-	number("fingerprint", func(l newLine) pgtype.Int8 { return pg.Int(l.answer().Fingerprint) })
-	number("balance", func(l newLine) pgtype.Int8 { return pg.Int(l.answer().Remaining) })
-	in.Queue(t)
+	c := columns{pg.Columns[record]{Rows: lines, Sparse: true}}
+	c.place()
+	c.user()
+	c.rowState()
+	c.receiptState()
+	pg.Fill(&c.Columns, "quantity", "bigint", func(r record) int64 { return r.Quantity })
+	c.time("settled_at", func(r record) pgtype.Timestamptz { return pgtype.Timestamptz{Time: r.At, Valid: true} })
+	c.time("received_at", func(r record) pgtype.Timestamptz { return pg.Time(r.receipt.ReceivedAt) })
+	c.number("lasts", func(r record) int64 { return r.Lasts.Microseconds() })
+	c.text("purpose", func(r record) string { return string(r.Purpose) })
+	c.number("drawn_source", func(r record) int64 { return int64(r.From.Source) })
+	c.text("drawn_id", func(r record) string { return r.From.BusinessID })
+	c.text("act", func(r record) string { return string(r.amendment().Act) })
+	c.text("refund_id", func(r record) string { return r.amendment().RefundID })
+	c.number("fingerprint", func(r record) int64 { return r.answer().Fingerprint })
+	c.number("balance", func(r record) int64 { return r.answer().Remaining })
+	t.Queue(`insert into grantworker.ledger (`+strings.Join(c.Names, ", ")+`) `+c.Select(), c.Args...)
 }
 
-// queueRowChanges takes from stored backpack rows what the plan drew on them. A row
-// that has changed since it was read is missed, which fails the transaction.
-func queueRowChanges(t *pg.Tx, rows []*decide.Line) {
-	if len(rows) == 0 {
+// queueChangedLines brings stored rows and receipts up to date. A line that another
+// transaction has changed since it was read has another xmin, and fails this one.
+func queueChangedLines(t *pg.Tx, lines []record) {
+	if len(lines) == 0 {
 		return
 	}
-	slices.SortFunc(rows, func(a, b *decide.Line) int { return cmp.Or(a.Compare(b.Boundary), cmp.Compare(a.Number, b.Number)) })
+	c := columns{pg.Columns[record]{Rows: lines}}
+	c.place()
+	pg.Fill(&c.Columns, "version", "bigint", func(r record) int64 { return int64(r.Version) })
+	var sets []string
+	set := func(fill func(), value string) {
+		before := len(c.Names)
+		fill()
+		for _, name := range c.Names[before:] {
+			sets = append(sets, name+" = "+strings.ReplaceAll(value, "@", name))
+		}
+	}
+	set(c.rowState, "c.@")
+	if isReceipt := func(r record) bool { return r.receipt != blank }; slices.ContainsFunc(lines, isReceipt) {
+		pg.Fill(&c.Columns, "is_receipt", "boolean", isReceipt)
+		set(c.user, "c.@")
+		set(c.receiptState, "case when is_receipt then c.@ else l.@ end")
+	}
 	t.Queue(`
 		with changed as (
-			update grantworker.ledger l set remaining = c.remaining, past_at = case when c.remaining = 0 then l.settled_at end,
-				revoked = coalesce(nullif(c.revoked, 0), l.revoked)
-			from unnest($1::integer[], $2::text[], $3::integer[], $4::bigint[], $5::bigint[], $6::bigint[]) c (source, id, line, drawn, remaining, revoked),
-				lateral (select ctid from grantworker.ledger
-					where source = c.source and business_id = c.id and line = c.line and remaining = c.remaining + c.drawn offset 0 for no key update) locked
+			update grantworker.ledger l set `+strings.Join(sets, ", ")+`
+			from (`+c.Select()+`) c, lateral (
+				select ctid from grantworker.ledger
+				where (business_id, source, line) = (c.business_id, c.source, c.line) and xmin = c.version::text::xid offset 0 for no key update) locked
 			where l.ctid = locked.ctid returning 1)
-		select grantworker.expect_rows(count(*), cardinality($1)) from changed`,
-		pg.Column(rows, func(l *decide.Line) int32 { return l.Source }),
-		pg.Column(rows, func(l *decide.Line) string { return l.BusinessID }),
-		pg.Column(rows, func(l *decide.Line) int32 { return l.Number }),
-		pg.Column(rows, func(l *decide.Line) int64 { return l.Drawn }),
-		pg.Column(rows, func(l *decide.Line) int64 { return l.Remaining }),
-		pg.Column(rows, func(l *decide.Line) int64 { return l.Revoked }))
+		select grantworker.expect_rows(count(*), cardinality($1)) from changed`, c.Args...)
 }

@@ -23,10 +23,10 @@ func Column[Row, Field any](rows []Row, field func(Row) Field) []Field {
 func Time(t time.Time) pgtype.Timestamptz { return pgtype.Timestamptz{Time: t, Valid: !t.IsZero()} }
 
 // Int sends zero as null.
-func Int[N ~int32 | ~int64](n N) pgtype.Int8 { return pgtype.Int8{Int64: int64(n), Valid: n != 0} }
+func Int(n int64) pgtype.Int8 { return pgtype.Int8{Int64: n, Valid: n != 0} }
 
 // Text sends the empty string as null.
-func Text[S ~string](s S) pgtype.Text { return pgtype.Text{String: string(s), Valid: s != ""} }
+func Text(s string) pgtype.Text { return pgtype.Text{String: s, Valid: s != ""} }
 
 // OrZero scans null as the zero time.
 func OrZero(t *time.Time) *zeronull.Timestamptz { return (*zeronull.Timestamptz)(t) }

@@ -19,6 +19,8 @@ type State struct {
 	// Now is the database's time just after the first reads, so it is later than
 	// all that they found. It is the time on what the transaction settles.
 	Now time.Time
+	// AnyWaiting is whether a parked refund or reversal waits for another event.
+	AnyWaiting bool
 	// Recounted are the items that an apply is counting, whose changes have to be noted.
 	Recounted []int64
 
@@ -58,11 +60,12 @@ func (t *Tx) readState() error {
 		version      int64
 		anyDismissed bool
 	)
-	t.QueueRows(`select rules_version, clock_timestamp(), current_setting('synchronous_standby_names') <> '',
+	t.QueueRows(`select rules_version, grantworker.now(), current_setting('synchronous_standby_names') <> '',
 		exists (select from grantworker.dismissed_events where business_id is not null),
+		exists (select from grantworker.parked_counts where reason = 'waiting' having sum(events) > 0),
 		case when recount_until > now() then recounted end
 		from grantworker.rules where only_row`,
-		nil, []any{&version, &t.Now, &t.replicated, &anyDismissed, &t.Recounted}, nil)
+		nil, []any{&version, &t.Now, &t.replicated, &anyDismissed, &t.AnyWaiting, &t.Recounted}, nil)
 	if err := t.send(); err != nil || version == t.Rules.Version && anyDismissed == t.Rules.AnyDismissed {
 		return err
 	}

@@ -1,0 +1,72 @@
+package catalog
+
+import (
+	"time"
+	_ "time/tzdata" // The container has no zone files.
+)
+
+// Seconds is a length of time as a catalog stores it.
+type Seconds int64
+
+// Duration converts the length.
+func (s Seconds) Duration() time.Duration { return time.Duration(s) * time.Second }
+
+// Window is a stretch of time. A zero end leaves it open on that side.
+type Window struct {
+	From  time.Time `json:"from,omitzero"`
+	Until time.Time `json:"until,omitzero"`
+}
+
+// Per is how often a cap resets. It is empty for one that never does.
+type Per string
+
+// The periods. A week begins on Monday.
+const (
+	Day   Per = "day"
+	Week  Per = "week"
+	Month Per = "month"
+)
+
+// days returns the first day of the period that a local time lies in, and that of the next.
+// They are dates without a zone, so daylight saving time cannot shift them.
+func (p Per) days(local time.Time) (first, next time.Time) {
+	year, month, day := local.Date()
+	first = time.Date(year, month, day, 0, 0, 0, 0, time.UTC)
+	switch p {
+	case Week:
+		first = first.AddDate(0, 0, -(int(first.Weekday())+6)%7)
+		return first, first.AddDate(0, 0, 7)
+	case Month:
+		first = first.AddDate(0, 0, 1-day)
+		return first, first.AddDate(0, 1, 0)
+	}
+	return first, first.AddDate(0, 0, 1)
+}
+
+// Period names the period of an item's cap that a time lies in, as "2027-01-04 week Asia/Shanghai".
+// It is empty if the cap never resets. The SQL function grantworker.period must agree.
+func (r *Rules) Period(item *Item, at time.Time) string {
+	if item.Per == "" {
+		return ""
+	}
+	first, _ := item.Per.days(at.In(r.Zone))
+	return first.Format(time.DateOnly) + " " + string(item.Per) + " " + r.Zone.String()
+}
+
+// PeriodEnd is when the item's cap next resets after a time, or zero if it never does.
+func (r *Rules) PeriodEnd(item *Item, at time.Time) time.Time {
+	if item.Per == "" {
+		return time.Time{}
+	}
+	_, next := item.Per.days(at.In(r.Zone))
+	end := time.Date(next.Year(), next.Month(), next.Day(), 0, 0, 0, 0, r.Zone)
+	// Where the clocks change at midnight, that hour is missing or comes twice.
+	zoneStart, zoneEnd := end.ZoneBounds()
+	if end.Day() != next.Day() {
+		return zoneEnd
+	}
+	if before := zoneStart.Add(-time.Second); !zoneStart.IsZero() && before.Before(end) && before.YearDay() == next.YearDay() && before.Year() == next.Year() {
+		return time.Date(next.Year(), next.Month(), next.Day(), 0, 0, 0, 0, time.FixedZone(before.Zone())).In(r.Zone)
+	}
+	return end
+}

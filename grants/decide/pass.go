@@ -1,0 +1,54 @@
+package decide
+
+import (
+	"time"
+
+	"github.com/grantworker/grantworker/grants/catalog"
+)
+
+// A user's pass is a chain of backpack rows. Each stands for the PassTime up to its EndsAt, where
+// the next one begins. So the pass ends with its last row, and needs no state of its own.
+
+// longestPass is how far ahead a pass may end. It keeps times within 64 bits.
+const longestPass = 100 * 365 * 24 * time.Hour
+
+// passEnd is when a user's pass ends, or now if they have none.
+func (d decider) passEnd(h Holding) time.Time {
+	if rows := d.liveRows(h); len(rows) > 0 {
+		return rows[len(rows)-1].EndsAt
+	}
+	return d.facts.Now
+}
+
+// passRoom is how many more units the user's pass can take.
+func (d decider) passRoom(uid string, item *catalog.Item) int64 {
+	return int64((longestPass - d.passEnd(Holding{uid, item.ID}).Sub(d.facts.Now)) / item.Lasts.Duration())
+}
+
+// appendToPass puts a row that is not in the chain at its end.
+func (d decider) appendToPass(row *Line, length time.Duration) {
+	row.EndsAt, row.PassTime = d.passEnd(row.holding()).Add(length), length
+	d.plan.Passes[row.holding()] = true
+}
+
+// changePass takes off the time still to come of some of a row's units, or with negative units
+// restores the time that the entry's refunds took for them. It returns the time taken off.
+func (d decider) changePass(e *Entry, row *Line, units int64) time.Duration {
+	change := min(time.Duration(units)*row.Lasts, row.PassTime, row.EndsAt.Sub(d.facts.Now))
+	if units < 0 {
+		taken := e.netDraws(row.ItemID, ForRefund)[0] // A pass is refunded from its own row alone.
+		change = min(time.Duration(taken.Quantity+units)*row.Lasts-taken.PassTime, 0)
+	}
+	if row.Remaining == 0 {
+		d.appendToPass(row, -change)
+		return change
+	}
+	end := row.EndsAt
+	for _, other := range d.liveRows(row.holding()) {
+		if other == row || other.EndsAt.After(end) {
+			d.touch(other).EndsAt = other.EndsAt.Add(-change)
+		}
+	}
+	row.PassTime, d.plan.Passes[row.holding()] = row.PassTime-change, true
+	return change
+}

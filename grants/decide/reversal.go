@@ -1,0 +1,200 @@
+package decide
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/grants/catalog"
+)
+
+// reverse undoes one refund or, for an operator, all of them. An order that was refused
+// for its refund is then decided again, and for an operator any refused order is.
+func (d decider) reverse(e *grants.Event, v *grants.Verdict, entry *Entry) {
+	if entry == nil || !e.ByOperator && entry.Refunds().reachedBy(e.RefundID) == nil {
+		parkEarly(v, d.missingSource(e, v.Boundary, entry), "the reversal waits for its refund of "+subject(e))
+		return
+	}
+	a := Amendment{Act: Reversal, RefundID: e.RefundID}
+	if e.ByOperator {
+		a.Act = Reinstatement
+	}
+	after := entry.standing(d.rules, entry.Refunds().after(a, d.facts.Now))
+	switch campaign, isCampaign := entry.campaign(); {
+	case entry.Source == grants.SourceExchange, entry.Source == grants.SourceAdjustment:
+		park(v, grants.Blocked, fmt.Sprintf("what was done to %s is final; use `grantworker give`", subject(e)))
+	case isCampaign && d.rules.ClosedCampaigns[campaign]:
+		park(v, grants.Blocked, fmt.Sprintf("the campaign %s is revoked; use `grantworker give`, or a new campaign", campaign))
+	case entry.Reason == grants.Refunded && !after.whole, entry.Reason != "" && e.ByOperator:
+		d.decideAgain(e, v, entry, a)
+	case !d.parkIfNoRoom(v, entry, after):
+		v.Outcome, v.Items = grants.Reinstated, d.putBack(entry, d.amend(entry, a))
+		entry.stamp(v)
+	}
+}
+
+func (e *Entry) campaign() (name string, isCampaign bool) {
+	name, _, _ = strings.Cut(e.BusinessID, ":")
+	return name, e.Source == grants.SourceCampaign
+}
+
+// claim is that of a refused order. It still counts in the period in which it was made.
+func (e *Entry) claim(rules *catalog.Rules) claim {
+	return claim{uid: e.UID, named: e.Ordered(rules), countsAt: e.CountsAt, validUntil: e.ValidUntil}
+}
+
+// decideAgain decides a refused order under today's rules.
+func (d decider) decideAgain(e *grants.Event, v *grants.Verdict, entry *Entry, a Amendment) {
+	c := entry.claim(d.rules)
+	if len(c.named) == 0 {
+		park(v, grants.Blocked, subject(e)+" names no items; use `grantworker give`")
+		return
+	}
+	if d.parkIfHeldUp(v, &c, entry.CountsAt, d.rules.Source(e.SourceName())) {
+		return
+	}
+	// A person can make room under a limit, so that is no reason to refuse the order for good.
+	if d.fit(&c); c.refusal.reason == grants.LimitReached || c.refusal.reason == grants.SoldOut || c.refusal.reason != "" && e.ByOperator {
+		park(v, grants.Blocked, c.refusal.detail)
+		return
+	}
+	s := d.amend(entry, a)
+	entry.Asked = grants.Sum(d.rules.Resolve(entry.Asked))
+	d.charge(&c)
+	d.settle(entry, v, &c)
+	if taken, _ := d.takeBack(entry, standing{}, s); len(taken) > 0 {
+		v.Items = v.Items.Less(taken)
+	}
+}
+
+// parkIfNoRoom parks a reversal whose units a stock, a cap or a pause no longer allows.
+func (d decider) parkIfNoRoom(v *grants.Verdict, entry *Entry, after standing) bool {
+	var coming grants.Lines
+	for _, row := range entry.Rows() {
+		if own, others := d.excess(entry, row, d.refundedUnits(entry, after, row)); own+others > 0 {
+			coming = append(coming, grants.Line{ItemID: row.ItemID, Quantity: own + others})
+		}
+	}
+	if len(coming) > 0 && (d.parkIfSourcePaused(v, d.rules.Source(d.rules.SourceName(entry.Source))) || d.parkIfPaused(v, coming)) {
+		return true
+	}
+	for _, bundle := range entry.Bundles {
+		coming = append(coming, grants.Line{ItemID: bundle.ItemID, Quantity: d.bundlesComing(entry, bundle, after)})
+	}
+	c := entry.claim(d.rules)
+	for _, line := range coming {
+		item := d.rules.Item(line.ItemID)
+		if row := entry.row(line.ItemID); row != nil {
+			c.countsAt = row.CountsAt
+		}
+		if item == nil || line.Quantity == 0 {
+			continue
+		}
+		if reason := d.exceeded(entry.UID, item, line.Quantity, c.countsAt); reason != "" {
+			park(v, grants.Blocked, d.explain(&c, refusal{reason: reason, itemID: item.ID, units: line.Quantity}).detail)
+			return true
+		}
+	}
+	return false
+}
+
+// bundlesComing is how many more of a bundle count against its limits under a standing.
+func (d decider) bundlesComing(entry *Entry, bundle grants.Line, s standing) int64 {
+	if !d.rules.IsBundle(bundle.ItemID) {
+		return 0
+	}
+	ordered := entry.ordered(d.rules, bundle.ItemID)
+	return max(ordered.Quantity-s.of(ordered)-bundle.Quantity, 0)
+}
+
+// putBack lowers an order's rows to a standing, and returns the units that it gave back.
+func (d decider) putBack(entry *Entry, s standing) (returned grants.Lines) {
+	for _, row := range entry.Rows() {
+		refunded := d.refundedUnits(entry, s, row)
+		if refunded >= row.Refunded {
+			continue
+		}
+		d.touch(row).Refunded = refunded
+		own, _ := d.excess(entry, row, refunded)
+		d.revoke(entry, row, row, -own)
+		returned = append(returned, grants.Line{ItemID: row.ItemID, Quantity: own + d.returnOthers(entry, row)})
+	}
+	for i, bundle := range entry.Bundles {
+		d.countBundle(entry, i, d.bundlesComing(entry, bundle, s))
+	}
+	return returned
+}
+
+// excess is what refunds have taken beyond so many refunded units: from the order's own row,
+// and from others. Own units are the last to go back, and ended ones never do.
+func (d decider) excess(entry *Entry, row *Line, refunded int64) (own, others int64) {
+	var ownTaken, othersTaken int64
+	for _, draw := range entry.netDraws(row.ItemID, ForRefund) {
+		if draw.From == entry.Boundary {
+			ownTaken += draw.Quantity
+		} else {
+			othersTaken += draw.Quantity
+		}
+	}
+	if row.Lasts > 0 || !d.ended(row) {
+		own = max(ownTaken-refunded, 0)
+	}
+	return own, min(othersTaken, max(row.Revoked-own+row.Expired-refunded, 0))
+}
+
+// netDraws adds up an entry's draws on each row of an item, and leaves out those that
+// were all put back. The row that was first drawn on comes first.
+func (e *Entry) netDraws(itemID int64, purpose Purpose) (draws []Line) {
+	places := map[grants.Boundary]int{}
+	for _, l := range e.Lines {
+		if l.ItemID != itemID || l.Purpose != purpose {
+			continue
+		}
+		if _, seen := places[l.From]; !seen {
+			places[l.From], draws = len(draws), append(draws, Line{From: l.From})
+		}
+		sum := &draws[places[l.From]]
+		sum.Quantity, sum.PassTime = sum.Quantity+l.Quantity, sum.PassTime+l.PassTime
+	}
+	return slices.DeleteFunc(draws, func(l Line) bool { return l.Quantity <= 0 })
+}
+
+// returnOthers puts back the other rows' units that an order no longer needs to cover what
+// stands refunded. It returns how many of them had not ended.
+func (d decider) returnOthers(entry *Entry, row *Line) (live int64) {
+	_, due := d.excess(entry, row, row.Refunded)
+	var refilled []*Line
+	for _, draw := range slices.Backward(entry.netDraws(row.ItemID, ForRefund)) {
+		if other := d.entry(draw.From).row(row.ItemID); other != nil && other != row && due > 0 {
+			units := min(due, draw.Quantity)
+			if !d.ended(other) {
+				live += units
+			}
+			d.revoke(entry, row, other, -units)
+			due, refilled = due-units, append(refilled, other)
+		}
+	}
+	d.cover(refilled)
+	return live
+}
+
+// cover has units that came back to rows make good what stands refunded of those rows' own
+// orders. Or else refunding two orders and reversing one would leave units that nothing paid for.
+func (d decider) cover(refilled []*Line) {
+	for _, row := range refilled {
+		// Writing the receipt also fails a refund of this order that has not seen the units.
+		entry := d.write(d.entry(row.Boundary))
+		if row.Refunded == 0 {
+			continue
+		}
+		due := row.Shortfall()
+		for _, draw := range entry.netDraws(row.ItemID, ForRefund) {
+			if draw.From != entry.Boundary {
+				due += draw.Quantity
+			}
+		}
+		d.revoke(entry, row, row, min(due, row.Remaining))
+		d.returnOthers(entry, row)
+	}
+}

@@ -1,0 +1,36 @@
+-- +goose Up
+
+-- A cap that resets has a row for each period. The period is empty for one that does not.
+alter table grantworker.item_config add per text;
+alter table grantworker.holdings add period text collate "C" not null default '',
+    drop constraint holdings_pkey, add primary key (uid, item_id, period);
+alter table grantworker.recount_changes add counts_at timestamptz;
+
+-- Names the period that a time lies in, as the worker does.
+create function grantworker.period(per text, zone text, counts_at timestamptz) returns text language sql stable
+return case when per is null then '' else to_char(date_trunc(per, counts_at at time zone zone), 'YYYY-MM-DD') || ' ' || per || ' ' || zone end;
+
+-- How often each user's pass has changed, so that a writer can tell that it was overtaken.
+-- The pass itself is in the ledger.
+create table grantworker.passes (
+    item_id bigint not null,
+    changes bigint not null,
+    uid     text collate "C" not null,
+    primary key (uid, item_id)
+);
+
+-- While this holds any event, batches look here for those that wait for their orders.
+create index parked_events_waiting on grantworker.parked_events (business_id) where reason = 'waiting';
+
+-- Whoever runs the upgrade, the new table gets the owner and the rights of one that
+-- the same roles already read and write.
+-- +goose StatementBegin
+do $$ begin
+    execute (
+        select format('alter table grantworker.passes owner to %s;', relowner::regrole) || coalesce((
+            select string_agg(format('grant %s on grantworker.passes to %s;', privilege_type,
+                case grantee when 0 then 'public' else grantee::regrole::text end), ' ')
+            from aclexplode(relacl)), '')
+        from pg_class where oid = 'grantworker.holdings'::regclass);
+end $$;
+-- +goose StatementEnd
