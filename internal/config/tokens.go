@@ -15,6 +15,7 @@ import (
 const (
 	ScopeRead    = "read"
 	ScopeSpend   = "spend"
+	ScopeBuy     = "buy"
 	ScopeOperate = "operate"
 	ScopeSend    = "send:"
 )
@@ -54,7 +55,7 @@ func (ts *Tokens) EnvDecode(value string) error {
 		}
 		for _, scope := range t.Scopes {
 			if !validScope(scope) {
-				note(fmt.Sprintf("scope %q is none of read, spend, operate and send:<type>", scope))
+				note(fmt.Sprintf("scope %q is none of read, spend, buy, operate and send:<type>", scope))
 			}
 		}
 	}
@@ -68,5 +69,5 @@ func validScope(scope string) bool {
 	if typ, ok := strings.CutPrefix(scope, ScopeSend); ok {
 		return grants.CheckName("", typ) == nil
 	}
-	return scope == ScopeRead || scope == ScopeSpend || scope == ScopeOperate
+	return scope == ScopeRead || scope == ScopeSpend || scope == ScopeBuy || scope == ScopeOperate
 }
