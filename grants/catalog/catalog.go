@@ -3,6 +3,7 @@
 package catalog
 
 import (
+	"slices"
 	"time"
 
 	"github.com/grantworker/grantworker/grants"
@@ -35,6 +36,8 @@ const (
 	// Bundle stands for its contents, and has no row of its own.
 	Bundle Kind = "bundle"
 )
+
+func (k Kind) known() bool { return k == Consumable || k == Badge || k == Pass || k == Bundle }
 
 // Item is one entry of the catalog.
 type Item struct {
@@ -71,6 +74,18 @@ func (i *Item) Cap() int64 {
 		return 1
 	}
 	return i.MaxPerUser
+}
+
+func (i *Item) limited() bool { return i.Cap() > 0 || i.Stock != nil }
+
+// required lists the contents without which a bundle is refused.
+func (i *Item) required() (ids []int64) {
+	for _, line := range i.Contains {
+		if !slices.Contains(i.Optional, line.ItemID) {
+			ids = append(ids, line.ItemID)
+		}
+	}
+	return ids
 }
 
 // PriceOf is what so many cost. The item may be nil.

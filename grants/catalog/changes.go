@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/grantworker/grantworker/grants"
 )
@@ -29,11 +30,12 @@ func (r *Rules) Changes(next Catalog) []string {
 		changes.field(name, "kind", string(old.Kind), string(item.Kind))
 		changes.field(name, "description", strconv.Quote(old.Description), strconv.Quote(item.Description))
 		changes.field(name, "image", strconv.Quote(old.Image), strconv.Quote(item.Image))
-		changes.field(name, "skus", quotedSet(old.SKUs), quotedSet(item.SKUs))
-		changes.field(name, "stock", old.stockWords(), item.stockWords())
-		changes.field(name, "max_per_user", numberOrNone(old.MaxPerUser), numberOrNone(item.MaxPerUser))
-		if old.Retired || !item.Retired {
-			changes.field(name, "contents", grants.Sum(old.Contains).Words(), grants.Sum(item.Contains).Words())
+		before := old.terms()
+		for i, term := range item.terms() {
+			// An item that leaves the file loses its offer, which needs no mention.
+			if !term.offer || old.Retired || !item.Retired {
+				changes.field(name, term.name, before[i].words, term.words)
+			}
 		}
 	}
 	for _, old := range r.Catalog.Items {
@@ -46,14 +48,15 @@ func (r *Rules) Changes(next Catalog) []string {
 	for _, source := range next.Sources {
 		name, old := "source "+source.Name, r.Source(source.Name)
 		if old == nil {
-			changes.addf("add %s: number %d, allowed_items %s", name, source.Number, source.allowedWords())
+			changes.addf("add %s: number %d, allowed_items %s", name, source.Number, idWords(source.AllowedItems))
 			continue
 		}
 		changes.retire(name, old.Retired, source.Retired)
 		if !source.Retired {
-			changes.field(name, "allowed_items", old.allowedWords(), source.allowedWords())
+			changes.field(name, "allowed_items", idWords(old.AllowedItems), idWords(source.AllowedItems))
 		}
 	}
+	changes.field("limits", "timezone", r.Zone.String(), after.Zone.String())
 	changes.field("rename_card", "item", numberOrNone(r.Catalog.RenameCard), numberOrNone(next.RenameCard))
 	changes.field("events", "ignore_fields", quotedSet(r.Catalog.IgnoreFields), quotedSet(next.IgnoreFields))
 	return changes
@@ -78,19 +81,33 @@ func (c *changeList) retire(name string, before, after bool) {
 	}
 }
 
+// A term is one of an item's optional keys, in words that differ whenever its meaning does.
+type term struct {
+	name, words string
+	offer       bool
+}
+
+func (i *Item) terms() []term {
+	return []term{
+		{"skus", quotedSet(i.SKUs), false},
+		{"stock", i.stockWords(), false},
+		{"max_per_user", i.capWords(), false},
+		{"lasts", i.Lasts.words(), false},
+		{"valid_until", timeWords(i.ValidUntil), false},
+		{"contents", grants.Sum(i.Contains).Words(), true},
+		{"optional items", idWords(i.Optional), true},
+		{"price", grants.Sum(i.Price).Words(), true},
+		{"start of sale", timeWords(i.OnSale.From), true},
+		{"end of sale", timeWords(i.OnSale.Until), true},
+	}
+}
+
 func (i *Item) summary() string {
-	parts := []string{string(i.Kind)}
-	if len(i.SKUs) > 0 {
-		parts = append(parts, "skus "+quotedSet(i.SKUs))
-	}
-	if i.Stock != nil {
-		parts = append(parts, "stock "+i.stockWords())
-	}
-	if i.MaxPerUser > 0 {
-		parts = append(parts, "max_per_user "+numberOrNone(i.MaxPerUser))
-	}
-	if len(i.Contains) > 0 {
-		parts = append(parts, "contains "+grants.Sum(i.Contains).Words())
+	parts, unset := []string{string(i.Kind)}, new(Item).terms()
+	for n, term := range i.terms() {
+		if term != unset[n] {
+			parts = append(parts, strings.Replace(term.name, "contents", "contains", 1)+" "+term.words)
+		}
 	}
 	if i.Retired {
 		parts = append(parts, "retired")
@@ -115,8 +132,35 @@ func (r *Reward) words(threshold bool) string {
 	return grants.Lines(r.Items).Words()
 }
 
-func (s *Source) allowedWords() string {
-	return strings.ReplaceAll(fmt.Sprint(slices.Compact(slices.Sorted(slices.Values(s.AllowedItems)))), " ", ", ")
+func (i *Item) capWords() string {
+	if i.Per == "" {
+		return numberOrNone(i.MaxPerUser)
+	}
+	return fmt.Sprintf("%d per %s", i.MaxPerUser, i.Per)
+}
+
+// words spells the unit out, for whoever took 1m for a month.
+func (s Seconds) words() string {
+	count, unit := s.inUnits()
+	switch count {
+	case 0:
+		return "for ever"
+	case 1:
+		return "1 " + unit
+	}
+	return fmt.Sprintf("%d %ss", count, unit)
+}
+
+// timeWords is in UTC, so that an instant is the same however the file writes it.
+func timeWords(at time.Time) string {
+	if at.IsZero() {
+		return "none"
+	}
+	return at.UTC().Format(time.RFC3339Nano)
+}
+
+func idWords(ids []int64) string {
+	return strings.ReplaceAll(fmt.Sprint(slices.Compact(slices.Sorted(slices.Values(ids)))), " ", ", ")
 }
 
 func quotedSet(names []string) string {

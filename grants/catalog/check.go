@@ -49,12 +49,14 @@ func (c *Catalog) Check() Mistakes {
 	}
 	for i := range c.Items {
 		k.contents(fmt.Sprintf("items[%d].contains", i), &c.Items[i])
+		k.sale(fmt.Sprintf("items[%d]", i), &c.Items[i])
 	}
+	k.timezone(c.Timezone)
 	if r := c.Rewards.Registration; r != nil {
-		k.lines("rewards.registration.items", "the registration reward", r.Items)
+		k.lines("rewards.registration.items", "the registration reward", r.Items, true)
 	}
 	if r := c.Rewards.Like; r != nil {
-		k.lines("rewards.like.items", "the like reward", r.Items)
+		k.lines("rewards.like.items", "the like reward", r.Items, true)
 		if r.MoreThan < 0 {
 			k.addf("rewards.like.more_than", "more_than is %d; it must be 0 or more", r.MoreThan)
 		}
@@ -63,7 +65,7 @@ func (c *Catalog) Check() Mistakes {
 	k.skus(c.Items)
 	k.ignoreFields(c.IgnoreFields)
 	if c.RenameCard != 0 {
-		if card := k.find("rename_card", "rename_card", c.RenameCard); card != nil && (card.Kind == Badge || card.Kind == Bundle) {
+		if card := k.find("rename_card", "rename_card", c.RenameCard); card != nil && card.Kind != Consumable && card.Kind.known() {
 			k.addf("rename_card", "rename_card names item %d, a %s, which cannot be spent; name a consumable", card.ID, card.Kind)
 		}
 	}
@@ -91,25 +93,11 @@ func (k *checker) item(path string, item *Item) {
 	k.text(path, "description", item.Description, maxItemText, "\n\t")
 	k.text(path, "image", item.Image, maxItemText, "")
 
-	if !slices.Contains([]Kind{Consumable, Badge, Bundle}, item.Kind) {
-		k.addf(path+".kind", "kind %s is unknown; write consumable, badge or bundle", grants.Quote(string(item.Kind)))
+	if !item.Kind.known() {
+		k.addf(path+".kind", "kind %s is unknown; write consumable, badge, pass or bundle", grants.Quote(string(item.Kind)))
 	}
-	switch {
-	case item.Stock == nil:
-	case item.Kind == Bundle:
-		k.addf(path+".stock", "bundle %d cannot have a stock; put it on an item that the bundle contains", item.ID)
-	case *item.Stock < 0:
-		k.addf(path+".stock", "stock is %d; it must be 0 or more, or left out for no limit", *item.Stock)
-	}
-	switch path += ".max_per_user"; {
-	case item.MaxPerUser == 0:
-	case item.Kind == Bundle:
-		k.addf(path, "bundle %d cannot have max_per_user; put it on an item that the bundle contains", item.ID)
-	case item.Kind == Badge:
-		k.addf(path, "badge %d cannot have max_per_user, since a badge is always held once; leave it out", item.ID)
-	case item.MaxPerUser < 0:
-		k.addf(path, "max_per_user is %d; it must be 1 or more, or left out for no limit", item.MaxPerUser)
-	}
+	k.limits(path, item)
+	k.ends(path, item)
 }
 
 func (k *checker) text(path, field, text string, limit int, allowed string) {
@@ -126,11 +114,11 @@ func (k *checker) contents(path string, item *Item) {
 	switch {
 	case len(item.Contains) == 0 && (item.Kind != Bundle || item.Retired):
 		return
-	case item.Kind == Consumable || item.Kind == Badge:
+	case item.Kind != Bundle && item.Kind.known():
 		k.addf(path, "item %d is a %s, and only a bundle has contains", item.ID, item.Kind)
 		return
 	}
-	k.lines(path, fmt.Sprintf("bundle %d", item.ID), item.Contains)
+	k.lines(path, fmt.Sprintf("bundle %d", item.ID), item.Contains, true)
 	for i, line := range item.Contains {
 		if part := k.items[line.ItemID]; part != nil && part.Kind == Bundle {
 			k.addf(fmt.Sprintf("%s[%d].item_id", path, i), "bundle %d contains bundle %d, and bundles do not nest; list its items instead", item.ID, part.ID)
@@ -138,7 +126,8 @@ func (k *checker) contents(path string, item *Item) {
 	}
 }
 
-func (k *checker) lines(path, owner string, lines []grants.Line) {
+// lines checks a list of items that are given, or else paid.
+func (k *checker) lines(path, owner string, lines []grants.Line, given bool) {
 	if len(lines) == 0 || len(lines) > grants.MaxLines {
 		k.addf(path, "%s lists %d items; it must list from 1 to %d", owner, len(lines), grants.MaxLines)
 		return
@@ -152,7 +141,7 @@ func (k *checker) lines(path, owner string, lines []grants.Line) {
 		case item == nil:
 		case slices.ContainsFunc(lines[:i], func(earlier grants.Line) bool { return earlier.ItemID == line.ItemID }):
 			k.addf(at+".item_id", "%s lists item %d twice; list it once, with a quantity", owner, item.ID)
-		case item.Cap() > 0 && line.Quantity > item.Cap():
+		case given && item.Cap() > 0 && line.Quantity > item.Cap():
 			k.addf(at+".quantity", "%s gives %d of item %d, but a user may have only %d, so it could never be granted",
 				owner, line.Quantity, item.ID, item.Cap())
 		}

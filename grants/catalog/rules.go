@@ -98,7 +98,7 @@ func (r *Rules) ValidUntil(id int64) time.Time {
 // Limited reports whether an item has a cap or a stock.
 func (r *Rules) Limited(id int64) bool {
 	item := r.items[id]
-	return item != nil && (item.Cap() > 0 || item.Stock != nil)
+	return item != nil && item.limited()
 }
 
 // Source returns the built-in or declared source of that name, or nil.

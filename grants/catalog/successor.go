@@ -46,7 +46,7 @@ func (r *Rules) Successor(next Catalog, out map[int64]Circulation) (Catalog, Mis
 		if item := after.Item(old.ID); item != nil {
 			mistakes.contradict(&old, item, out[old.ID])
 		} else if old.Retired || out[old.ID].Ever {
-			old.Retired, old.Contains, old.SKUs = true, nil, nil
+			old.Retired, old.Contains, old.Optional, old.SKUs, old.Price, old.OnSale = true, nil, nil, nil, nil, Window{}
 			next.Items = append(next.Items, old)
 		}
 	}

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"fmt"
 	"time"
 	_ "time/tzdata" // The container has no zone files.
 )
@@ -10,6 +11,31 @@ type Seconds int64
 
 // Duration converts the length.
 func (s Seconds) Duration() time.Duration { return time.Duration(s) * time.Second }
+
+const secondsInDay = 24 * 60 * 60
+
+// MaxLasts is 100 years.
+const MaxLasts Seconds = 36_500 * secondsInDay
+
+// inUnits expresses the length in the largest unit that divides it.
+func (s Seconds) inUnits() (count int64, unit string) {
+	switch n := int64(s); {
+	case n%secondsInDay == 0:
+		return n / secondsInDay, "day"
+	case n%3600 == 0:
+		return n / 3600, "hour"
+	case n%60 == 0:
+		return n / 60, "minute"
+	default:
+		return n, "second"
+	}
+}
+
+// String writes the length as a catalog file does: 30d.
+func (s Seconds) String() string {
+	count, unit := s.inUnits()
+	return fmt.Sprint(count, unit[:1])
+}
 
 // Window is a stretch of time. A zero end leaves it open on that side.
 type Window struct {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/go-json-experiment/json"
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/grantworker/grantworker/grants/catalog"
 	"github.com/grantworker/grantworker/store"
@@ -140,17 +141,21 @@ func planCatalog(t *pg.Tx, next catalog.Catalog, counts []*recount) (catalog.Cat
 func queueItems(t *pg.Tx, items []catalog.Item) {
 	ids := pg.Column(items, func(i catalog.Item) int64 { return i.ID })
 	t.Queue(`
-		insert into grantworker.item_config as i (id, name, kind, max_per_user, retired, stock)
-		select id, name, kind, nullif(cap, 0), retired, stock
-		from unnest($1::bigint[], $2::text[], $3::text[], $4::bigint[], $5::boolean[], $6::bigint[]) n (id, name, kind, cap, retired, stock)
+		insert into grantworker.item_config as i (id, name, kind, max_per_user, retired, stock, per, valid_until)
+		select id, name, kind, nullif(cap, 0), retired, stock, nullif(per, ''), valid_until
+		from unnest($1::bigint[], $2::text[], $3::text[], $4::bigint[], $5::boolean[], $6::bigint[], $7::text[], $8::timestamptz[])
+			n (id, name, kind, cap, retired, stock, per, valid_until)
 		on conflict (id) do update set name = excluded.name, kind = excluded.kind, max_per_user = excluded.max_per_user,
+			per = excluded.per, valid_until = excluded.valid_until,
 			retired = excluded.retired, stock = excluded.stock, granted = case when excluded.stock is null then 0 else i.granted end`,
 		ids,
 		pg.Column(items, func(i catalog.Item) string { return i.Name }),
 		pg.Column(items, func(i catalog.Item) string { return string(i.Kind) }),
 		pg.Column(items, func(i catalog.Item) int64 { return i.MaxPerUser }),
 		pg.Column(items, func(i catalog.Item) bool { return i.Retired }),
-		pg.Column(items, func(i catalog.Item) *int64 { return i.Stock }))
+		pg.Column(items, func(i catalog.Item) *int64 { return i.Stock }),
+		pg.Column(items, func(i catalog.Item) string { return string(i.Per) }),
+		pg.Column(items, func(i catalog.Item) pgtype.Timestamptz { return pg.Time(i.ValidUntil) }))
 	t.Queue(`delete from grantworker.item_config where id not in (select unnest($1::bigint[]))`, ids)
 	for _, item := range items {
 		if old := t.Rules.Item(item.ID); old != nil && old.Kind == catalog.Badge && item.Kind != catalog.Badge {

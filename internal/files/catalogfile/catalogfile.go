@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/grants/catalog"
 )
@@ -82,11 +84,12 @@ func Parse(data []byte) (catalog.Catalog, error) {
 }
 
 func (r *reader) catalog(v value) catalog.Catalog {
-	top := r.mapping(v, "items", "rewards?", "sources?", "rename_card?", "ignore_fields?")
+	top := r.mapping(v, "items", "rewards?", "sources?", "rename_card?", "ignore_fields?", "timezone?")
 	c := catalog.Catalog{
 		Items:        list(r, top["items"], "an item", r.item),
 		Sources:      list(r, top["sources"], "a source", r.source),
 		RenameCard:   r.positive(top["rename_card"]),
+		Timezone:     r.word(top["timezone"]),
 		IgnoreFields: list(r, top["ignore_fields"], "an entry of ignore_fields", r.text),
 	}
 	rewards := r.mapping(top["rewards"], "registration?", "like?")
@@ -100,7 +103,8 @@ func (r *reader) catalog(v value) catalog.Catalog {
 }
 
 func (r *reader) item(v value) catalog.Item {
-	m := r.mapping(v, "id", "name", "kind", "description?", "image?", "skus?", "stock?", "max_per_user?", "contains?", "retired?")
+	m := r.mapping(v, "id", "name", "kind", "description?", "image?", "skus?", "stock?", "max_per_user?", "per?",
+		"lasts?", "valid_until?", "contains?", "price?", "on_sale?", "retired?")
 	item := catalog.Item{
 		ID:          r.number(m["id"]),
 		Name:        r.text(m["name"]),
@@ -109,17 +113,38 @@ func (r *reader) item(v value) catalog.Item {
 		Image:       r.text(m["image"]),
 		SKUs:        list(r, m["skus"], "an entry of skus", r.text),
 		MaxPerUser:  r.positive(m["max_per_user"]),
-		Contains:    list(r, m["contains"], "an entry", r.line),
+		Per:         catalog.Per(strings.ToLower(r.word(m["per"]))),
+		Lasts:       r.seconds(m["lasts"]),
+		ValidUntil:  r.time(m["valid_until"]),
+		Price:       r.price(m["price"]),
+		OnSale:      r.window(m["on_sale"]),
 		Retired:     r.truth(m["retired"]),
 	}
+	item.Contains = list(r, m["contains"], "an entry", func(v value) grants.Line {
+		entry := r.mapping(v, "item_id", "quantity?", "optional?")
+		line := r.lineOf(entry)
+		if r.truth(entry["optional"]) {
+			item.Optional = append(item.Optional, line.ItemID)
+		}
+		return line
+	})
 	if m["stock"].Node != nil {
 		item.Stock = new(r.number(m["stock"]))
 	}
 	return item
 }
 
-func (r *reader) line(v value) grants.Line {
-	m := r.mapping(v, "item_id", "quantity?")
+func (r *reader) price(v value) []grants.Line {
+	if v.Node != nil && (v.Kind != yaml.SequenceNode || len(v.Content) == 0) {
+		r.fail(v, "price is %s; list the consumables that it costs, as [{item_id: 10, quantity: 300}], or remove it if the item is not for sale", describe(v.Node))
+		return nil
+	}
+	return list(r, v, "an entry", r.line)
+}
+
+func (r *reader) line(v value) grants.Line { return r.lineOf(r.mapping(v, "item_id", "quantity?")) }
+
+func (r *reader) lineOf(m map[string]value) grants.Line {
 	line := grants.Line{ItemID: r.number(m["item_id"]), Quantity: 1}
 	if m["quantity"].Node != nil {
 		line.Quantity = r.number(m["quantity"])

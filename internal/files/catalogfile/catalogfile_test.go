@@ -57,9 +57,8 @@ func TestWaysOfSavingGiveTheSameCatalog(t *testing.T) {
 	}
 }
 
-// Each case makes one slip in the example, which must give one mistake on that line.
 func TestOneSlipGivesOneMistake(t *testing.T) {
-	for _, c := range []struct{ old, new, problem string }{
+	requireOneMistakeEach(t, string(catalogfile.Example()), []slip{
 		{"stock: 10000", "stock: 10,000", "without separators"},
 		{"stock: 10000", "stock: 10.000", "without separators"},
 		{"stock: 10000", "stock: 1e4", "plain digits"},
@@ -70,7 +69,7 @@ func TestOneSlipGivesOneMistake(t *testing.T) {
 		{"stock: 10000", "stock:10000", "colon and a space"},
 		{"stock: 10000", "stock：10000", "plain colon"},
 		{"stock: 10000", "Stock: 10000", "did you mean stock?"},
-		{"stock: 10000", "price: 5", "its keys are id, name"},
+		{"stock: 10000", "colour: 5", "its keys are id, name"},
 		{"stock: 10000", "<<: {stock: 5}", "merge keys"},
 		{"stock: 10000", "retired: maybe", "true or false"},
 		{"stock: 10000", "contains: [{item_id: 1}]", "only a bundle"},
@@ -88,7 +87,7 @@ func TestOneSlipGivesOneMistake(t *testing.T) {
 		{"name: Gem", "name: !new Gem", "takes for a tag"},
 		{"name: Gem", `name: "Gem\0"`, "control character"},
 		{"name: Gem", "name: G\xe9m", "not UTF-8"},
-		{"kind: bundle", "kind: pack", "write consumable, badge or bundle"},
+		{"kind: bundle", "kind: pack", "write consumable, badge, pass or bundle"},
 		{"quantity: 500", "quantity: 1,500", "cuts a number in two"},
 		{"quantity: 500", "qty: 500", "did you mean quantity?"},
 		{"quantity: 500", "quantity: 0", "from 1 to 1,000,000"},
@@ -113,9 +112,17 @@ func TestOneSlipGivesOneMistake(t *testing.T) {
 		{"rename_card: 1", "ignore_fields: [amount_paid, amountPaid]", "listed twice"},
 		{"items:", "```yaml\nitems:", "Markdown fence"},
 		{"rename_card: 1", "---\nrename_card: 1", "second document"},
-	} {
+	})
+}
+
+type slip struct{ old, new, problem string }
+
+// requireOneMistakeEach makes each slip in a sound catalog, which must give one mistake on that line.
+func requireOneMistakeEach(t *testing.T, sound string, slips []slip) {
+	t.Helper()
+	for _, c := range slips {
 		t.Run(c.new, func(t *testing.T) {
-			before, after, found := strings.Cut(string(catalogfile.Example()), c.old)
+			before, after, found := strings.Cut(sound, c.old)
 			require.True(t, found)
 			_, err := catalogfile.Parse([]byte(before + c.new + after))
 			var mistakes catalogfile.Mistakes
@@ -138,6 +145,7 @@ func TestOversizedFilesAreRefused(t *testing.T) {
 
 func FuzzParse(f *testing.F) {
 	f.Add(catalogfile.Example())
+	f.Add([]byte(economy))
 	f.Add([]byte("items: [{id: 1, name: a, kind: badge, skus: [007, 'a, b', 'null']}]\nignore_fields: [数量]"))
 	f.Add([]byte("items: &a [*a]"))
 	f.Add([]byte(`{"items":[{"id":1,"name":"null","kind":"badge","description":"a\n\tb #1","stock":0,"retired":true}]}`))

@@ -3,6 +3,7 @@ package catalogfile
 import (
 	"bytes"
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -21,7 +22,8 @@ func Format(c catalog.Catalog) ([]byte, error) {
 	if r := c.Rewards.Like; r != nil {
 		rewards.set("like", object().set("more_than", integer(r.MoreThan)).set("items", sequence(r.Items, lineNode)))
 	}
-	root := object().set("items", sequence(c.Items, itemNode)).set("rewards", rewards).set("sources", sequence(c.Sources, sourceNode))
+	root := object().set("timezone", text(c.Timezone)).
+		set("items", sequence(c.Items, itemNode)).set("rewards", rewards).set("sources", sequence(c.Sources, sourceNode))
 	if c.RenameCard != 0 {
 		root.set("rename_card", integer(c.RenameCard))
 	}
@@ -42,7 +44,16 @@ func itemNode(item catalog.Item) node {
 	if item.MaxPerUser != 0 {
 		n.set("max_per_user", integer(item.MaxPerUser))
 	}
-	return n.set("contains", sequence(item.Contains, lineNode)).set("retired", flag(item.Retired))
+	n.set("per", text(string(item.Per)))
+	if item.Lasts != 0 {
+		n.set("lasts", text(item.Lasts.String()))
+	}
+	contains := sequence(item.Contains, func(line grants.Line) node {
+		return lineNode(line).set("optional", flag(slices.Contains(item.Optional, line.ItemID)))
+	})
+	onSale := object().set("from", timeNode(item.OnSale.From)).set("until", timeNode(item.OnSale.Until))
+	return n.set("valid_until", timeNode(item.ValidUntil)).set("contains", contains).
+		set("price", sequence(item.Price, lineNode)).set("on_sale", onSale).set("retired", flag(item.Retired))
 }
 
 func lineNode(line grants.Line) node {

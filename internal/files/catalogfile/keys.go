@@ -12,7 +12,9 @@ import (
 var synonyms = map[string]string{
 	"qty": "quantity", "count": "quantity", "amount": "quantity", "id": "item_id", "item": "item_id", "item_id": "id",
 	"type": "kind", "title": "name", "limit": "max_per_user", "cap": "max_per_user", "threshold": "more_than",
-	"items": "contains", "contents": "contains",
+	"items": "contains", "contents": "contains", "cost": "price", "period": "per", "reset": "per", "resets": "per", "tz": "timezone",
+	"duration": "lasts", "ttl": "lasts", "expires_in": "lasts", "expires": "valid_until", "expires_at": "valid_until", "expiry": "valid_until",
+	"sale": "on_sale", "start": "from", "starts": "from", "end": "until", "ends": "until", "to": "until",
 }
 
 var (
@@ -27,6 +29,8 @@ func unknownKey(key, meant, owner string, known []string) string {
 		return problem
 	case key == "<<":
 		return "merge keys (<<) are not read; write the keys out"
+	case key == "optional":
+		return "optional belongs on an entry of a bundle's contains; remove it here (a reward's items are each given if they can be)"
 	case threeDigits.MatchString(key):
 		return "a comma cuts a number in two before " + key + "; write the digits without separators"
 	case meant != "":
