@@ -17,6 +17,7 @@ const (
 	ScopeSpend   = "spend"
 	ScopeBuy     = "buy"
 	ScopeOperate = "operate"
+	ScopePrivacy = "privacy"
 	ScopeSend    = "send:"
 )
 
@@ -55,7 +56,7 @@ func (ts *Tokens) EnvDecode(value string) error {
 		}
 		for _, scope := range t.Scopes {
 			if !validScope(scope) {
-				note(fmt.Sprintf("scope %q is none of read, spend, buy, operate and send:<type>", scope))
+				note(fmt.Sprintf("scope %q is none of read, spend, buy, operate, privacy and send:<type>", scope))
 			}
 		}
 	}
@@ -69,5 +70,5 @@ func validScope(scope string) bool {
 	if typ, ok := strings.CutPrefix(scope, ScopeSend); ok {
 		return grants.CheckName("", typ) == nil
 	}
-	return scope == ScopeRead || scope == ScopeSpend || scope == ScopeBuy || scope == ScopeOperate
+	return scope == ScopeRead || scope == ScopeSpend || scope == ScopeBuy || scope == ScopeOperate || scope == ScopePrivacy
 }

@@ -20,6 +20,7 @@ type operatorCommands struct {
 	Pause   pauseCommand    `cmd:"" help:"Park the events of a source or an item, on all replicas."`
 	Resume  resumeCommand   `cmd:"" help:"End a pause, so that its events go on."`
 	Revoke  revokeCommand   `cmd:"" help:"Take back an order or a whole campaign."`
+	User    userCommands    `cmd:"" help:"Export or erase everything that is held about a user."`
 	Adopt   adoptCommand    `cmd:"" help:"Bind this database and these streams to each other, for a deliberate move."`
 }
 

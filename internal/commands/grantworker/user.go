@@ -1,0 +1,4 @@
+package grantworker
+
+// userCommands answer a user's requests about their own data.
+type userCommands struct{}
