@@ -26,11 +26,14 @@ func queueBalancesRead(t *pg.Tx, needs decide.Needs, facts *decide.Facts) {
 		ended, busy bool
 		s           LineScanner
 	)
+	// A read-only transaction refuses a query that so much as mentions a lock.
+	isBusy := `false`
+	if needs.Lock {
+		isBusy = `(ended or units >= w.smallest) and not exists (
+			select from grantworker.ledger where ctid = o.ctid and xmin = o.xmin for no key update skip locked)`
+	}
 	t.QueueRows(`
-		select w.n, least(units, 9223372036854775807)::bigint, ended,
-			$6 and (ended or units >= w.smallest) and not exists (
-				select from grantworker.ledger where ctid = o.ctid and xmin = o.xmin for no key update skip locked),
-			`+LineColumns+`
+		select w.n, least(units, 9223372036854775807)::bigint, ended, `+isBusy+`, `+LineColumns+`
 		from unnest($1::text[], $2::bigint[], $3::bigint[], $4::bigint[], $5::timestamptz[]) with ordinality w (id, item, total, smallest, item_end, n), lateral (
 			select * from (
 				select ctid, xmin, l.*, ended, row_number() over soonest place,
@@ -40,15 +43,15 @@ func queueBalancesRead(t *pg.Tx, needs decide.Needs, facts *decide.Facts) {
 					lateral (select case when ended then 0 else remaining end live) u
 				where uid = w.id and past_at is null and item_id = w.item
 				window soonest as (order by least(ends_at, w.item_end), settled_at, source, business_id)) open
-			where case when ended then place <= $7 else older = 0 or older < w.total and units >= w.smallest end
-			limit case when w.total < $8 then $9::bigint end) o`,
+			where case when ended then place <= $6 else older = 0 or older < w.total and units >= w.smallest end
+			limit case when w.total < $7 then $8::bigint end) o`,
 		[]any{
 			pg.Column(demands, func(d decide.Demand) string { return d.UID }),
 			pg.Column(demands, func(d decide.Demand) int64 { return d.ItemID }),
 			pg.Column(demands, func(d decide.Demand) int64 { return d.Total }),
 			pg.Column(demands, func(d decide.Demand) int64 { return d.Least }),
 			pg.Column(demands, func(d decide.Demand) pgtype.Timestamptz { return pg.Time(t.Rules.ValidUntil(d.ItemID)) }),
-			needs.Lock, maxClosed, int64(decide.All), decide.MaxDraws + maxClosed,
+			maxClosed, int64(decide.All), decide.MaxDraws + maxClosed,
 		},
 		append([]any{&n, &units, &ended, &busy}, s.Fields()...),
 		func() error {
