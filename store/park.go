@@ -2,6 +2,7 @@ package store
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgtype"
@@ -129,12 +130,24 @@ func queueOutdatedRead(t *pg.Tx, events []grants.Event) map[grants.Digest]bool {
 	return found
 }
 
+// queueBlockedRead adds to found the reversals that are parked as blocked.
+func queueBlockedRead(t *pg.Tx, events []grants.Event, found map[grants.Digest]bool) {
+	var digests [][]byte
+	for i := range events {
+		if e := &events[i]; e.Type == grants.TypeReversal && !e.WasParked {
+			digests = append(digests, new(e.Digest())[:])
+		}
+	}
+	// A plain condition on the reason would let the planner scan that column's index.
+	queueDigestsRead(t, "parked_events", digests, found, `reason || '' = 'blocked'`)
+}
+
 // queueDigestsRead adds to found those of the digests that a table holds.
-func queueDigestsRead(t *pg.Tx, table string, digests [][]byte, found map[grants.Digest]bool) {
+func queueDigestsRead(t *pg.Tx, table string, digests [][]byte, found map[grants.Digest]bool, conditions ...string) {
 	if len(digests) == 0 {
 		return
 	}
 	var digest []byte
-	t.QueueRows(`select digest from grantworker.`+table+` where digest = any ($1)`, []any{digests}, []any{&digest},
+	t.QueueRows(`select digest from grantworker.`+table+` where `+strings.Join(append(conditions, `digest = any ($1)`), " and "), []any{digests}, []any{&digest},
 		func() error { found[grants.Digest(digest)] = true; return nil })
 }

@@ -149,6 +149,7 @@ func (s *Store) prepare(t *pg.Tx, b *Batch) (done Settled, err error) {
 
 func readFacts(t *pg.Tx, b decide.Batch, maxLines int) (*decide.Facts, error) {
 	outdated := queueOutdatedRead(t, b.Events)
+	queueBlockedRead(t, b.Events, outdated)
 	facts, err := ledger.Read(t, maxLines, b.Needs)
 	if err != nil {
 		return nil, err

@@ -136,7 +136,6 @@ func (d decider) repay(exchange *Entry) (repaid grants.Lines) {
 		}
 		back = min(back, units*bought/row.Quantity)
 	}
-	var refilled []*Line
 	for _, price := range request.paid() {
 		due, live := price.Quantity/bought*back, grants.Line{ItemID: price.ItemID}
 		for _, draw := range slices.Backward(request.netDraws(price.ItemID, ForBuy)) {
@@ -146,11 +145,11 @@ func (d decider) repay(exchange *Entry) (repaid grants.Lines) {
 					live.Quantity += units
 				}
 				d.draw(exchange, row, -units, ForBuy)
-				due, refilled = due-units, append(refilled, row)
+				d.cover(exchange, row)
+				due -= units
 			}
 		}
 		repaid = append(repaid, live)
 	}
-	d.cover(refilled)
 	return repaid
 }

@@ -41,12 +41,7 @@ func (d decider) draw(e *Entry, row *Line, units int64, purpose Purpose) *Line {
 		line.PassTime = d.changePass(e, row, units)
 	}
 	d.touch(row).Remaining -= units
-	added := e.addDraw(line)
-	if units < 0 && d.ended(row) {
-		// These end now, not at the row's end, so that a past day's figures stay as they were.
-		d.draw(e, row, row.Remaining, ForExpiry)
-	}
-	return added
+	return e.addDraw(line)
 }
 
 // drawAcross calls take for one live row after another, until it has had the units or

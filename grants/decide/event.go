@@ -13,7 +13,7 @@ func (d decider) event(e *grants.Event, v *grants.Verdict, failure string) {
 	source, entry := d.rules.Source(e.SourceName()), d.entry(v.Boundary)
 	ambiguity := e.Ambiguity(d.rules.Ignored)
 	switch match := entry.Match(d.rules, e); {
-	case len(d.facts.Dismissed) > 0 && d.dismissed(e):
+	case len(d.facts.Dismissed) > 0 && d.dismissed(e), d.stillBlocked(e):
 		v.Outcome = grants.Duplicate
 	case e.Flaw != "" && (source != nil || e.FlawedForAnyType || e.Amends()):
 		park(v, grants.Malformed, e.Flaw)
@@ -60,6 +60,12 @@ func (d decider) event(e *grants.Event, v *grants.Verdict, failure string) {
 
 func (d decider) dismissed(e *grants.Event) bool {
 	return (d.facts.DismissedIDs[e.BusinessID()] || e.FormerlyMalformed()) && (d.facts.Dismissed[e.Digest()] || d.facts.Dismissed[e.PayloadDigest()])
+}
+
+// stillBlocked reports whether the event is a copy of a reversal that waits for a person.
+// A replay must not settle that, even if there is room by now.
+func (d decider) stillBlocked(e *grants.Event) bool {
+	return e.Type == grants.TypeReversal && !e.WasParked && (d.facts.Dismissed[e.Digest()] || d.plan.parked[e.Digest()] == grants.Blocked)
 }
 
 // repeat decides an event that the receipt records. A parked refund that lacks its

@@ -72,14 +72,16 @@ type Facts struct {
 	Left     map[int64]int64
 	Messages map[string]Message
 	Liked    map[Like]bool
-	// Dismissed holds the events that a person discarded or corrected, and the formerly
-	// malformed ones that are still parked. Only those, and the events that have one of
-	// DismissedIDs, need to be looked for.
+	// Dismissed holds the events that a person discarded or corrected, and the blocked and
+	// formerly malformed ones that are still parked. Only those, and the events that have
+	// one of DismissedIDs, need to be looked for.
 	DismissedIDs map[string]bool
 	Dismissed    map[grants.Digest]bool
 
 	rows   map[Place]*Line
 	sought map[grants.Boundary]bool
+	// outdated are the rows that changed between two reads.
+	outdated []*Line
 }
 
 // NewFacts returns the facts of an empty database.
@@ -98,8 +100,10 @@ func (f *Facts) Line(read Line) *Line {
 	if !read.IsRow() {
 		return &read
 	}
-	if f.rows[read.Place] == nil {
+	if known := f.rows[read.Place]; known == nil {
 		f.rows[read.Place] = &read
+	} else if known.Version != read.Version {
+		f.outdated = append(f.outdated, known)
 	}
 	return f.rows[read.Place]
 }

@@ -27,7 +27,16 @@ func (d decider) passRoom(uid string, item *catalog.Item) int64 {
 
 // appendToPass puts a row that is not in the chain at its end.
 func (d decider) appendToPass(row *Line, length time.Duration) {
-	row.EndsAt, row.PassTime = d.passEnd(row.holding()).Add(length), length
+	row.EndsAt = d.passEnd(row.holding()).Add(length)
+	d.setPassTime(row, length)
+}
+
+// setPassTime ends a row that stands for no time. In the chain it would share its end
+// with the row before, and stay behind when that one shrinks.
+func (d decider) setPassTime(row *Line, length time.Duration) {
+	if row.PassTime = length; length == 0 {
+		row.EndsAt = d.facts.Now
+	}
 	d.plan.Passes[row.holding()] = true
 }
 
@@ -49,6 +58,6 @@ func (d decider) changePass(e *Entry, row *Line, units int64) time.Duration {
 			d.touch(other).EndsAt = other.EndsAt.Add(-change)
 		}
 	}
-	row.PassTime, d.plan.Passes[row.holding()] = row.PassTime-change, true
+	d.setPassTime(row, row.PassTime-change)
 	return change
 }

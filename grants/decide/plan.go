@@ -41,7 +41,7 @@ type Plan struct {
 	Renames map[string]UserName
 
 	byBoundary map[grants.Boundary]*Entry
-	parked     map[grants.Digest]bool
+	parked     map[grants.Digest]grants.Reason
 	claimants  Claimants
 	// rowsOf has the first so many of Rows, sorted by holding.
 	rowsOf map[Holding][]*Line
@@ -54,7 +54,7 @@ func NewPlan(commands int) *Plan {
 		Entries: make([]*Entry, 0, commands), byBoundary: make(map[grants.Boundary]*Entry, commands),
 		Rows: make([]*Line, 0, commands), Passes: map[Holding]bool{}, rowsOf: map[Holding][]*Line{},
 		Held: map[Share]int64{}, Taken: map[int64]int64{}, Messages: map[string]Message{}, Likes: map[Like]bool{},
-		Renames: map[string]UserName{}, parked: map[grants.Digest]bool{}, claimants: Claimants{},
+		Renames: map[string]UserName{}, parked: map[grants.Digest]grants.Reason{}, claimants: Claimants{},
 	}
 }
 
@@ -102,6 +102,10 @@ func (p *Plan) Decide(rules *catalog.Rules, facts *Facts, b Batch) ([]grants.Ver
 		}
 		answers[i] = d.request(&b.Requests[i])
 	}
+	// Writing an outdated row fails, so a plan that may rest on one is decided again.
+	for _, row := range facts.outdated {
+		d.touch(row)
+	}
 	return verdicts, answers, nil
 }
 
@@ -110,11 +114,11 @@ func (p *Plan) Settles(b grants.Boundary) bool { return p.byBoundary[b] != nil }
 
 func (p *Plan) noteParked(e *grants.Event, v *grants.Verdict) {
 	digest := e.ParkedDigest(v.Reason)
-	if p.parked[digest] {
+	if p.parked[digest] != "" {
 		v.AlreadyParked()
 		return
 	}
-	p.parked[digest] = true
+	p.parked[digest] = v.Reason
 	if e.Flaw == "" && e.StandIn() == nil && !e.Amends() && e.Type != grants.TypeLike {
 		p.claimants.Add(v.Boundary, e.UID)
 	}

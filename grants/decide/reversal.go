@@ -164,7 +164,6 @@ func (e *Entry) netDraws(itemID int64, purpose Purpose) (draws []Line) {
 // stands refunded. It returns how many of them had not ended.
 func (d decider) returnOthers(entry *Entry, row *Line) (live int64) {
 	_, due := d.excess(entry, row, row.Refunded)
-	var refilled []*Line
 	for _, draw := range slices.Backward(entry.netDraws(row.ItemID, ForRefund)) {
 		if other := d.entry(draw.From).row(row.ItemID); other != nil && other != row && due > 0 {
 			units := min(due, draw.Quantity)
@@ -172,22 +171,18 @@ func (d decider) returnOthers(entry *Entry, row *Line) (live int64) {
 				live += units
 			}
 			d.revoke(entry, row, other, -units)
-			due, refilled = due-units, append(refilled, other)
+			d.cover(entry, other)
+			due -= units
 		}
 	}
-	d.cover(refilled)
 	return live
 }
 
-// cover has units that came back to rows make good what stands refunded of those rows' own
-// orders. Or else refunding two orders and reversing one would leave units that nothing paid for.
-func (d decider) cover(refilled []*Line) {
-	for _, row := range refilled {
-		// Writing the receipt also fails a refund of this order that has not seen the units.
-		entry := d.write(d.entry(row.Boundary))
-		if row.Refunded == 0 {
-			continue
-		}
+// cover has the units that an entry has put back in a row make good what stands refunded of the row's
+// own order. Or else refunding two orders and reversing one would leave units that nothing paid for.
+func (d decider) cover(returning *Entry, row *Line) {
+	// Writing the receipt also fails a refund of this order that has not seen the units.
+	if entry := d.write(d.entry(row.Boundary)); row.Refunded > 0 {
 		due := row.Shortfall()
 		for _, draw := range entry.netDraws(row.ItemID, ForRefund) {
 			if draw.From != entry.Boundary {
@@ -196,5 +191,9 @@ func (d decider) cover(refilled []*Line) {
 		}
 		d.revoke(entry, row, row, min(due, row.Remaining))
 		d.returnOthers(entry, row)
+	}
+	if row.Remaining > 0 && d.ended(row) {
+		// The rest end now, not at the row's end, so that a past day's figures stay as they were.
+		d.draw(returning, row, row.Remaining, ForExpiry)
 	}
 }
