@@ -76,6 +76,16 @@ func (i *Item) Cap() int64 {
 	return i.MaxPerUser
 }
 
+// LifetimeCap is [Item.Cap], or 0 if that resets.
+func (i *Item) LifetimeCap() int64 {
+	if i.Per != "" {
+		return 0
+	}
+	return i.Cap()
+}
+
+func (i *Item) ended(now time.Time) bool { return !i.ValidUntil.IsZero() && !i.ValidUntil.After(now) }
+
 func (i *Item) limited() bool { return i.Cap() > 0 || i.Stock != nil }
 
 // required lists the contents without which a bundle is refused.

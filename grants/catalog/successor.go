@@ -3,6 +3,8 @@ package catalog
 import (
 	"cmp"
 	"slices"
+	"strings"
+	"time"
 )
 
 // Circulation is what has been granted of one item.
@@ -12,7 +14,9 @@ type Circulation struct {
 	// Out and MostHeld count quantity less revoked quantity, as stock and caps do.
 	Out      int64
 	MostHeld int64
-	Spent    int64
+	// Spent and Ending, which is whether any grant has an end of its own, are known only of a badge-to-be.
+	Spent  int64
+	Ending bool
 }
 
 // Uncounted lists the items whose [Circulation] has to be counted from the
@@ -24,11 +28,12 @@ func (r *Rules) Uncounted(next Catalog) []int64 {
 	for _, old := range r.Catalog.Items {
 		item := after.Item(old.ID)
 		switch {
-		case item == nil && old.Retired, item != nil && old.Kind == Bundle:
+		case item == nil && old.Retired:
 		case item == nil,
-			item.Kind != old.Kind && item.Kind != Consumable,
+			item.Kind != old.Kind && (old.Kind != Badge || item.Kind != Consumable),
 			item.Stock != nil && old.Stock == nil,
-			item.Cap() > 0 && old.Cap() == 0:
+			item.Cap() > 0 && after.CapBasis(item) != r.CapBasis(&old),
+			item.LifetimeCap() > 0 && item.Cap() < old.Cap():
 			ids = append(ids, old.ID)
 		}
 	}
@@ -37,17 +42,26 @@ func (r *Rules) Uncounted(next Catalog) []int64 {
 
 // Successor returns the catalog to store when next is applied: in the order of
 // ids and numbers, and with what has left it kept as retired. The mistakes are
-// the changes that earlier grants contradict.
-func (r *Rules) Successor(next Catalog, out map[int64]Circulation) (Catalog, Mistakes) {
+// the changes that earlier grants or the time contradict, and those that would void a bundle.
+func (r *Rules) Successor(next Catalog, out map[int64]Circulation, now time.Time) (Catalog, Mistakes) {
 	var mistakes Mistakes
 	after := NewRules(next)
 	next.Items, next.Sources = slices.Clone(next.Items), slices.Clone(next.Sources)
 	for _, old := range r.Catalog.Items {
 		if item := after.Item(old.ID); item != nil {
 			mistakes.contradict(&old, item, out[old.ID])
+			mistakes.moveEnd(&old, item, now)
 		} else if old.Retired || out[old.ID].Ever {
-			old.Retired, old.Contains, old.Optional, old.SKUs, old.Price, old.OnSale = true, nil, nil, nil, nil, Window{}
-			next.Items = append(next.Items, old)
+			next.Items = append(next.Items, old.withdrawn())
+		}
+	}
+	for _, bundle := range after.Catalog.Items {
+		for _, id := range bundle.required() {
+			// A stored catalog may have such a bundle already, and must not block other changes.
+			if after.voids(id, bundle.ID) && !r.voids(id, bundle.ID) {
+				mistakes.addf("items", "the bundle %s requires the retired %s, so all its orders would be refused; %s",
+					strings.TrimPrefix(bundle.label(), "item "), after.Item(id).label(), mendBundle)
+			}
 		}
 	}
 	for _, old := range r.Catalog.Sources {
@@ -68,15 +82,42 @@ func (r *Rules) Successor(next Catalog, out map[int64]Circulation) (Catalog, Mis
 	return next, mistakes
 }
 
+// withdrawn is what is kept of an item that has left the file. It names no other item, and
+// has no period that a later time zone could move.
+func (i *Item) withdrawn() Item {
+	kept := *i
+	kept.Retired, kept.SKUs, kept.Contains, kept.Optional, kept.Price, kept.OnSale = true, nil, nil, nil, nil, Window{}
+	if kept.Per != "" {
+		kept.MaxPerUser, kept.Per = 0, ""
+	}
+	return kept
+}
+
+func (ms *Mistakes) moveEnd(old, item *Item, now time.Time) {
+	switch {
+	case item.ValidUntil.Equal(old.ValidUntil):
+	case old.ended(now):
+		ms.addf("items", "%s ended at %s, and what has ended never returns; keep that valid_until, and give its successor a new id",
+			item.label(), timeWords(old.ValidUntil))
+	case item.ended(now):
+		ms.addf("items", "%s cannot have valid_until %s, since that is past and would end all that users hold, for good; check the year, or to end it soon, set a time after %s",
+			item.label(), timeWords(item.ValidUntil), timeWords(now.Truncate(time.Second)))
+	}
+}
+
 func (ms *Mistakes) contradict(old, item *Item, c Circulation) {
 	switch name := item.label(); {
 	case item.Kind == Bundle && old.Kind != Bundle && c.Ever:
 		ms.addf("items", "%s is in backpacks, so it cannot become a bundle; give the bundle a new id", name)
+	case item.Kind != old.Kind && c.Ever && (old.Kind == Bundle || old.Kind == Pass || item.Kind == Pass):
+		ms.addf("items", "%s has been granted as a %s, so it cannot become a %s; give the %[3]s a new id", name, old.Kind, item.Kind)
+	case item.Kind == Badge && c.Ending:
+		ms.addf("items", "%s cannot become a badge, since some of it was granted with an end; give the badge a new id", name)
 	case item.Kind == Badge && c.MostHeld > 1:
 		ms.addf("items", "%s cannot become a badge, since a user has been granted %d of it; give the badge a new id", name, c.MostHeld)
 	case item.Kind == Badge && old.Kind != Badge && c.Spent > 0:
 		ms.addf("items", "%s cannot become a badge, since users have spent %d of it; give the badge a new id", name, c.Spent)
-	case item.Cap() > 0 && c.MostHeld > item.Cap():
+	case item.LifetimeCap() > 0 && c.MostHeld > item.Cap():
 		ms.addf("items", "%s cannot have max_per_user %d, since a user has been granted %d; set at least that", name, item.Cap(), c.MostHeld)
 	}
 	if item.Stock != nil && c.Out > *item.Stock {

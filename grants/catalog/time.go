@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"fmt"
+	"sort"
 	"time"
 	_ "time/tzdata" // The container has no zone files.
 )
@@ -76,7 +77,7 @@ func (r *Rules) Period(item *Item, at time.Time) string {
 		return ""
 	}
 	first, _ := item.Per.days(at.In(r.Zone))
-	return first.Format(time.DateOnly) + " " + string(item.Per) + " " + r.Zone.String()
+	return first.Format(time.DateOnly) + " " + r.CapBasis(item)
 }
 
 // PeriodEnd is when the item's cap next resets after a time, or zero if it never does.
@@ -85,14 +86,23 @@ func (r *Rules) PeriodEnd(item *Item, at time.Time) time.Time {
 		return time.Time{}
 	}
 	_, next := item.Per.days(at.In(r.Zone))
-	end := time.Date(next.Year(), next.Month(), next.Day(), 0, 0, 0, 0, r.Zone)
-	// Where the clocks change at midnight, that hour is missing or comes twice.
-	zoneStart, zoneEnd := end.ZoneBounds()
-	if end.Day() != next.Day() {
-		return zoneEnd
+	// Where the clocks change at midnight, 00:00 is missing or comes twice. So this searches for the
+	// day's first second, which in every zone is within a day of that in UTC.
+	second := func(n int) time.Time { return next.Add(time.Duration(n-secondsInDay) * time.Second).In(r.Zone) }
+	return second(sort.Search(2*secondsInDay, func(n int) bool {
+		day, _ := Day.days(second(n))
+		return !day.Before(next)
+	}))
+}
+
+// CapBasis names what an item's cap counts over, or is empty if there is no cap or no item.
+// What users have had must be counted anew when it changes.
+func (r *Rules) CapBasis(item *Item) string {
+	switch {
+	case item == nil || item.Cap() == 0:
+		return ""
+	case item.Per == "":
+		return "ever"
 	}
-	if before := zoneStart.Add(-time.Second); !zoneStart.IsZero() && before.Before(end) && before.YearDay() == next.YearDay() && before.Year() == next.Year() {
-		return time.Date(next.Year(), next.Month(), next.Day(), 0, 0, 0, 0, time.FixedZone(before.Zone())).In(r.Zone)
-	}
-	return end
+	return string(item.Per) + " " + r.Zone.String()
 }

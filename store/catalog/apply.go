@@ -5,6 +5,8 @@ package catalog
 import (
 	"context"
 	"fmt"
+	"slices"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/jackc/pgx/v5/pgtype"
@@ -25,6 +27,10 @@ type Change struct {
 	Version int32 `json:"version"`
 	// Changes is empty if the catalog was already in force.
 	Changes []string `json:"changes"`
+	// Effects say what changed limits do to the current periods, as of the count.
+	Effects []string `json:"effects,omitempty"`
+	// Warnings name orders that the catalog refuses, perhaps by surprise.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Apply makes the catalog the current one. Once it returns, no replica
@@ -39,15 +45,16 @@ func Apply(ctx context.Context, s *store.Store, next catalog.Catalog, by string)
 	if mistakes := next.Check(); mistakes != nil {
 		return change, mistakes
 	}
-	var capped []int64
+	var before *catalog.Rules
+	after := catalog.NewRules(next)
 	// Asking grants for notes takes a transaction of its own, and another apply may
 	// change the catalog after that. So this goes round until the counts are covered.
 	for ready := false; !ready && err == nil; {
 		err = withCatalog(ctx, s, func(t *pg.Tx) (err error) {
-			counts := recounts(t.Rules, next)
-			capped = cappedItems(t.Rules)
-			if ready, err = askForNotes(t, counts); ready {
-				change, err = apply(t, next, counts, by)
+			before = t.Rules
+			c := newCensus(before, after)
+			if ready, err = c.askForNotes(t); ready {
+				change, err = apply(t, after, c, by)
 			}
 			return err
 		})
@@ -55,8 +62,8 @@ func Apply(ctx context.Context, s *store.Store, next catalog.Catalog, by string)
 	if len(change.Changes) > 0 { // even after an error, since the commit may have happened
 		s.DB.Cache.InvalidateAll(context.WithoutCancel(ctx))
 	}
-	if capped != nil { // or else the database was not reached
-		tidyCounts(ctx, s, capped)
+	if before != nil { // or else the database was not reached
+		tidyCounts(ctx, s, before)
 	}
 	return change, err
 }
@@ -71,10 +78,15 @@ func Preview(ctx context.Context, s *store.Store, next catalog.Catalog) (change 
 		if err := t.Flush(); err != nil {
 			return err
 		}
-		counts := recounts(t.Rules, next)
 		t.QueueCustomPlans()
-		queueCount(t, counts, false)
-		_, change, err = planCatalog(t, next, counts)
+		after := catalog.NewRules(next)
+		effects, err := survey(t, after)
+		if err != nil {
+			return err
+		}
+		c := newCensus(t.Rules, after)
+		c.queueCount(t, false)
+		_, change, err = planCatalog(t, next, c, effects)
 		return err
 	})
 	return change, err
@@ -92,15 +104,27 @@ func withCatalog(ctx context.Context, s *store.Store, fn func(*pg.Tx) error) err
 	})
 }
 
-func apply(t *pg.Tx, next catalog.Catalog, counts []*recount, by string) (change Change, err error) {
-	if err := catchUp(t, counts); err != nil {
+// survey does the slow look-ups that need no lock, and returns the effects on the current periods.
+func survey(t *pg.Tx, after *catalog.Rules) ([]string, error) {
+	if err := checkZone(t, after); err != nil {
+		return nil, err
+	}
+	return periodEffects(t, after)
+}
+
+func apply(t *pg.Tx, after *catalog.Rules, c census, by string) (change Change, err error) {
+	effects, err := survey(t, after)
+	if err != nil {
+		return change, err
+	}
+	if err := c.catchUp(t); err != nil {
 		return change, err
 	}
 	t.QueueExclusive()
-	if _, err := addNotes(t, counts); err != nil {
+	if _, err := c.addNotes(t); err != nil {
 		return change, err
 	}
-	next, change, err = planCatalog(t, next, counts)
+	next, change, err := planCatalog(t, after.Catalog, c, effects)
 	if err != nil || len(change.Changes) == 0 {
 		return change, err
 	}
@@ -109,7 +133,7 @@ func apply(t *pg.Tx, next catalog.Catalog, counts []*recount, by string) (change
 		return change, err
 	}
 	t.Queue(`insert into grantworker.catalogs (version, document, applied_by) values ($1, $2, $3)`, change.Version, string(document), by)
-	for _, r := range counts {
+	for _, r := range c.counts {
 		if r.newStock {
 			t.Queue(`update grantworker.item_config set granted = $2 where id = $1`, r.old.ID, r.found.Out)
 		}
@@ -121,16 +145,19 @@ func apply(t *pg.Tx, next catalog.Catalog, counts []*recount, by string) (change
 }
 
 // planCatalog works out the catalog to store.
-func planCatalog(t *pg.Tx, next catalog.Catalog, counts []*recount) (catalog.Catalog, Change, error) {
-	out, err := circulation(t, counts)
+func planCatalog(t *pg.Tx, next catalog.Catalog, c census, effects []string) (catalog.Catalog, Change, error) {
+	// An item may have ended since the transaction began.
+	var now time.Time
+	t.QueueRows(`select grantworker.now()`, nil, []any{&now}, nil)
+	out, err := c.circulation(t)
 	if err != nil {
 		return next, Change{}, err
 	}
-	next, mistakes := t.Rules.Successor(next, out)
+	next, mistakes := t.Rules.Successor(next, out, now)
 	if mistakes != nil {
 		return next, Change{}, mistakes
 	}
-	change := Change{t.Rules.CatalogVersion, t.Rules.Changes(next)}
+	change := Change{t.Rules.CatalogVersion, t.Rules.Changes(next), effects, t.Rules.Warnings(next, now)}
 	if len(change.Changes) > 0 {
 		change.Version++
 	}
@@ -164,29 +191,19 @@ func queueItems(t *pg.Tx, items []catalog.Item) {
 	}
 }
 
-func cappedItems(rules *catalog.Rules) []int64 {
-	ids := []int64{}
-	for i := range rules.Catalog.Items {
-		if item := &rules.Catalog.Items[i]; item.Cap() > 0 {
-			ids = append(ids, item.ID)
-		}
-	}
-	return ids
-}
-
-// tidyCounts ends the noting of changes, and deletes the holdings of items that
-// have lost their cap. It only saves work and space, so it may fail.
-func tidyCounts(ctx context.Context, s *store.Store, onceCapped []int64) {
+// tidyCounts ends the noting of changes, and deletes the holdings that the caps from
+// before have left behind. It only saves work and space, so it may fail.
+func tidyCounts(ctx context.Context, s *store.Store, before *catalog.Rules) {
 	if ctx.Err() != nil { // an interrupted apply still gets a moment for it
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), s.DB.Timeout)
 		defer cancel()
 	}
 	_ = withCatalog(ctx, s, func(t *pg.Tx) error {
-		for _, id := range onceCapped {
-			if item := t.Rules.Item(id); item == nil || item.Cap() == 0 {
-				t.Queue(`delete from grantworker.holdings where item_id = $1`, id)
-			}
+		if slices.ContainsFunc(before.Catalog.Items, func(old catalog.Item) bool {
+			return old.Cap() > 0 && before.CapBasis(&old) != t.Rules.CapBasis(t.Rules.Item(old.ID))
+		}) {
+			queueStaleHoldings(t)
 		}
 		t.Queue(`delete from grantworker.recount_changes`)
 		// Last, since a pause waits for this row while it holds up every grant.

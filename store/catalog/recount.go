@@ -1,10 +1,13 @@
 package catalog
 
 import (
+	"fmt"
 	"slices"
 
-	"github.com/grantworker/grantworker/grants"
+	"github.com/jackc/pgx/v5/pgtype"
+
 	"github.com/grantworker/grantworker/grants/catalog"
+	"github.com/grantworker/grantworker/store/internal/ledger"
 	"github.com/grantworker/grantworker/store/internal/pg"
 )
 
@@ -20,127 +23,134 @@ const (
 	catchUpRounds = 20
 )
 
-// A recount finds the circulation of an item that a catalog limits further or removes.
+// A recount finds the circulation of an item that a catalog limits further, gives another kind or removes.
 type recount struct {
 	old *catalog.Item
-	// cap is the item's next one, or 0.
-	cap int64
+	// byUser means that the next cap needs each user's share, in each period of per.
+	byUser bool
+	per    catalog.Per
+	// newCap is the cap whose holdings the recount has to write, or 0.
+	newCap int64
 	// newStock means that the item's stock has no running count yet.
 	newStock bool
+	newBadge bool
 	found    catalog.Circulation
+}
+
+// A census is all the recounts that one catalog needs.
+type census struct {
+	counts []*recount
+	// zone is the next catalog's.
+	zone string
 }
 
 func (r *recount) itemID() int64 { return r.old.ID }
 
-// newCap is the cap whose holdings the recount has to write, or 0.
-func (r *recount) newCap() int64 {
-	if r.old.Cap() > 0 {
-		return 0
+// newCensus returns what has to be counted before next can follow the rules.
+func newCensus(rules, next *catalog.Rules) census {
+	c := census{zone: next.Zone.String()}
+	for _, id := range rules.Uncounted(next.Catalog) {
+		r := &recount{old: rules.Item(id)}
+		if item := next.Item(id); item != nil {
+			if next.CapBasis(item) != rules.CapBasis(r.old) {
+				r.newCap, r.per = item.Cap(), item.Per
+			}
+			r.byUser = r.newCap > 0 || item.LifetimeCap() > 0
+			r.newStock = item.Stock != nil && r.old.Stock == nil
+			r.newBadge = item.Kind == catalog.Badge && r.old.Kind != catalog.Badge
+		}
+		c.counts = append(c.counts, r)
 	}
-	return r.cap
+	return c
 }
 
-// recounts returns what has to be counted before next can follow the rules.
-func recounts(rules *catalog.Rules, next catalog.Catalog) (counts []*recount) {
-	after, uncounted := catalog.NewRules(next), pg.Set(rules.Uncounted(next))
-	for i := range rules.Catalog.Items {
-		old := &rules.Catalog.Items[i]
-		switch item := after.Item(old.ID); {
-		case item == nil && uncounted[old.ID]:
-			counts = append(counts, &recount{old: old})
-		case uncounted[old.ID], item != nil && item.Cap() > 0 && item.Cap() < old.Cap():
-			counts = append(counts, &recount{old: old, cap: item.Cap(), newStock: item.Stock != nil && old.Stock == nil})
-		}
+// countedSQL leaves out the scan of the ledger that the items do not need.
+func countedSQL(items []*catalog.Item) string {
+	kinds := pg.Set(pg.Column(items, func(i *catalog.Item) bool { return i.Kind == catalog.Bundle }))
+	switch anyBundle, anyOther := kinds[true], kinds[false]; {
+	case !anyBundle:
+		return ledger.CountedRows
+	case !anyOther:
+		return ledger.CountedBundles
 	}
-	return counts
+	return ledger.Counted
 }
 
 // The parts of the statement that counts. Grouping by user is the costly part, and
 // only caps need it.
 const (
 	countShares = `
-		with counted as (select * from unnest($1::bigint[], $2::bigint[], $3::bigint[]) with ordinality c (item_id, cap, new_cap, n)),
+		with counted as (select * from unnest($1::bigint[], $2::boolean[], $3::text[], $4::bigint[]) with ordinality c (item_id, by_user, per, new_cap, n)),
 		shares as (
-			select item_id, case when cap > 0 then uid end uid,
-				sum(case when purpose is null then quantity - coalesce(revoked, 0) else 0 end)::bigint held,
-				sum(case when purpose in ('use', 'rename', 'import', 'buy') then quantity else 0 end)::bigint spent
-			from grantworker.ledger join counted using (item_id) where item_id = any ($1) and quantity <> 0 group by 1, 2)`
-	// Shares above the cap are left out, to be reported from the totals.
+			select item_id, case when by_user then uid end uid, grantworker.period(per, $5, counts_at) "period", sum(units)::bigint held
+			from (%s) c join counted using (item_id) where item_id = any ($1) group by 1, 2, 3),
+		badges as (
+			select item_id, sum(quantity) filter (where purpose in ('use', 'rename', 'import', 'buy'))::bigint spent, bool_or(` + hasEnd + `) ending
+			from grantworker.ledger where item_id = any ($6) and cardinality($6::bigint[]) > 0 group by 1)`
+	hasEnd = `remaining is not null and ends_at is not null`
+	// A user may be over a cap that resets. Over any other, the catalog is refused and these rows are undone.
 	keepShares = `,
 		included as (delete from grantworker.recount_changes where item_id = any ($1)),
 		kept as (
-			insert into grantworker.holdings (uid, item_id, held, cap)
-			select uid, item_id, held, new_cap from shares join counted using (item_id) where new_cap > 0 and held <= new_cap order by uid)`
+			insert into grantworker.holdings (uid, item_id, period, held, cap)
+			select uid, item_id, period, held, greatest(new_cap, held) from shares join counted using (item_id) where new_cap > 0 order by uid)`
 	sumShares = `
-		select n, sum(held)::bigint, coalesce(max(held) filter (where uid is not null), 0), sum(spent)::bigint
-		from shares join counted using (item_id) group by n`
+		select n, total, coalesce(most, 0), coalesce(spent, 0), coalesce(ending, false)
+		from (select item_id, sum(held)::bigint total, max(held) filter (where uid is not null) most from shares group by 1) s
+		join counted using (item_id) left join badges using (item_id)`
 )
 
-// queueCount counts all the items in one scan. With keep it also writes a new cap's
-// holdings, which nobody else reads or writes before the cap is committed.
-func queueCount(t *pg.Tx, counts []*recount, keep bool) {
-	if len(counts) == 0 {
+// queueCount counts all the items in one statement. With keep it also writes a new cap's holdings.
+// Nobody else reads or writes those before the cap is committed, since a period's name has its length and zone.
+func (c census) queueCount(t *pg.Tx, keep bool) {
+	if len(c.counts) == 0 {
 		return
 	}
-	sql := countShares
+	sql := fmt.Sprintf(countShares, countedSQL(pg.Column(c.counts, func(r *recount) *catalog.Item { return r.old })))
 	if keep {
 		sql += keepShares
-		// An apply that lifted an earlier cap may have died before it tidied up.
-		newlyCapped := slices.DeleteFunc(slices.Clone(counts), func(r *recount) bool { return r.newCap() == 0 })
-		t.Queue(`delete from grantworker.holdings where item_id = any ($1) and cardinality($1::bigint[]) > 0`, pg.Column(newlyCapped, (*recount).itemID))
+		if slices.ContainsFunc(c.counts, func(r *recount) bool { return r.newCap > 0 }) {
+			queueStaleHoldings(t) // An earlier apply may have died before it tidied up.
+		}
 	}
+	badges := slices.DeleteFunc(slices.Clone(c.counts), func(r *recount) bool { return !r.newBadge })
 	n, found := 0, catalog.Circulation{Ever: true}
 	t.QueueRows(sql+sumShares,
-		[]any{pg.Column(counts, (*recount).itemID), pg.Column(counts, func(r *recount) int64 { return r.cap }), pg.Column(counts, (*recount).newCap)},
-		[]any{&n, &found.Out, &found.MostHeld, &found.Spent}, func() error { counts[n-1].found = found; return nil })
-	queueBundleSearch(t, counts)
-}
-
-// queueBundleSearch finds out which of the counted bundles were ever granted. A
-// bundle has no rows, so only the receipts know.
-func queueBundleSearch(t *pg.Tx, counts []*recount) {
-	bundles := map[int64]*recount{}
-	for _, r := range counts {
-		if r.old.Kind == catalog.Bundle {
-			bundles[r.old.ID] = r
-		}
-	}
-	if len(bundles) == 0 {
-		return
-	}
-	var asked string
-	t.QueueRows(`select distinct bundles from grantworker.ledger where bundles is not null`, nil, []any{&asked}, func() error {
-		lines, err := grants.ParseLines(asked)
-		for _, line := range lines {
-			if r := bundles[line.ItemID]; r != nil {
-				r.found.Ever = true
-			}
-		}
-		return err
-	})
+		[]any{
+			pg.Column(c.counts, (*recount).itemID),
+			pg.Column(c.counts, func(r *recount) bool { return r.byUser }),
+			pg.Column(c.counts, func(r *recount) pgtype.Text { return pg.Text(string(r.per)) }),
+			pg.Column(c.counts, func(r *recount) int64 { return r.newCap }),
+			c.zone, pg.Column(badges, (*recount).itemID),
+		},
+		[]any{&n, &found.Out, &found.MostHeld, &found.Spent, &found.Ending}, func() error { c.counts[n-1].found = found; return nil })
 }
 
 // addNotes adds what was noted since the count or the last call, and returns how many notes that was.
-func addNotes(t *pg.Tx, counts []*recount) (notes int64, err error) {
-	for _, r := range counts {
+func (c census) addNotes(t *pg.Tx) (notes int64, err error) {
+	for _, r := range c.counts {
 		var n, held, most, spent int64
-		// Where the item has a cap already, the grants have kept its holdings themselves.
+		var ending bool
+		// Where the cap is not new, the grants have kept its holdings themselves.
+		// A note does not say whether its grant ends, but leads to the user's rows.
 		t.QueueRows(`
 			with changes as (delete from grantworker.recount_changes where item_id = $1 returning *),
-			shares as (select uid, count(*) notes, sum(held) held, sum(spent) spent from changes group by 1),
+			shares as (
+				select uid, grantworker.period($4, $5, counts_at) "period", count(*) notes, sum(held) held, sum(spent) spent from changes group by 1, 2),
 			totals as (
-				select s.*, coalesce((select held from grantworker.holdings where uid = s.uid and item_id = $1 and $2::bigint > 0), 0)
-					+ case when $3::bigint > 0 then s.held else 0 end total
+				select s.*, coalesce((select held from grantworker.holdings where uid = s.uid and item_id = $1 and period = s.period and $2), 0)
+					+ case when $3::bigint > 0 then s.held else 0 end total,
+					$6 and exists (select from grantworker.ledger where uid = s.uid and item_id = $1 and `+hasEnd+` offset 0) ending
 				from shares s offset 0),
 			kept as (
-				insert into grantworker.holdings (uid, item_id, held, cap)
-				select uid, $1, total, $3 from totals where $3 > 0 and total <= $3
-				on conflict (uid, item_id, period) do update set held = excluded.held)
-			select sum(notes)::bigint, sum(held)::bigint, max(total)::bigint, sum(spent)::bigint from totals having count(*) > 0`,
-			[]any{r.old.ID, r.cap, r.newCap()}, []any{&n, &held, &most, &spent},
+				insert into grantworker.holdings (uid, item_id, period, held, cap)
+				select uid, $1, period, total, greatest($3, total) from totals where $3 > 0
+				on conflict (uid, item_id, period) do update set held = excluded.held, cap = excluded.cap)
+			select sum(notes)::bigint, sum(held)::bigint, max(total)::bigint, sum(spent)::bigint, bool_or(ending) from totals having count(*) > 0`,
+			[]any{r.old.ID, r.byUser, r.newCap, pg.Text(string(r.per)), c.zone, r.newBadge}, []any{&n, &held, &most, &spent, &ending},
 			func() error {
-				c := r.found
-				r.found = catalog.Circulation{Ever: true, Out: c.Out + held, MostHeld: max(c.MostHeld, most), Spent: c.Spent + spent}
+				f := r.found
+				r.found = catalog.Circulation{Ever: true, Out: f.Out + held, MostHeld: max(f.MostHeld, most), Spent: f.Spent + spent, Ending: f.Ending || ending}
 				notes += n
 				return nil
 			})
@@ -150,10 +160,10 @@ func addNotes(t *pg.Tx, counts []*recount) (notes int64, err error) {
 }
 
 // catchUp counts while grants go on, until few of their notes are left to add.
-func catchUp(t *pg.Tx, counts []*recount) error {
-	queueCount(t, counts, true)
+func (c census) catchUp(t *pg.Tx) error {
+	c.queueCount(t, true)
 	for range catchUpRounds {
-		if notes, err := addNotes(t, counts); err != nil || notes < fewNotes {
+		if notes, err := c.addNotes(t); err != nil || notes < fewNotes {
 			return err
 		}
 	}
@@ -161,13 +171,13 @@ func catchUp(t *pg.Tx, counts []*recount) error {
 }
 
 // circulation completes the recounts with the running counts of stocks.
-func circulation(t *pg.Tx, counts []*recount) (map[int64]catalog.Circulation, error) {
+func (c census) circulation(t *pg.Tx) (map[int64]catalog.Circulation, error) {
 	out := map[int64]catalog.Circulation{}
 	var id, granted int64
 	t.QueueRows(`select id, granted from grantworker.item_config where stock is not null`, nil, []any{&id, &granted},
 		func() error { out[id] = catalog.Circulation{Out: granted}; return nil })
 	err := t.Flush()
-	for _, r := range counts {
+	for _, r := range c.counts {
 		out[r.old.ID] = r.found
 	}
 	return out, err
@@ -175,11 +185,11 @@ func circulation(t *pg.Tx, counts []*recount) (map[int64]catalog.Circulation, er
 
 // askForNotes reports whether grants are noting their changes to the counted items, for
 // longer than this transaction can last. If not, they will once it has committed.
-func askForNotes(t *pg.Tx, counts []*recount) (noting bool, err error) {
-	if len(counts) == 0 {
+func (c census) askForNotes(t *pg.Tx) (noting bool, err error) {
+	if len(c.counts) == 0 {
 		return true, nil
 	}
-	items := pg.Column(counts, (*recount).itemID)
+	items := pg.Column(c.counts, (*recount).itemID)
 	t.QueueRows(`select coalesce(recounted @> $1 and recount_until > now() + $2::interval, false) from grantworker.rules`,
 		[]any{items, pg.LongTimeout}, []any{&noting}, nil)
 	if err = t.Flush(); err == nil && !noting {

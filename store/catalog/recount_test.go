@@ -46,6 +46,13 @@ func TestAnApplyCountsWhatChangesWhileItCounts(t *testing.T) {
 		"a badge that is spent": {"Gem, kind: consumable", "Gem, kind: badge", func(t *testing.T, s *store.Store) {
 			storetest.Spend(t, s, "ada", 1, 1)
 		}, "users have spent 1", ""},
+		"a badge that ends": {"Gem, kind: consumable", "Gem, kind: badge",
+			settle(`{"type":"purchase","order_id":"B","uid":"bob","item_id":1,"valid_until":"2999-01-01T00:00:00Z"}`), "granted with an end", ""},
+		"a bundle's stock":  {"Pack,", "Pack, stock: 0,", buy("3"), "since 1 have been granted", ""},
+		"a bundle's limits": {"Pack,", "Pack, stock: 1, max_per_user: 1, per: month,", buy("3"), "", "1 per month"},
+		"a cap that begins to reset": {"max_per_user: 5", "max_per_user: 1, per: day", settle(
+			`{"type":"purchase","order_id":"B","uid":"ada","item_id":2}`,
+			`{"type":"purchase","order_id":"C","uid":"ada","item_id":2,"quantity":2,"deliver_at":"2020-01-01T00:00:00Z"}`), "", "1 per day"},
 		"an import": {"Gem,", "Gem, stock: 1,", func(t *testing.T, s *store.Store) {
 			row := importing.Row{Boundary: grants.Boundary{Source: grants.SourcePurchase, BusinessID: "old"}, UID: "bob", ItemID: 1, Quantity: 4}
 			report, err := admin.Import(t.Context(), s, &importing.File{Rows: []importing.Row{row}}, action.Operator{Name: "ada"})

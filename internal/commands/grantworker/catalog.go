@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/grantworker/grantworker/grants"
@@ -104,18 +105,25 @@ func (c catalogApplyCommand) Run(ctx context.Context, env *cli.Env) error {
 	if c.JSON {
 		return cli.PrintJSON(env, change)
 	}
-	for _, line := range change.Changes {
+	printChange(env, change, c.DryRun)
+	return nil
+}
+
+func printChange(env *cli.Env, change catalogs.Change, dryRun bool) {
+	for _, line := range slices.Concat(change.Changes, change.Effects) {
 		env.Linef("%s", line)
+	}
+	for _, line := range change.Warnings {
+		env.Linef("warning: %s", line)
 	}
 	switch {
 	case len(change.Changes) == 0:
 		env.Linef("No changes: the catalog stays at version %d.", change.Version)
-	case c.DryRun:
+	case dryRun:
 		env.Linef("Dry run: this would become version %d.", change.Version)
 	default:
 		env.Linef("Applied as version %d.", change.Version)
 	}
-	return nil
 }
 
 type catalogShowCommand struct {

@@ -48,7 +48,7 @@ func TestSpending(t *testing.T) {
 	r.want(use("ada", 999, 1, "k5"), 404, `{"code":"unknown_item"}`)
 	r.want(use("nobody", 10, 1, "k6"), 409, `{"code":"not_enough","remaining":0}`)
 
-	storetest.Apply(t, r.Store, strings.Replace(string(catalogfile.Example()), "name: Gem\n", "name: Gem\n    retired: true\n", 1))
+	storetest.Apply(t, r.Store, strings.NewReplacer("name: Gem\n", "name: Gem\n    retired: true\n", "500}", "500, optional: true}").Replace(string(catalogfile.Example())))
 	r.want(use("ada", 10, 21, "k7"), 200, `{"remaining":0}`)
 	require.Equal(t, map[int64]int64{2: 1}, r.balances("ada", 0))
 	r.requireBooksBalance()

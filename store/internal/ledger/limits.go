@@ -97,11 +97,15 @@ func QueueAllStockRead(t *pg.Tx, facts *decide.Facts) {
 }
 
 // Counted is a query for all that counts against caps and stock: uid, item_id, units and counts_at.
-// A bundle has no row, so its receipt keeps its count.
-const Counted = `
+const Counted = CountedRows + ` union all ` + CountedBundles
+
+// CountedRows is the part of [Counted] for all but bundles.
+const CountedRows = `
 	select uid, item_id, quantity - coalesce(revoked, 0) units, coalesce(counts_at, received_at, settled_at) counts_at
-	from grantworker.ledger where remaining is not null
-	union all
-	select uid, i.id, split_part(bundle, ':', 2)::bigint, coalesce(counts_at, received_at, settled_at)
+	from grantworker.ledger where remaining is not null`
+
+// CountedBundles is the rest. A bundle has no row, so its receipt keeps its count.
+const CountedBundles = `
+	select uid, i.id item_id, split_part(bundle, ':', 2)::bigint units, coalesce(counts_at, received_at, settled_at) counts_at
 	from grantworker.ledger, string_to_table(bundles, ',') bundle
 	join grantworker.item_config i on i.id = split_part(bundle, ':', 1)::bigint and kind = 'bundle' where bundles is not null`
