@@ -19,6 +19,8 @@ const (
 	ScopeOperate = "operate"
 	ScopePrivacy = "privacy"
 	ScopeSend    = "send:"
+	// ScopeSendAny covers every type. Only dev's token has it; GRANT_API_TOKENS refuses it.
+	ScopeSendAny = ScopeSend + "*"
 )
 
 // Token lets one named caller use the API or the console.

@@ -9,10 +9,10 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/grants/catalog"
 	"github.com/grantworker/grantworker/internal/commands/cli"
 	"github.com/grantworker/grantworker/internal/config"
@@ -24,10 +24,15 @@ import (
 
 type devCommand struct {
 	Dir     string `default:".grantworker" type:"path" help:"Where the servers keep their data between runs."`
+	Catalog string `placeholder:"FILE" help:"Apply this catalog at the start. Without it, a first run gets the example, and later runs keep what they have."`
 	AnyPort bool   `help:"Take any free ports, rather than 8080, 14222, 15432 and 16379 where those are free."`
 }
 
 func (d devCommand) Run(ctx context.Context, env *cli.Env) error {
+	seed, err := d.seed(env)
+	if err != nil {
+		return err
+	}
 	env.Notef("Starting Postgres, NATS and Redis in %s", d.Dir)
 	postgres, err := servers.StartPostgres(ctx, servers.PostgresOptions{Dir: d.Dir, Port: d.port(ctx, 15432)})
 	if err != nil {
@@ -55,11 +60,11 @@ func (d devCommand) Run(ctx context.Context, env *cli.Env) error {
 	if err != nil {
 		return err
 	}
-	rules, err := seedCatalog(ctx, env, c)
+	items, err := d.applySeed(ctx, env, c, seed)
 	if err != nil {
 		return err
 	}
-	token, err := d.token(rules)
+	token, err := d.token()
 	if err != nil {
 		return err
 	}
@@ -76,7 +81,8 @@ func (d devCommand) Run(ctx context.Context, env *cli.Env) error {
 		return err
 	}
 	defer os.Remove(envFile)
-	_, _ = fmt.Fprintf(env.Stdout, devGuide, exports, shellQuote(envFile), shellQuote(sibling("publisher")), shellQuote(sibling("grantworker")), w.Addr())
+	_, _ = fmt.Fprintf(env.Stdout, devGuide, exports, shellQuote(envFile), sampleItem(items),
+		shellQuote(sibling("publisher")), shellQuote(sibling("grantworker")), w.Addr())
 	return w.Run(ctx)
 }
 
@@ -87,7 +93,7 @@ These are the settings:
 In another terminal, load them and send an event:
 
   . %s
-  echo '{"type":"purchase","order_id":"A1001","uid":20001,"item_id":1}' | %s send - --wait
+  echo '{"type":"purchase","order_id":"A1001","uid":20001,"item_id":%d}' | %s send - --wait
   %s explain --order A1001
 
 The console is at http://%s/console; sign in with the TOKEN. Ctrl-C stops everything.
@@ -106,8 +112,16 @@ func (d devCommand) port(ctx context.Context, usual int) int {
 	return usual
 }
 
-// seedCatalog applies the example catalog, unless an earlier run left one.
-func seedCatalog(ctx context.Context, env *cli.Env, c *config.Config) (*catalog.Rules, error) {
+// seed reads the catalog to start from, so that its mistakes show before any server starts.
+func (d devCommand) seed(env *cli.Env) (catalog.Catalog, error) {
+	if d.Catalog == "" {
+		return catalogfile.Parse(catalogfile.Example())
+	}
+	return catalogArgument{d.Catalog}.read(env)
+}
+
+// applySeed returns the items in force. The example never replaces one that an earlier run left.
+func (d devCommand) applySeed(ctx context.Context, env *cli.Env, c *config.Config, seed catalog.Catalog) ([]catalog.Item, error) {
 	s, err := c.OpenStore(c.StoreOptions(nil))
 	if err != nil {
 		return nil, err
@@ -116,28 +130,37 @@ func seedCatalog(ctx context.Context, env *cli.Env, c *config.Config) (*catalog.
 	if err := s.Migrate(ctx, env.NoteUpgrade); err != nil {
 		return nil, err
 	}
-	if rules, err := s.Rules(ctx); !errors.Is(err, store.ErrNoCatalog) {
-		return rules, err
+	switch rules, err := s.Rules(ctx); {
+	case errors.Is(err, store.ErrNoCatalog):
+	case err != nil:
+		return nil, err
+	case d.Catalog == "":
+		return rules.Catalog.Items, nil
 	}
-	example, err := catalogfile.Parse(catalogfile.Example())
-	if err == nil {
-		_, err = catalogs.Apply(ctx, s, example, "grantworker dev")
+	change, err := catalogs.Apply(ctx, s, seed, "grantworker dev")
+	if _, refused := errors.AsType[catalog.Mistakes](err); refused {
+		return nil, fmt.Errorf("%w\nTo start without the data of earlier runs, delete %s or name another --dir", err, d.Dir)
 	}
-	return catalog.NewRules(example), err
+	if err == nil && d.Catalog != "" {
+		printChange(env, change, false)
+	}
+	return seed.Items, err
+}
+
+// sampleItem is the item of the guide's order: the first that is not retired, if there is one.
+func sampleItem(items []catalog.Item) int64 {
+	return items[max(0, slices.IndexFunc(items, func(i catalog.Item) bool { return !i.Retired }))].ID
 }
 
 // token may do everything, and stays the same between runs.
-func (d devCommand) token(rules *catalog.Rules) (config.Token, error) {
+func (d devCommand) token() (config.Token, error) {
 	path := filepath.Join(d.Dir, "token")
 	secret, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && len(secret) == 0 {
 		secret = []byte(rand.Text())
 		err = os.WriteFile(path, secret, 0o600)
 	}
-	scopes := []string{config.ScopeRead, config.ScopeSpend, config.ScopeOperate, config.ScopeSend + grants.TypeRefund}
-	for _, source := range append(catalog.BuiltInSources(), rules.Catalog.Sources...) {
-		scopes = append(scopes, config.ScopeSend+source.Name)
-	}
+	scopes := []string{config.ScopeRead, config.ScopeSpend, config.ScopeBuy, config.ScopeOperate, config.ScopePrivacy, config.ScopeSendAny}
 	return config.Token{Name: "dev", Token: config.Secret(strings.TrimSpace(string(secret))), Scopes: scopes}, err
 }
 

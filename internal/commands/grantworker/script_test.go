@@ -52,7 +52,7 @@ func TestScripts(t *testing.T) {
 		RequireExplicitExec: true,
 		Setup:               setUp,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits": exits, "eventually": eventually, "sql": sql, "settle": settle, "spend": spend,
+			"exits": exits, "eventually": eventually, "sql": sql, "settle": settle, "spend": spend, "post": post,
 		},
 	})
 }

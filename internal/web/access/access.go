@@ -24,7 +24,9 @@ type Caller struct {
 }
 
 // May reports whether the caller has the scope.
-func (c *Caller) May(scope string) bool { return slices.Contains(c.scopes, scope) }
+func (c *Caller) May(scope string) bool {
+	return slices.Contains(c.scopes, scope) || strings.HasPrefix(scope, config.ScopeSend) && slices.Contains(c.scopes, config.ScopeSendAny)
+}
 
 // MaySend reports whether the caller may send events of any type at all.
 func (c *Caller) MaySend() bool {
