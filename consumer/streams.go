@@ -13,10 +13,6 @@ import (
 	"github.com/grantworker/grantworker/internal/wire"
 )
 
-// ownedKey is the metadata that marks a stream as created by a worker. Only such
-// a stream is trimmed.
-const ownedKey = wire.OwnedKey
-
 // declareEvents creates the stream of events if it is absent, and validates it. Nothing
 // here is ever updated: that would undo an operator's settings.
 func (c *Consumer) declareEvents(ctx context.Context) (jetstream.Stream, error) {
@@ -80,7 +76,7 @@ func (c *Consumer) declareStream(ctx context.Context, unsafe func(jetstream.Stre
 	defer c.declaring.Unlock()
 	stream, err := lookUp(ctx, c, c.js.Stream, config.Name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		config.Storage, config.Replicas, config.Metadata = jetstream.FileStorage, c.opts.StreamReplicas, map[string]string{ownedKey: "true"}
+		config.Storage, config.Replicas, config.Metadata = jetstream.FileStorage, c.opts.StreamReplicas, map[string]string{wire.OwnedKey: "true"}
 		if stream, err = c.js.CreateStream(ctx, config); errors.As(err, new(*jetstream.APIError)) {
 			err = fmt.Errorf("%w (check GRANT_STREAM_MAX_BYTES, GRANT_RESULTS_MAX_BYTES and GRANT_STREAM_REPLICAS against the server's limits)", err)
 		}

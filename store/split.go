@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/grantworker/grantworker/grants"
@@ -121,7 +122,7 @@ func (w *splitter) fit(part []int, limit int) (n, lines int) {
 
 // settlePart settles a part in one transaction. With failures, it parks the part instead.
 func (w *splitter) settlePart(ctx context.Context, part []int, earlier pg.Fault, failures []string) error {
-	firstRequest := slices.IndexFunc(append(part[:len(part):len(part)], len(w.whole.Events)), func(i int) bool { return i >= len(w.whole.Events) })
+	firstRequest := sort.Search(len(part), func(n int) bool { return part[n] >= len(w.whole.Events) })
 	events, requests := part[:firstRequest], pg.Column(part[firstRequest:], func(i int) int { return i - len(w.whole.Events) })
 	b := Batch{After: w.whole.After, earlier: earlier, released: pick(w.whole.released, events)}
 	b.Events, b.Busy, b.Requests, b.Failures = pick(w.whole.Events, events), pick(w.whole.Busy, events), pick(w.whole.Requests, requests), failures
