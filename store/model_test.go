@@ -1,73 +1,95 @@
 package store_test
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 )
 
-// The model is the product's rules, one event at a time, in maps. It counts
-// caps and stock from its rows each time, and shares no code with the product.
+// The model is the product's rules, one event at a time, in maps. It counts caps and stock
+// from its rows each time, and shares no code with the product. Its times are seconds from
+// the start, where 0 means none.
 
 type modelEvent struct {
 	typ, id, uid string
 	items        [][2]int // item, quantity
 	liker        string
 	likeCount    int
-	source       string // of a refund
-	deliverAt    string
-	name         string // of a registration
-	garbage      string
+	// source and refundID go with a refund or a reversal.
+	source, refundID       string
+	sent, deliverAt, until int
+	byOperator, takes      bool
+	name                   string // of a registration
+	garbage                string
 }
 
 type modelItem struct {
-	cap, stock int // -1 for none
-	contains   [][2]int
-	retired    bool
+	cap, stock        int // 0 for none
+	badge, pass       bool
+	daily, retired    bool
+	lasts, validUntil int
+	contains, price   [][2]int
+	// optional is the one item of a bundle that may be left out.
+	optional int
 }
 
-type modelRow struct {
-	uid, id string
-	// batch counts transactions, and stands for the time.
-	batch, source                      int
-	item, quantity, remaining, revoked int
-}
-
-type modelReceipt struct {
-	uid, asked, outcome, reason string
-	refunded, awaitsOrder       bool
+// modelOrder is all that has happened under one source and id.
+type modelOrder struct {
+	source, id, uid string
+	// arrived is false while only refunds and reversals have come.
+	arrived         bool
+	asked           map[int]int
+	reason          string
+	countsAt, until int
+	rows            []*modelRow
+	// contents has what each ordered item stood for, and bundles how many count against limits.
+	contents map[int]map[int]int
+	bundles  map[int]int
+	refunds  []*modelRefund
+	// paidBy has the row of each unit that a buy cost.
+	paidBy  []*modelRow
+	results []string
 }
 
 type modelParked struct {
-	event    modelEvent
-	identity string
-	reason   string
-	due      bool
+	event  modelEvent
+	reason string
+	// dueAt is when it is tried again, and newRules whether the rules have changed since its last try.
+	dueAt    int
+	newRules bool
 }
 
 type model struct {
-	items    map[int]*modelItem
-	sources  map[string]int
-	paused   map[string]bool // "source purchase", "item 3"
-	receipts map[string]*modelReceipt
-	rows     map[string]*modelRow
-	likers   map[string]map[string]bool
-	counts   map[string]int
-	authors  map[string]string
-	parked   []*modelParked
+	now     int
+	items   map[int]*modelItem
+	sources map[string]int
+	paused  map[string]bool // "source purchase", "item 3"
+	orders  map[string]*modelOrder
+	rows    []*modelRow
+	// passes has the rows that still have time, in the order in which that is used.
+	passes  []*modelRow
+	likers  map[string]map[string]bool
+	counts  map[string]int
+	authors map[string]string
+	parked  []*modelParked
+	// changed has the orders that the last transaction wrote.
+	changed []*modelOrder
 	// dismissed holds the identities of discarded events.
 	dismissed  map[string]bool
 	closed     map[string]bool   // campaigns
 	names      map[string]string // by uid
 	answered   map[string]*modelAnswered
 	renameCard int
-	batch      int
+	// seen counts, over all histories, the cases that chance has to bring about.
+	seen map[string]int
 }
 
 const (
 	modelThreshold = 2
-	future, past   = "2999-01-01T00:00:00Z", "2001-01-01T00:00:00Z"
+	modelHour      = 3600
+	modelDay       = 24 * modelHour
 )
 
 var (
@@ -75,21 +97,27 @@ var (
 	modelLikeReward         = [][2]int{{2, 1}}
 )
 
-func newModel() *model {
+func newModel(seen map[string]int) *model {
 	return &model{
 		items: map[int]*modelItem{
-			1: {cap: -1, stock: -1}, 2: {cap: 1, stock: -1}, 3: {cap: 1, stock: 2}, 4: {cap: 3, stock: -1}, 5: {cap: -1, stock: 5},
-			9: {cap: -1, stock: -1, contains: [][2]int{{1, 2}, {5, 1}}},
+			1: {}, 2: {badge: true, cap: 1}, 3: {badge: true, cap: 1, stock: 2}, 4: {cap: 3}, 5: {stock: 5, price: [][2]int{{1, 1}}},
+			6:  {lasts: modelDay, cap: 4, daily: true, price: [][2]int{{1, 2}}},
+			8:  {pass: true, lasts: 10 * modelHour, price: [][2]int{{1, 1}}},
+			9:  {contains: [][2]int{{1, 2}, {5, 1}}, stock: 6},
+			10: {contains: [][2]int{{1, 3}, {4, 2}, {8, 1}}, optional: 4, cap: 2, daily: true, price: [][2]int{{1, 1}, {6, 1}}},
+			11: {validUntil: 2 * modelDay},
 		},
-		sources: map[string]int{"registration": 1, "like": 2, "purchase": 3, "campaign": 4},
-		paused:  map[string]bool{}, receipts: map[string]*modelReceipt{}, rows: map[string]*modelRow{},
+		sources: map[string]int{"registration": 1, "like": 2, "purchase": 3, "campaign": 4, "exchange": 5, "adjustment": 6},
+		paused:  map[string]bool{}, orders: map[string]*modelOrder{},
 		likers: map[string]map[string]bool{}, counts: map[string]int{}, authors: map[string]string{}, dismissed: map[string]bool{},
-		closed: map[string]bool{}, names: map[string]string{}, answered: map[string]*modelAnswered{}, renameCard: 1,
+		closed: map[string]bool{}, names: map[string]string{}, answered: map[string]*modelAnswered{}, renameCard: 1, seen: seen,
 	}
 }
 
+func (e modelEvent) amends() bool { return e.typ == "refund" || e.typ == "refund_reversal" }
+
 func (e modelEvent) sourceName() string {
-	if e.typ == "refund" {
+	if e.amends() {
 		return e.source
 	}
 	return e.typ
@@ -99,7 +127,7 @@ func (e modelEvent) businessID() string {
 	switch e.typ {
 	case "registration":
 		return e.uid
-	case "campaign":
+	case "campaign", "adjustment":
 		return e.id + ":" + e.uid
 	}
 	return e.id
@@ -114,83 +142,176 @@ func summed(lines [][2]int) map[int]int {
 }
 
 func (e modelEvent) identity() string {
-	return fmt.Sprint(e.typ, "|", e.id, "|", e.uid, "|", summed(e.items), e.liker, e.likeCount, e.source, e.deliverAt, e.garbage)
+	return fmt.Sprintln(e.typ, e.id, e.uid, summed(e.items), e.liker, e.likeCount, e.source, e.refundID, e.deliverAt, e.until, e.byOperator, e.garbage)
 }
 
 // receive returns the outcome, followed by the reason if there is one.
 func (m *model) receive(e modelEvent) string {
-	if m.dismissed[e.identity()] {
+	copyAt := slices.IndexFunc(m.parked, func(p *modelParked) bool { return p.event.identity() == e.identity() })
+	if m.dismissed[e.identity()] || copyAt >= 0 && m.parked[copyAt].reason == "blocked" {
 		return "duplicate"
 	}
 	outcome := m.decide(e)
-	if reason, parked := strings.CutPrefix(outcome, "parked "); parked {
-		if slices.ContainsFunc(m.parked, func(p *modelParked) bool { return p.identity == e.identity() }) {
+	m.seen[e.typ+" "+outcome]++
+	if reason, parked := strings.CutPrefix(outcome, "parked "); parked && !e.byOperator {
+		if copyAt >= 0 {
 			return "duplicate"
 		}
-		m.parked = append(m.parked, &modelParked{event: e, identity: e.identity(), reason: reason})
+		m.parked = append(m.parked, &modelParked{event: e})
+		m.park(m.parked[len(m.parked)-1], reason)
 	}
 	return outcome
 }
 
-// release tries the parked events that are due again, oldest first.
+// park has a waiting event tried once more at once, and after that only when its order changes.
+func (m *model) park(p *modelParked, reason string) {
+	p.dueAt, p.newRules = 0, false
+	switch {
+	case reason == "scheduled" && p.event.amends():
+		p.dueAt = m.order(p.event).countsAt
+	case reason == "scheduled":
+		p.dueAt = p.event.deliverAt
+	case reason == "waiting" && p.reason != reason:
+		p.dueAt = m.now
+	}
+	p.reason = reason
+}
+
+// release tries the parked events again: first those whose time has come, and then those whose rules are new.
 func (m *model) release() {
-	for slices.ContainsFunc(m.parked, func(p *modelParked) bool { return p.due }) {
-		m.batch++
-		var settled []*modelParked
-		due := slices.DeleteFunc(slices.Clone(m.parked), func(p *modelParked) bool { return !p.due })
-		for _, p := range due {
-			reason, parked := "", false
-			if !m.dismissed[p.event.identity()] {
-				reason, parked = strings.CutPrefix(m.decide(p.event), "parked ")
+	for {
+		var due, ruled, settled []*modelParked
+		for _, p := range m.parked {
+			if p.dueAt > 0 && p.dueAt <= m.now || slices.ContainsFunc(m.changed, p.isWokenBy) {
+				due = append(due, p)
+			} else if p.newRules {
+				ruled = append(ruled, p)
 			}
-			if p.reason, p.due = reason, false; !parked {
+		}
+		if m.changed = nil; len(due)+len(ruled) == 0 {
+			return
+		}
+		for _, p := range slices.Concat(due, ruled) {
+			outcome := "duplicate"
+			if !m.dismissed[p.event.identity()] {
+				outcome = m.decide(p.event)
+			}
+			if reason, parked := strings.CutPrefix(outcome, "parked "); parked {
+				m.park(p, reason)
+			} else {
 				settled = append(settled, p)
+				m.seen[p.event.typ+" released after "+p.reason]++
 			}
 		}
 		m.parked = slices.DeleteFunc(m.parked, func(p *modelParked) bool { return slices.Contains(settled, p) })
 	}
 }
 
+func (p *modelParked) isWokenBy(o *modelOrder) bool {
+	forAPerson := p.reason == "malformed" || p.reason == "conflict" || p.reason == "blocked"
+	return p.event.businessID() == o.id && (p.reason == "waiting" || p.event.sourceName() == o.source && o.refunded() && !forAPerson)
+}
+
 func (m *model) rulesChanged() {
 	for _, p := range m.parked {
-		p.due = p.reason == "paused" || strings.HasPrefix(p.reason, "unknown")
+		p.newRules = p.reason == "paused" || strings.HasPrefix(p.reason, "unknown")
 	}
+}
+
+// order returns the event's order, which is blank and not yet recorded if nothing is known of it.
+func (m *model) order(e modelEvent) *modelOrder {
+	o := &modelOrder{source: e.sourceName(), id: e.businessID(), bundles: map[int]int{}, contents: map[int]map[int]int{}}
+	return cmp.Or(m.orders[m.boundary(o)], o)
+}
+
+func (m *model) boundary(o *modelOrder) string { return fmt.Sprint(m.sources[o.source], "_", o.id) }
+
+// record stores an order with a further result, and returns that.
+func (m *model) record(o *modelOrder, outcome string) string {
+	m.orders[m.boundary(o)], m.changed, o.results = o, append(m.changed, o), append(o.results, outcome)
+	return outcome
 }
 
 func (m *model) decide(e modelEvent) string {
-	number, known := m.sources[e.sourceName()]
-	boundary := fmt.Sprint(number, "_", e.businessID())
-	r := m.receipts[boundary]
-	switch asked := fmt.Sprint(summed(e.items)); {
+	o := m.order(e)
+	switch {
 	case e.garbage != "":
 		return "parked malformed"
-	case !known:
+	case m.sources[e.sourceName()] == 0:
 		return "parked unknown_type"
+	case o.uid != "" && e.uid != "" && o.uid != e.uid:
+		return "parked conflict"
 	case e.typ == "refund":
-		return m.refund(e, boundary)
-	case r != nil && r.awaitsOrder && (r.uid == "" || r.uid == e.uid):
-		*r = modelReceipt{uid: e.uid, asked: asked, outcome: "refused", reason: "refunded", refunded: true}
-		return "refused refunded"
-	case r != nil && r.uid == e.uid && r.asked == asked:
+		return m.refund(e, o)
+	case e.typ == "refund_reversal":
+		return m.reverse(e, o)
+	case o.arrived && maps.Equal(o.asked, summed(e.items)) && (e.typ != "adjustment" || e.takes == o.refunded()):
 		return "duplicate"
-	case r != nil:
+	case o.arrived:
 		return "parked conflict"
 	case e.typ == "campaign" && m.closed[e.id]:
-		m.receipts[boundary] = &modelReceipt{uid: e.uid, asked: asked, outcome: "refused", reason: "cancelled"}
-		return "refused cancelled"
-	case e.deliverAt == future:
-		return "parked scheduled"
-	case m.paused["source "+e.typ]:
-		return "parked paused"
-	case e.typ == "like":
-		return m.like(e, boundary)
-	case e.typ == "registration":
-		return m.grant(e, boundary, modelRegistrationReward, true)
+		return m.conclude(o.arrive(e), "cancelled")
+	case o.refunded():
+		return m.conclude(o.arrive(e), "refunded")
+	case e.takes:
+		return m.take(e, o)
 	}
-	return m.grant(e, boundary, e.items, false)
+	if reason := m.holdup(e.typ, e.deliverAt, summed(e.items)); reason != "" {
+		return "parked " + reason
+	}
+	switch e.typ {
+	case "like":
+		return m.like(e)
+	case "registration":
+		return m.reward(e, modelRegistrationReward)
+	}
+	given, refusal := m.fit(e.uid, summed(e.items), cmp.Or(e.deliverAt, e.sent), e.until)
+	if refusal != "" && e.byOperator {
+		return "parked blocked"
+	}
+	m.give(o.arrive(e), o.asked, given)
+	return m.conclude(o, refusal)
 }
 
-func (m *model) like(e modelEvent, boundary string) string {
+func (o *modelOrder) arrive(e modelEvent) *modelOrder {
+	o.arrived, o.uid, o.asked, o.countsAt, o.until = true, e.uid, summed(e.items), cmp.Or(e.deliverAt, e.sent), e.until
+	return o
+}
+
+func (m *model) conclude(o *modelOrder, refusal string) string {
+	if o.reason = refusal; refusal != "" {
+		return m.record(o, "refused "+refusal)
+	}
+	return m.record(o, "granted")
+}
+
+// holdup is the reason to park an order, if there is one.
+func (m *model) holdup(source string, deliverAt int, named map[int]int) string {
+	switch {
+	case deliverAt > m.now:
+		return "scheduled"
+	case m.isPaused(source, named):
+		return "paused"
+	}
+	for id := range named {
+		if m.items[id] == nil || source == "quest" && id != 1 && id != 5 {
+			return "unknown_item"
+		}
+	}
+	return ""
+}
+
+func (m *model) isPaused(source string, named map[int]int) bool {
+	paused := m.paused["source "+source]
+	for id := range named {
+		for part := range m.contents(id) {
+			paused = paused || m.paused[fmt.Sprint("item ", id)] || m.paused[fmt.Sprint("item ", part)]
+		}
+	}
+	return paused
+}
+
+func (m *model) like(e modelEvent) string {
 	author, seen := m.authors[e.id]
 	if seen && author != e.uid {
 		return "parked conflict"
@@ -202,7 +323,7 @@ func (m *model) like(e modelEvent, boundary string) string {
 	}
 	count, outcome := max(m.counts[e.id], e.likeCount), "counted"
 	if max(len(likers), count) > modelThreshold {
-		outcome = m.grant(e, boundary, modelLikeReward, true)
+		outcome = m.reward(e, modelLikeReward)
 	} else if seen && len(likers) == len(m.likers[e.id]) && count == m.counts[e.id] {
 		return "duplicate"
 	}
@@ -212,217 +333,19 @@ func (m *model) like(e modelEvent, boundary string) string {
 	return outcome
 }
 
-func (m *model) contents(lines [][2]int) [][2]int {
-	var flat [][2]int
-	for _, line := range lines {
-		if item := m.items[line[0]]; item != nil && item.contains != nil {
-			for _, part := range item.contains {
-				flat = append(flat, [2]int{part[0], part[1] * line[1]})
-			}
-		} else {
-			flat = append(flat, line)
-		}
-	}
-	return flat
-}
-
-func (m *model) grant(e modelEvent, boundary string, lines [][2]int, oneByOne bool) string {
-	if slices.ContainsFunc(slices.Concat(lines, m.contents(lines)), func(l [2]int) bool { return m.paused[fmt.Sprint("item ", l[0])] }) {
+// reward gives the lines one by one, and is refused only if none can be given.
+func (m *model) reward(e modelEvent, lines [][2]int) string {
+	if m.isPaused(e.typ, summed(lines)) {
 		return "parked paused"
 	}
-	if slices.ContainsFunc(lines, func(l [2]int) bool { return m.items[l[0]] == nil || e.typ == "quest" && l[0] != 1 && l[0] != 5 }) {
-		return "parked unknown_item"
+	o, first := m.order(e).arrive(e), ""
+	for _, line := range lines {
+		given, refusal := m.fit(e.uid, map[int]int{line[0]: line[1]}, o.countsAt, 0)
+		m.give(o, nil, given)
+		first = cmp.Or(first, refusal)
 	}
-	groups := [][][2]int{lines}
-	if oneByOne {
-		groups = slices.Collect(slices.Chunk(lines, 1))
+	if m.wish(e.uid, e.name); o.rows != nil {
+		first = ""
 	}
-	r := &modelReceipt{uid: e.uid, asked: fmt.Sprint(summed(e.items)), outcome: "refused"}
-	for _, group := range groups {
-		wanted := summed(m.contents(group))
-		if refusal := m.refusal(e.uid, wanted); refusal != "" {
-			if r.outcome == "refused" && r.reason == "" {
-				r.reason = refusal
-			}
-			continue
-		}
-		r.outcome, r.reason = "granted", ""
-		for item, n := range wanted {
-			m.rows[fmt.Sprint(item, "_", boundary)] = &modelRow{
-				uid: e.uid, id: e.businessID(), batch: m.batch, source: m.sources[e.typ], item: item, quantity: n, remaining: n,
-			}
-		}
-	}
-	m.receipts[boundary] = r
-	m.wish(e.uid, e.name)
-	return strings.TrimSpace(r.outcome + " " + r.reason)
-}
-
-// out counts an item's units, for one user or, with "", for all.
-func (m *model) out(uid string, item int) (n int) {
-	for _, row := range m.rows {
-		if row.item == item && (uid == "" || row.uid == uid) {
-			n += row.quantity - row.revoked
-		}
-	}
-	return n
-}
-
-func (m *model) refusal(uid string, wanted map[int]int) string {
-	broken := map[string]bool{}
-	for id, n := range wanted {
-		item := m.items[id]
-		broken["retired"] = broken["retired"] || item.retired
-		broken["limit_reached"] = broken["limit_reached"] || item.cap >= 0 && m.out(uid, id)+n > item.cap
-		broken["sold_out"] = broken["sold_out"] || item.stock >= 0 && m.out("", id)+n > item.stock
-	}
-	for _, reason := range []string{"retired", "limit_reached", "sold_out"} {
-		if broken[reason] {
-			return reason
-		}
-	}
-	return ""
-}
-
-func (m *model) refund(e modelEvent, boundary string) string {
-	r := m.receipts[boundary]
-	if r == nil {
-		r = &modelReceipt{outcome: "revoked", awaitsOrder: true}
-	}
-	var claims []*modelParked
-	users := map[string]bool{}
-	for _, p := range m.parked {
-		if p.event.typ == e.source && p.event.id == e.id && p.event.garbage == "" {
-			claims, users[p.event.uid] = append(claims, p), true
-		}
-	}
-	switch {
-	case r.uid != "" && e.uid != "" && r.uid != e.uid:
-		return "parked conflict"
-	case r.refunded:
-		return "duplicate"
-	case r.uid == "" && e.uid != "" && len(users) > 0 && !users[e.uid]:
-		return "parked conflict"
-	}
-	if r.uid != "" {
-		users[r.uid] = true
-	}
-	if e.uid == "" && len(users) > 1 {
-		return "parked conflict"
-	}
-	if r.uid == "" {
-		if r.uid = e.uid; e.uid == "" && len(claims) > 0 {
-			r.uid = claims[0].event.uid
-		}
-	}
-	if r.refunded = true; r.outcome == "granted" {
-		r.outcome = "revoked"
-	}
-	m.receipts[boundary] = r
-	for key, row := range m.rows {
-		if key == fmt.Sprint(row.item, "_", boundary) {
-			row.revoked, row.remaining = row.remaining, 0
-		}
-	}
-	for _, p := range claims {
-		p.due = p.due || p.reason != "conflict"
-	}
-	return "revoked"
-}
-
-// catalog writes the model's catalog as a file.
-func (m *model) catalog() string {
-	text := "items:\n"
-	for _, id := range slices.Sorted(maps.Keys(m.items)) {
-		item := m.items[id]
-		text += fmt.Sprintf("  - {id: %d, name: item%[1]d, retired: %t", id, item.retired)
-		switch {
-		case item.contains != nil:
-			text += ", kind: bundle, contains: " + jsonLines(item.contains)
-		case item.cap == 1:
-			text += ", kind: badge"
-		case item.cap > 1:
-			text += fmt.Sprint(", kind: consumable, max_per_user: ", item.cap)
-		default:
-			text += ", kind: consumable"
-		}
-		if item.stock >= 0 {
-			text += fmt.Sprint(", stock: ", item.stock)
-		}
-		text += "}\n"
-	}
-	text += fmt.Sprintf("rewards:\n  registration: {items: %s}\n  like: {more_than: %d, items: %s}\n",
-		jsonLines(modelRegistrationReward), modelThreshold, jsonLines(modelLikeReward))
-	if m.renameCard != 0 {
-		text += fmt.Sprintln("rename_card:", m.renameCard)
-	}
-	if m.sources["quest"] != 0 {
-		text += "sources: [{name: quest, number: 100, allowed_items: [1, 5]}]\n"
-	}
-	return text
-}
-
-func jsonLines(lines [][2]int) string {
-	parts := make([]string, len(lines))
-	for i, line := range lines {
-		parts[i] = fmt.Sprintf(`{"item_id": %d, "quantity": %d}`, line[0], line[1])
-	}
-	return "[" + strings.Join(parts, ", ") + "]"
-}
-
-// state lists everything stored, in the form of the property test's query.
-func (m *model) state() []string {
-	state := []string{}
-	for key, row := range m.rows {
-		state = append(state, fmt.Sprint("row ", key, " ", row.uid, " ", row.quantity, row.remaining, row.revoked))
-	}
-	for boundary, r := range m.receipts {
-		state = append(state, strings.TrimSpace(fmt.Sprint("receipt ", boundary, " ", r.uid, " ", r.outcome, " ", r.reason)))
-	}
-	for _, p := range m.parked {
-		state = append(state, "parked "+p.reason+" "+p.event.typ+" "+p.event.json())
-	}
-	for uid, name := range m.names {
-		state = append(state, "name "+uid+" "+name)
-	}
-	for key, a := range m.answered {
-		state = append(state, strings.TrimSpace("request "+key+" "+a.answer.denial))
-		for line, draw := range a.draws {
-			state = append(state, fmt.Sprint("draw ", key, " ", line, " ", draw))
-		}
-	}
-	for id, item := range m.items {
-		if item.stock >= 0 {
-			state = append(state, fmt.Sprint("stock ", id, item.stock-m.out("", id)))
-		}
-	}
-	slices.Sort(state)
-	return state
-}
-
-func (e modelEvent) json() string {
-	if e.garbage != "" {
-		return e.garbage
-	}
-	var fields []string
-	add := func(name, value string) {
-		if value != "" {
-			fields = append(fields, fmt.Sprintf("%q:%q", name, value))
-		}
-	}
-	add(map[string]string{"purchase": "order_id", "refund": "order_id", "like": "message_id", "campaign": "campaign", "quest": "id"}[e.typ], e.id)
-	add("source", e.source)
-	add("name", e.name)
-	add("liker_uid", e.liker)
-	if e.typ == "like" {
-		add("author_uid", e.uid)
-		fields = append(fields, fmt.Sprint(`"like_count":`, e.likeCount))
-	} else {
-		add("uid", e.uid)
-	}
-	if e.items != nil {
-		fields = append(fields, `"items":`+jsonLines(e.items))
-	}
-	add("deliver_at", e.deliverAt)
-	return "{" + strings.Join(fields, ",") + "}"
+	return m.conclude(o, first)
 }

@@ -1,17 +1,16 @@
 package store_test
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 )
 
-// modelRequest is a rename if it has a name, and otherwise a spend.
+// modelRequest is a spend, unless it buys or has a name to change to.
 type modelRequest struct {
 	caller, key, uid string
 	item, quantity   int
+	buys             bool
 	name             string
 }
 
@@ -43,7 +42,9 @@ func (m *model) answer(r modelRequest) modelAnswer {
 	switch item, owner := m.items[r.item], m.ownerOf(r.name); {
 	case r.name == "" && item == nil:
 		a.answer = modelAnswer{denial: "unknown_item", item: r.item}
-	case r.name == "" && (item.cap == 1 || item.contains != nil):
+	case r.buys:
+		a.answer = modelAnswer{denial: m.buy(a)}
+	case r.name == "" && !item.isConsumable():
 		a.answer = modelAnswer{denial: "not_spendable", item: r.item}
 	case r.name == "":
 		m.spend(a, r.item, r.quantity, "use", "not_enough")
@@ -61,29 +62,50 @@ func (m *model) answer(r modelRequest) modelAnswer {
 	return a.answer
 }
 
-// spend takes from the oldest rows. Those of one batch go by their source and id.
-func (m *model) spend(a *modelAnswered, item, quantity int, purpose, short string) {
-	a.answer.item = item
-	var open []*modelRow
-	for _, row := range m.rows {
-		if row.uid == a.request.uid && row.item == item && row.remaining > 0 {
-			open, a.answer.remaining = append(open, row), a.answer.remaining+row.remaining
-		}
+// spendable leaves out what was bought in the same batch, since those requests came at the same time.
+func (m *model) spendable(uid string, item int) (units []*modelRow) {
+	return slices.DeleteFunc(m.units(uid, item), func(row *modelRow) bool { return row.at == m.now })
+}
+
+// spend returns the row of each unit that it took.
+func (m *model) spend(a *modelAnswered, item, quantity int, purpose, short string) []*modelRow {
+	units := m.spendable(a.request.uid, item)
+	if a.answer = (modelAnswer{item: item, remaining: len(units) - quantity}); len(units) < quantity {
+		a.answer.denial, a.answer.remaining = short, len(units)
+		return nil
 	}
-	if a.answer.remaining < quantity {
-		a.answer.denial = short
-		return
+	taken := map[*modelRow]int{}
+	for _, row := range units[:quantity] {
+		row.remaining--
+		taken[row]++
 	}
-	a.answer.remaining -= quantity
-	slices.SortFunc(open, func(a, b *modelRow) int {
-		return cmp.Or(a.batch-b.batch, a.source-b.source, strings.Compare(a.id, b.id))
-	})
-	for _, row := range open {
-		if units := min(quantity, row.remaining); units > 0 {
-			row.remaining, quantity = row.remaining-units, quantity-units
-			a.draws = append(a.draws, fmt.Sprintf("%s %s %d of %d_%d_%s", row.uid, purpose, units, item, row.source, row.id))
-		}
+	for row, n := range taken {
+		a.draws = append(a.draws, fmt.Sprintf("%s %s %d of %s", row.order.uid, purpose, n, m.rowName(row)))
 	}
+	return units[:quantity]
+}
+
+func (m *model) buy(a *modelAnswered) (denial string) {
+	r := a.request
+	e := modelEvent{typ: "exchange", id: r.caller + ":" + r.key, uid: r.uid, items: [][2]int{{r.item, r.quantity}}, sent: m.now}
+	o, price := m.order(e).arrive(e), m.items[r.item].price
+	given, refusal := m.fit(r.uid, o.asked, m.now, 0)
+	switch {
+	case price == nil:
+		return "not_for_sale"
+	case m.isPaused("exchange", o.asked):
+		return "paused"
+	case refusal != "":
+		return refusal
+	case slices.ContainsFunc(price, func(l [2]int) bool { return len(m.spendable(r.uid, l[0])) < l[1]*r.quantity }):
+		return "not_enough"
+	}
+	for _, line := range price {
+		o.paidBy = append(o.paidBy, m.spend(a, line[0], line[1]*r.quantity, "buy", "")...)
+	}
+	m.give(o, o.asked, given)
+	m.conclude(o, "")
+	return ""
 }
 
 func (m *model) ownerOf(name string) (uid string) {
@@ -99,80 +121,5 @@ func (m *model) ownerOf(name string) (uid string) {
 func (m *model) wish(uid, name string) {
 	if name != "" && m.names[uid] == "" && m.ownerOf(name) == "" {
 		m.names[uid] = name
-	}
-}
-
-// modelRevocation is what an operator is told.
-type modelRevocation struct {
-	// failure is "not found" or "refused", if nothing was done.
-	failure                              string
-	revoked, earlier, refused, cancelled int
-	// taken and spent are units, by item.
-	taken, spent map[int]int
-}
-
-func (m *model) revokeOrder(source, id string) modelRevocation {
-	report := modelRevocation{taken: map[int]int{}, spent: map[int]int{}}
-	boundary := fmt.Sprint(m.sources[source], "_", id)
-	waiting, users := m.waiting(source, id), map[string]bool{}
-	for _, p := range waiting {
-		users[p.event.uid] = true
-	}
-	switch r := m.receipts[boundary]; {
-	case m.sources[source] == 0, r == nil && len(users) > 1:
-		report.failure = "refused"
-	case r == nil && len(users) == 0:
-		report.failure = "not found"
-	case r == nil:
-		m.refund(modelEvent{typ: "refund", source: source, id: id, uid: waiting[0].event.uid}, boundary)
-		report.cancelled = len(waiting)
-	default:
-		m.revoke(source, id, &report)
-	}
-	return report
-}
-
-func (m *model) revokeCampaign(name string) modelRevocation {
-	report := modelRevocation{taken: map[int]int{}, spent: map[int]int{}}
-	if !m.closed[name] {
-		m.closed[name] = true
-		m.rulesChanged()
-	}
-	for _, boundary := range slices.Sorted(maps.Keys(m.receipts)) {
-		if uid, ours := strings.CutPrefix(boundary, "4_"+name+":"); ours {
-			m.revoke("campaign", name+":"+uid, &report)
-		}
-	}
-	for _, p := range m.waiting("campaign", name) {
-		p.due = true
-		report.cancelled++
-	}
-	return report
-}
-
-// waiting returns the parked events of an order or a campaign that would go on by themselves.
-func (m *model) waiting(typ, id string) []*modelParked {
-	return slices.DeleteFunc(slices.Clone(m.parked), func(p *modelParked) bool {
-		return p.event.typ != typ || p.event.id != id || p.reason == "conflict" || p.reason == "malformed"
-	})
-}
-
-// revoke refunds a boundary that has a receipt, if that is granted.
-func (m *model) revoke(source, id string, report *modelRevocation) {
-	boundary := fmt.Sprint(m.sources[source], "_", id)
-	switch r := m.receipts[boundary]; {
-	case r.refunded:
-		report.earlier++
-	case r.outcome == "refused":
-		report.refused++
-	default:
-		m.refund(modelEvent{typ: "refund", source: source, id: id, uid: r.uid}, boundary)
-		report.revoked++
-		for _, row := range m.rows {
-			if row.source == m.sources[source] && row.id == id {
-				report.taken[row.item] += row.revoked
-				report.spent[row.item] += row.quantity - row.revoked
-			}
-		}
 	}
 }

@@ -1,9 +1,7 @@
 package store_test
 
 import (
-	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/stretchr/testify/require"
@@ -32,15 +30,18 @@ func (h *history) drawRequest(t *rapid.T) modelRequest {
 			return earlier
 		}
 	}
-	switch kind := rapid.IntRange(0, 6).Draw(t, "kind"); {
-	case kind%2 == 1:
+	switch kind := rapid.IntRange(0, 9).Draw(t, "kind"); {
+	case kind == 1, kind == 3:
 		r.name = someName.Draw(t, "name")
 		return r
 	case kind == 6 || len(h.model.rows) == 0:
 		r.item = rapid.SampledFrom([]int{1, 2, 7, 9}).Draw(t, "item")
 	default: // Mostly what somebody was given, so that denials are the exception.
-		row := h.model.rows[rapid.SampledFrom(slices.Sorted(maps.Keys(h.model.rows))).Draw(t, "row")]
-		r.uid, r.item = row.uid, row.item
+		row := h.model.rows[rapid.IntRange(0, len(h.model.rows)-1).Draw(t, "row")]
+		if r.uid, r.item = row.order.uid, row.item; kind > 6 || kind == 2 {
+			r.buys, r.item, r.quantity = true, rapid.SampledFrom([]int{6, 8, 5, 10, 4}).Draw(t, "ware"), rapid.IntRange(1, 2).Draw(t, "quantity")
+			return r
+		}
 	}
 	r.quantity = rapid.IntRange(1, 5).Draw(t, "quantity")
 	return r
@@ -48,7 +49,9 @@ func (h *history) drawRequest(t *rapid.T) modelRequest {
 
 func requestOf(t *rapid.T, r modelRequest) decide.Request {
 	request := decide.Request{Caller: r.caller, Key: r.key, UID: r.uid, Use: grants.Line{ItemID: int64(r.item), Quantity: int64(r.quantity)}}
-	if r.name != "" {
+	if r.buys {
+		request.Use, request.Buy = grants.Line{}, &decide.Buy{ItemID: int64(r.item), Quantity: int64(r.quantity)}
+	} else if r.name != "" {
 		var err error
 		request.Rename, err = decide.NewUserName(r.uid, r.name)
 		require.NoError(t, err)
@@ -60,10 +63,15 @@ func (h *history) compareAnswer(t *rapid.T, r modelRequest, got decide.Answer) {
 	t.Logf("%+v", r)
 	want := h.model.answer(r)
 	require.NoError(t, got.Err)
+	if r.buys {
+		got.ItemID, got.Remaining = 0, 0
+	}
 	require.Equal(t, want, modelAnswer{string(got.Denial), int(got.ItemID), int(got.Remaining), got.Repeated})
 	switch {
 	case want.repeated:
 		h.seen["repeated"]++
+	case r.buys:
+		h.seen["buy "+want.denial]++
 	case want.denial != "":
 		h.seen[want.denial]++
 	case r.name != "":
@@ -109,42 +117,25 @@ func (h *history) requests(t *rapid.T) {
 				renamed = renamed || r.name != "" && a.Denial == "" && !a.Repeated
 			}
 		}
-		offered = waiting
+		if offered = waiting; waiting != nil {
+			h.advance(1)
+		}
 	}
 }
 
-// revoke has an operator take back an order or a campaign, after a preview.
-func (h *history) revoke(t *rapid.T) {
-	e := modelEvent{typ: "purchase", id: "b0"}
-	if orders := slices.DeleteFunc(slices.Clone(h.sent), func(e modelEvent) bool { return e.items == nil }); len(orders) > 0 {
-		e = rapid.SampledFrom(orders).Draw(t, "order")
+// revokeCampaign has an operator take back a campaign, after a preview.
+func (h *history) revokeCampaign(t *rapid.T) {
+	gifts := slices.DeleteFunc(slices.Clone(h.sent), func(e modelEvent) bool { return e.typ != "campaign" || e.garbage != "" })
+	if len(gifts) == 0 {
+		t.Skip("there is no campaign")
 	}
-	var want modelRevocation
-	r := admin.Revocation{By: operator}
-	if e.typ == "campaign" {
-		r.Campaign, want = e.id, h.model.revokeCampaign(e.id)
-	} else {
-		r.Source, r.OrderID, want = e.typ, e.id, h.model.revokeOrder(e.typ, e.id)
-	}
+	r := admin.Revocation{By: operator, Campaign: rapid.SampledFrom(gifts).Draw(t, "gift").id}
+	revoked, cancelled := h.model.revokeCampaign(r.Campaign)
 	for _, r.Preview = range []bool{true, false} {
 		done, err := admin.Revoke(h.ctx, h.store, r)
-		got := modelRevocation{"", int(done.Revoked), int(done.Earlier), int(done.Refused), int(done.Cancelled), map[int]int{}, map[int]int{}}
-		for _, item := range done.Items {
-			got.taken[int(item.ItemID)], got.spent[int(item.ItemID)] = int(item.Quantity), int(item.Spent)
-		}
-		switch {
-		case errors.As(err, new(store.NotFoundError)):
-			got.failure = "not found"
-		case errors.As(err, new(store.RequestError)):
-			got.failure = "refused"
-		default:
-			require.NoError(t, err)
-		}
-		require.Equal(t, want, got, "%+v", r)
+		require.NoError(t, err)
+		require.EqualValues(t, []int64{revoked, cancelled}, []int64{done.Revoked, done.Cancelled}, "%+v", r)
 	}
-	h.seen[e.typ+" revoked"] += want.revoked
-	h.seen[e.typ+" cancelled"] += want.cancelled
-	for _, units := range want.spent {
-		h.seen["spent before its revocation"] += units
-	}
+	h.seen["campaign revoked"] += int(revoked)
+	h.seen["campaign cancelled"] += int(cancelled)
 }
