@@ -2,6 +2,7 @@ package cache
 
 import (
 	"context"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -78,6 +79,9 @@ func (c *Cache) Get(ctx context.Context, key string, load func(context.Context) 
 	if value, ok := found.value(); ok {
 		return []byte(value), nil
 	}
+	if !strings.HasPrefix(string(found[epochLen:]), "l"+c.leaseMark()) {
+		return load(ctx) // The value would inherit another process's TTL.
+	}
 	return c.flights.share(ctx, found, func(ctx context.Context) ([]byte, error) {
 		value, err := load(ctx)
 		if err == nil {
@@ -85,6 +89,15 @@ func (c *Cache) Get(ctx context.Context, key string, load func(context.Context) 
 		}
 		return value, err
 	})
+}
+
+// TTL is the longest that a value which this process loads is served, counted
+// from the start of its load. It is 0 for a nil Cache.
+func (c *Cache) TTL() time.Duration {
+	if c == nil {
+		return 0
+	}
+	return c.ttl
 }
 
 // Degraded reports whether reads are going around Redis. It never blocks:

@@ -39,6 +39,19 @@ func TestContract(t *testing.T) {
 	})
 }
 
+func TestAValueIsNeverKeptUnderALongerLease(t *testing.T) {
+	t.Parallel()
+	redistest.EachShape(t, func(t *testing.T, client redis.UniversalClient) {
+		opts := patient()
+		long := New(client, opts)
+		opts.TTL /= 2
+		_, err := long.lookUp(t.Context(), long.breaker.Prefix+"a")
+		require.NoError(t, err)
+		require.Equal(t, "1", get(t, New(client, opts), "a", "1"))
+		require.Equal(t, "2", get(t, long, "a", "2"))
+	})
+}
+
 func patient() Options {
 	return Options{Namespace: redistest.Namespace(), TTL: time.Hour, Timeout: redistest.Patience}
 }

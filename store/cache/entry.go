@@ -50,11 +50,14 @@ func (c *Cache) lookUp(ctx context.Context, name string) (entry, error) {
 	}
 	err = c.call(ctx, func(ctx context.Context) (err error) {
 		found, err = leaseScript.Run(ctx, c.breaker.Client, []string{c.epochKey, name},
-			rand.Text()[:epochLen], rand.Text(), c.ttl.Milliseconds()).Text()
+			rand.Text()[:epochLen], c.leaseMark()+rand.Text(), c.ttl.Milliseconds()).Text()
 		return err
 	})
 	return entry(found), err
 }
+
+// leaseMark begins the token of a lease, and says how long that was made to last.
+func (c *Cache) leaseMark() string { return c.ttl.String() + ":" }
 
 // fill stores value, unless an invalidation has removed the lease.
 func (c *Cache) fill(ctx context.Context, name string, lease entry, value []byte) {
