@@ -192,7 +192,7 @@ func (p *planProbe) walk(uid string) {
 	step("duplicates", func() error { return errorOf(report.Receipts(ctx, s, order)) })
 	step("backpack", func() error { return errorOf(report.ReadBackpack(ctx, s, uid)) })
 	step("stock", func() error { _, _, err := report.StockLeft(ctx, s); return err })
-	step("history", func() error { _, _, err := report.Page(ctx, s, uid, report.Cursor{}, 20); return err })
+	step("history", func() error { return errorOf(report.Page(ctx, s, report.PageQuery{UID: uid, Limit: 20})) })
 	step("receipt", func() error { return errorOf(report.BoundaryStanding(ctx, s, "purchase", uid+"-1")) })
 	step("event's standing", func() error { return errorOf(report.EventStanding(ctx, s, &events[0])) })
 	step("holdups", func() error { return errorOf(report.Holdups(ctx, s, events)) })

@@ -22,9 +22,9 @@ func TestAPageOfHistoryReadsOnlyThatPageAndTheOpenRows(t *testing.T) {
 	r.Exec(insert + `'b' || i, 'ada' from generate_series(1, 3000) i`)
 
 	s := r.Replica()
-	entries, _, err := report.Page(t.Context(), s, "ada", report.Cursor{}, 10)
+	page, err := report.Page(t.Context(), s, report.PageQuery{UID: "ada", Limit: 10})
 	require.NoError(t, err)
-	require.Len(t, entries, 10)
+	require.Len(t, page.Lines, 10)
 	s.Close() // A connection reports its counts as it closes.
 
 	var read int

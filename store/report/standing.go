@@ -28,7 +28,7 @@ const holdupsWhere = `
 // BoundaryStanding looks up one id of a source, which need not be declared.
 // The holdup is that of the boundary's oldest parked event.
 func BoundaryStanding(ctx context.Context, s *store.Store, source, id string) (Standing, error) {
-	return standing(ctx, s, source, id, `business_id = $1 and source = $2 order by dismissed, type = 'refund', id limit 1`, id, source)
+	return standing(ctx, s, source, id, `business_id = $1 and source = $2 order by dismissed, type in ('refund', 'refund_reversal'), id limit 1`, id, source)
 }
 
 // EventStanding looks up an event's boundary, and the holdup of that very event.

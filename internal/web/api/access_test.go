@@ -20,29 +20,34 @@ import (
 func TestScopes(t *testing.T) {
 	r := newRig(t, 1)
 	for c, allowed := range map[call][]string{
-		backpack("ada"):                           {"site"},
-		{line: "GET /v1/users/ada/history"}:       {"site"},
-		{line: "GET /v1/items"}:                   {"site"},
-		{line: "GET /v1/items/1"}:                 {"site"},
-		{line: "GET /v1/receipts/purchase/A"}:     {"site", "till"},
-		{line: "GET /v1/receipts/registration/A"}: {"site"},
-		use("ada", 10, 1, "a"):                    {"game"},
-		rename("ada", "Ada", "b"):                 {"game"},
-		wear("ada", 2):                            {"game"},
-		{line: "DELETE /v1/users/ada/badge"}:      {"game"},
-		event(purchase("A", "ada", 10, 1)):        {"till"},
-		event(refund("A")):                        {},
+		backpack("ada"):                                    {"site"},
+		{line: "GET /v1/users/ada/history"}:                {"site"},
+		{line: "GET /v1/items"}:                            {"site"},
+		{line: "GET /v1/items/1"}:                          {"site"},
+		{line: "GET /v1/receipts/purchase/A"}:              {"site", "till"},
+		{line: "GET /v1/receipts/registration/A"}:          {"site"},
+		use("ada", 10, 1, "a"):                             {"game"},
+		rename("ada", "Ada", "b"):                          {"game"},
+		wear("ada", 2):                                     {"game"},
+		{line: "DELETE /v1/users/ada/badge"}:               {"game"},
+		event(purchase("A", "ada", 10, 1)):                 {"till"},
+		event(refund("B")):                                 {"bank"},
+		event(`{"type":"refund_reversal","order_id":"B"}`): {},
+		exchange("ada", 10, 1, "c"):                        {"stall"},
+		get("/v1/users/ada/offers"):                        {"site"},
+		get("/v1/receipts/exchange/stall:c"):               {"site", "stall"},
 	} {
-		for _, name := range []string{"game", "site", "till", "support"} {
+		for _, name := range []string{"game", "site", "till", "stall", "bank", "support"} {
 			c.token = name + "-secret"
 			require.Equal(t, slices.Contains(allowed, name), r.try(c).status != http.StatusForbidden, "%s: %+v", name, c)
 		}
 		c.token = "shop-secre"
 		require.Equal(t, "Bearer", r.want(c, 401, "").header.Get("WWW-Authenticate"))
 	}
-	require.EqualValues(t, 1, r.streamed())
+	require.EqualValues(t, 2, r.streamed())
 	_, metrics := r.replicas[0].Get("/metrics")
-	require.Contains(t, metrics, `grantworker_api_request_seconds_count{code="403",operation="get-backpack"} 3`)
+	require.Contains(t, metrics, `grantworker_api_request_seconds_count{code="403",operation="get-backpack"} 5`)
+	require.Contains(t, metrics, `grantworker_api_request_seconds_count{code="409",operation="buy-item"} 1`)
 }
 
 func TestBadRequestsAreProblems(t *testing.T) {

@@ -52,11 +52,19 @@ func New(opts Options) http.Handler {
 		Responses:   map[string]*huma.Response{"200": {Description: "OK", Content: jsonOf[Backpack](s)}},
 	})
 	route(s, s.history, config.ScopeRead, huma.Operation{
-		OperationID: "get-history", Method: http.MethodGet, Path: user + "/history", Summary: "List grants and spends, newest first",
+		OperationID: "get-history", Method: http.MethodGet, Path: user + "/history", Summary: "List what changed a backpack, newest first",
 	})
 	route(s, s.use, config.ScopeSpend, huma.Operation{
 		OperationID: "use-item", Method: http.MethodPost, Path: user + "/items/{item_id}/use", Summary: "Spend an item",
-		Description: "Takes from the oldest grants first, and takes all of the quantity or nothing.", Errors: denied,
+		Description: "Takes what ends soonest first and then the oldest, and takes all of the quantity or nothing.", Errors: denied,
+	})
+	route(s, s.buy, config.ScopeBuy, huma.Operation{
+		OperationID: "buy-item", Method: http.MethodPost, Path: user + "/items/{item_id}/buy", Summary: "Buy an item at the catalog's price",
+		Description: "Takes the price and grants the item, or does neither.", Errors: denied,
+	})
+	route(s, s.offers, config.ScopeRead, huma.Operation{
+		OperationID: "list-offers", Method: http.MethodGet, Path: user + "/offers", Summary: "List what a user may still buy",
+		Description: "Decides as a buy would, apart from the user's balance, and reserves nothing.",
 	})
 	route(s, s.rename, config.ScopeSpend, huma.Operation{
 		OperationID: "rename", Method: http.MethodPost, Path: user + "/name", Summary: "Spend a rename card on a new name",
@@ -77,7 +85,7 @@ func New(opts Options) http.Handler {
 	})
 	route(s, s.receipt, config.ScopeRead, huma.Operation{
 		OperationID: "get-receipt", Method: http.MethodGet, Path: receipt, Summary: "Learn what became of an order or another event",
-		Description: "A token with send:<type> may also read the receipts of that source.", Errors: []int{http.StatusNotFound},
+		Description: "A token with send:<type> may also read the receipts of that source, and one with buy those of exchange.", Errors: []int{http.StatusNotFound},
 	})
 	route(s, s.send, anyType, huma.Operation{
 		OperationID: "send-event", Method: http.MethodPost, Path: "/v1/events", Summary: "Send one event, and learn its outcome",
@@ -96,7 +104,7 @@ func New(opts Options) http.Handler {
 // describe leaves out huma's page of documentation, which loads scripts from elsewhere.
 func describe() huma.Config {
 	c := huma.DefaultConfig("grantworker", "1")
-	c.Info.Description = "Backpacks, spending, the catalog, receipts and events. Item ids are numbers; other ids are strings."
+	c.Info.Description = "Backpacks, spending, buying, the catalog, receipts and events. Item ids are numbers; other ids are strings."
 	c.OpenAPIPath, c.DocsPath, c.SchemasPath, c.CreateHooks = "/v1/openapi", "", "", nil
 	c.Components.SecuritySchemes = map[string]*huma.SecurityScheme{bearer: {Type: "http", Scheme: "bearer"}}
 	c.Formats = map[string]huma.Format{jsonType: {

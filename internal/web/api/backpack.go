@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -18,7 +19,9 @@ type Backpack struct {
 
 type Balance struct {
 	Described
-	Remaining int64 `json:"remaining"`
+	Remaining  int64             `json:"remaining" doc:"Of a pass: the units of the grants whose time has not run out."`
+	ValidUntil time.Time         `json:"valid_until,omitzero" required:"false" doc:"When a pass ends."`
+	Expiring   []report.Expiring `json:"expiring,omitempty" nullable:"false" doc:"Those of a consumable's units that will end, by time. At most the 1,000 soonest times are listed."`
 }
 
 // rendered is JSON that is ready to send.
@@ -35,7 +38,7 @@ func (s *server) backpack(ctx context.Context, in *UserPath) (*rendered, error) 
 func renderBackpack(b report.Backpack, rules *catalog.Rules) ([]byte, error) {
 	view := Backpack{UID: b.UID, Name: b.Name, Badge: b.Badge, Items: make([]Balance, len(b.Items))}
 	for i, balance := range b.Items {
-		view.Items[i] = Balance{described(rules, balance.ItemID), balance.Remaining}
+		view.Items[i] = Balance{described(rules, balance.ItemID), balance.Remaining, balance.ValidUntil, balance.Expiring}
 	}
 	page, err := json.Marshal(view)
 	return append(page, '\n'), err

@@ -8,17 +8,18 @@ import (
 
 	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/grants/decide"
+	"github.com/grantworker/grantworker/store/report"
 )
 
 func FuzzParseCursor(f *testing.F) {
-	f.Add(cursor(decide.Line{At: time.Unix(1_800_000_000, 0), Place: decide.Place{Boundary: grants.Boundary{Source: 3, BusinessID: "A1001"}, Number: 7}}))
+	f.Add(cursor(report.Cursor{At: time.Unix(1_800_000_000, 0), Place: decide.Place{Boundary: grants.Boundary{Source: 3, BusinessID: "A1001"}, Number: 7}}))
 	f.Fuzz(func(t *testing.T, text string) {
 		place, err := parseCursor(text)
 		if err != nil || text == "" {
 			return
 		}
 		require.NotContains(t, place.BusinessID, "\x00")
-		again, err := parseCursor(cursor(decide.Line{At: place.At, Place: place.Place}))
+		again, err := parseCursor(cursor(place))
 		require.NoError(t, err)
 		require.Equal(t, place, again)
 	})

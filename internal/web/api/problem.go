@@ -19,6 +19,7 @@ type Problem struct {
 	Status    int    `json:"status"`
 	Code      string `json:"code" doc:"A stable name for the cause, such as not_enough or name_taken."`
 	Detail    string `json:"detail" doc:"The cause and the way out, for a person."`
+	ItemID    int64  `json:"item_id,omitempty" doc:"The item that the user lacks, or whose limit denied a buy."`
 	Remaining *int64 `json:"remaining,omitempty" nullable:"false" doc:"With not_enough: what the user has."`
 }
 

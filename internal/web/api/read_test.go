@@ -5,7 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/go-json-experiment/json"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -55,24 +54,13 @@ func TestHistoryPagesMissAndRepeatNothing(t *testing.T) {
 	require.NoError(t, err)
 	r.buy("last", "ada", 1, 1)
 
-	read := func(limit int) (entries []api.HistoryEntry) {
-		for cursor := ""; ; {
-			var page api.History
-			body := r.want(call{line: fmt.Sprintf("GET /v1/users/ada/history?limit=%d&cursor=%s", limit, cursor)}, 200, "").body
-			require.NoError(t, json.Unmarshal([]byte(body), &page))
-			if entries, cursor = append(entries, page.Entries...), page.Next; cursor == "" {
-				return entries
-			}
-			require.Len(t, page.Entries, limit)
-		}
-	}
-	whole := read(500)
+	whole := r.history("", 500, nil)
 	require.Len(t, whole, 1+13+30)
 	require.Equal(t, "last", whole[0].BusinessID)
 	require.Equal(t, api.HistoryEntry{At: whole[1].At, Kind: "spend", ItemID: 10, Name: "Gem", Quantity: 1, Source: "purchase", BusinessID: "112", Purpose: "use"}, whole[1])
-	require.Contains(t, whole, api.HistoryEntry{At: whole[1].At, Kind: "grant", ItemID: 10, Name: "Gem", Quantity: 2, Source: "purchase", BusinessID: "112", Remaining: new(int64(0)), Revoked: 1})
+	require.Contains(t, whole, api.HistoryEntry{At: whole[1].At, Kind: "grant", ItemID: 10, Name: "Gem", Quantity: 2, Source: "purchase", BusinessID: "112", Remaining: new(int64(0)), Revoked: 2})
 	for _, limit := range []int{1, 7, 44} {
-		require.Equal(t, whole, read(limit))
+		require.Equal(t, whole, r.history("", limit, func() {}))
 	}
 }
 

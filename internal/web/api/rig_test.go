@@ -24,10 +24,12 @@ import (
 func TestMain(m *testing.M) { os.Exit(servertest.Main(m)) }
 
 const tokens = `[
-	{"name":"shop","token":"shop-secret","scopes":["read","spend","send:purchase","send:refund","send:like","send:registration","send:campaign","send:quest","send:checkin"]},
+	{"name":"shop","token":"shop-secret","scopes":["read","spend","buy","send:purchase","send:refund","send:refund_reversal","send:like","send:registration","send:campaign","send:quest","send:checkin"]},
 	{"name":"game","token":"game-secret","scopes":["spend"]},
 	{"name":"site","token":"site-secret","scopes":["read"]},
 	{"name":"till","token":"till-secret","scopes":["send:purchase"]},
+	{"name":"stall","token":"stall-secret","scopes":["buy"]},
+	{"name":"bank","token":"bank-secret","scopes":["send:refund"]},
 	{"name":"support","token":"support-secret","scopes":["operate"]}]`
 
 // rig is a fleet with the example catalog: 1 is the rename card, 2 a badge and 10 a gem.

@@ -97,15 +97,15 @@ func repeatedParameter(op *huma.Operation, req *http.Request) *Problem {
 func (r *router) admit(w http.ResponseWriter, req *http.Request, scope string) (*access.Caller, *Problem) {
 	scheme, token, _ := strings.Cut(req.Header.Get("Authorization"), " ")
 	caller := r.gate.Identify(strings.TrimLeft(token, " "))
-	switch {
+	switch source := req.PathValue("source"); {
 	case caller == nil || !strings.EqualFold(scheme, "Bearer"):
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		return nil, problemf(http.StatusUnauthorized, "unauthorized", "send a token of GRANT_API_TOKENS as Authorization: Bearer <token>")
 	case !r.gate.Admit(req.Context(), caller, w.Header()):
 		return nil, problemf(http.StatusTooManyRequests, "rate_limited", "%s is over GRANT_API_RATE; wait as Retry-After says", caller.Name)
 	case caller.May(scope), scope == anyType && caller.MaySend():
-	case req.PathValue("source") != "" && caller.May(config.ScopeSend+req.PathValue("source")):
-		// A sender may follow the address that it was given.
+	case source != "" && caller.May(config.ScopeSend+source), source == grants.TypeExchange && caller.May(config.ScopeBuy):
+		// A sender or a buyer may follow the address that it was given.
 	default:
 		return nil, forbidden(caller, scope)
 	}

@@ -2,7 +2,10 @@ package api
 
 import (
 	"context"
+	"errors"
 	"net/http"
+	"strings"
+	"unicode"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -52,12 +55,16 @@ func denial(a decide.Answer) *Problem {
 		return unknownItem(a.ItemID)
 	case decide.NotEnough:
 		p := conflict("the user has only %d of item %d, so nothing was spent", a.Remaining, a.ItemID)
-		p.Remaining = &a.Remaining
+		p.ItemID, p.Remaining = a.ItemID, &a.Remaining
+		return p
+	case decide.NotForSale, decide.PriceChanged, decide.SoldOut, decide.LimitReached, decide.Paused:
+		p := conflict("%s", a.Detail)
+		p.ItemID = a.ItemID
 		return p
 	case decide.TooScattered:
 		return conflict("that quantity of item %d lies in more than 20,000 grants, so nothing was spent; spend it in smaller parts", a.ItemID)
 	case decide.NotSpendable:
-		return conflict("item %d is a badge or a bundle; only consumables can be spent", a.ItemID)
+		return conflict("item %d is a badge, a pass or a bundle; only consumables can be spent", a.ItemID)
 	case decide.NoRenameCard:
 		return conflict("the user has no rename card (item %d), so the name is unchanged", a.ItemID)
 	case decide.RenamesOff:
@@ -75,7 +82,8 @@ func denial(a decide.Answer) *Problem {
 }
 
 type Use struct {
-	Quantity int64 `json:"quantity" minimum:"1" maximum:"1000000000000"`
+	Quantity int64  `json:"quantity" minimum:"1" maximum:"1000000000000"`
+	Reason   string `json:"reason,omitempty" maxLength:"200" doc:"What it is spent on, for the history. It has no control characters, and a retry has to repeat it."`
 }
 
 type Used struct {
@@ -92,8 +100,11 @@ type useInput struct {
 }
 
 func (s *server) use(ctx context.Context, in *useInput) (*keyedReply[Used], error) {
+	if strings.ContainsFunc(in.Body.Reason, unicode.IsControl) {
+		return nil, invalid(errors.New("reason has a control character, such as a line break; leave that out"))
+	}
 	r := in.request(ctx)
-	r.Use = grants.Line{ItemID: in.ItemID, Quantity: in.Body.Quantity}
+	r.Use, r.Reason = grants.Line{ItemID: in.ItemID, Quantity: in.Body.Quantity}, in.Body.Reason
 	a, err := s.Store.Answer(ctx, r)
 	if err != nil {
 		return nil, err

@@ -25,6 +25,8 @@ type DB struct {
 	Timeout time.Duration
 
 	rules atomic.Pointer[catalog.Rules]
+	// now is the database's time in the last transaction, in microseconds.
+	now atomic.Int64
 	// answered is when a transaction last succeeded.
 	answered atomic.Pointer[time.Time]
 }

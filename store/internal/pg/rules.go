@@ -32,6 +32,9 @@ type State struct {
 // Postgres. They are empty before the first.
 func (db *DB) KnownRules() *catalog.Rules { return db.rules.Load() }
 
+// KnownTime is the same for the database's time.
+func (db *DB) KnownTime() time.Time { return time.UnixMicro(db.now.Load()) }
+
 // NeedCatalog returns [ErrNoCatalog] if the rules have none.
 func (t *Tx) NeedCatalog() error {
 	if t.Rules.CatalogVersion == 0 {
@@ -65,7 +68,8 @@ func (t *Tx) readState() error {
 		exists (select from grantworker.parked_counts where reason = 'waiting' having sum(events) > 0),
 		case when recount_until > now() then recounted end
 		from grantworker.rules where only_row`,
-		nil, []any{&version, &t.Now, &t.replicated, &anyDismissed, &t.AnyWaiting, &t.Recounted}, nil)
+		nil, []any{&version, &t.Now, &t.replicated, &anyDismissed, &t.AnyWaiting, &t.Recounted},
+		func() error { t.db.now.Store(t.Now.UnixMicro()); return nil })
 	if err := t.send(); err != nil || version == t.Rules.Version && anyDismissed == t.Rules.AnyDismissed {
 		return err
 	}
