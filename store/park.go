@@ -139,7 +139,7 @@ func queueBlockedRead(t *pg.Tx, events []grants.Event, found map[grants.Digest]b
 		}
 	}
 	// A plain condition on the reason would let the planner scan that column's index.
-	queueDigestsRead(t, "parked_events", digests, found, `reason || '' = 'blocked'`)
+	queueDigestsRead(t, "parked_events", digests, found, `array_position('{blocked}', reason) is not null`)
 }
 
 // queueDigestsRead adds to found those of the digests that a table holds.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/grants/decide"
+	"github.com/grantworker/grantworker/internal/files/catalogfile"
 	"github.com/grantworker/grantworker/internal/rigs/storetest"
 	"github.com/grantworker/grantworker/store"
 	"github.com/grantworker/grantworker/store/action"
@@ -37,6 +38,7 @@ func TestNoPlanDependsOnHowSmallATableWas(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			r := storetest.New(t, "")
+			storetest.Apply(t, r.Store, strings.Replace(string(catalogfile.Example()), "items:\n", "items:"+timedItems, 1))
 			// With one connection, every statement is prepared where it later runs, and is counted there.
 			p := &planProbe{t: t, s: storetest.Connect(t, r.URL+"&pool_max_conns=1", store.Options{Timeout: storetest.Patience})}
 			for _, table := range r.Rows(`select tablename from pg_tables where schemaname = 'grantworker'`) {
@@ -54,6 +56,12 @@ func TestNoPlanDependsOnHowSmallATableWas(t *testing.T) {
 		})
 	}
 }
+
+const timedItems = `
+  - {id: 50, name: Pass, kind: pass, lasts: 30d}
+  - {id: 51, name: Boost, kind: consumable, lasts: 7d, max_per_user: 9, per: month}
+  - {id: 52, name: Offer, kind: bundle, stock: 99, max_per_user: 1, contains: [{item_id: 50}, {item_id: 51}], price: [{item_id: 10, quantity: 5}]}
+`
 
 type planProbe struct {
 	t        *testing.T
@@ -77,11 +85,12 @@ func (p *planProbe) grow(tag string, rows int) {
 			select now(), 10, 1, 1, source, 0, id, id from g, unnest('{3,7}'::integer[]) source;
 		insert into parked_events (due_at, rules_version, digest, type, source, business_id, uid, reason, detail, payload)
 			select now() + interval '1 year', 1e18, sha256(id::bytea), typ, 'purchase', id, id,
-				(array['scheduled', 'malformed', 'paused'])[1 + n %% 3], '', '' from g;
+				(array['scheduled', 'malformed', 'paused', 'waiting', 'blocked'])[1 + n %% 5], '', '' from g;
 		insert into dismissed_events (digest, type, source, business_id, uid, reason, detail, payload)
 			select sha256(id::bytea), typ, 'purchase', id, id, 'malformed', '', '' from g;
 		insert into actions (acted_by, action, summary, note, source, business_id, uid, campaign) select '', 'revoke', '', '', 'purchase', id, id, id from g;
 		insert into holdings (item_id, held, cap, uid) select 2, 1, 1, id from g;
+		insert into passes (item_id, changes, uid) select 50, 1, id from g;
 		insert into worn_badges (uid, item_id) select id, 2 from g;
 		insert into users (uid, name, name_key) select id, id, id from g;
 		insert into messages (likers, like_count, message_id, author_uid) select 1, 0, id, id from g;
@@ -186,6 +195,28 @@ func (p *planProbe) walk(uid string) {
 	require.NoError(p.t, errorOf(admin.DiscardParked(ctx, s, report.ParkedFilter{UID: uid}, by)))
 	settle("parked malformed", `"type":"purchase","order_id":"@-6"`)
 	settle("granted", `"type":"checkin","id":"@-2","item_id":10`)
+
+	byOperator := func(want string, e grants.Event) {
+		e.UID, e.ByOperator = uid, true
+		step(e.Type+" by an operator", func() error {
+			verdicts, err := s.Settle(ctx, []grants.Event{e})
+			require.Equal(p.t, []string{want}, storetest.Outcomes(verdicts))
+			return err
+		})
+	}
+	settle("parked waiting", `"type":"refund","order_id":"@-7","refund_id":"a","item_id":50`)
+	settle("granted", `"type":"purchase","order_id":"@-7","items":[{"item_id":100,"quantity":2},{"item_id":50},{"item_id":51}]`)
+	release("partly_revoked")
+	p.exec(`update grantworker.ledger set catalog_version = 1 where (business_id, source, line) = ('` + uid + `-7', 3, 0)`)
+	settle("partly_revoked", `"type":"refund","order_id":"@-7","refund_id":"b","item_id":100`)
+	settle("reinstated", `"type":"refund_reversal","order_id":"@-7","refund_id":"a"`)
+	answer("buy", decide.Request{Buy: &decide.Buy{ItemID: 52, Quantity: 1}})
+	answer("buy", decide.Request{Buy: &decide.Buy{ItemID: 52, Quantity: 1}})
+	byOperator("granted", grants.Event{Type: grants.TypeAdjustment, ID: "give", Items: grants.Lines{{ItemID: 10, Quantity: 9}}})
+	settle("revoked", `"type":"refund","order_id":"@-7"`)
+	byOperator("revoked", grants.Event{Type: grants.TypeRefund, Source: grants.TypeExchange, ID: "game:" + uid + "buy"})
+	byOperator("reinstated", grants.Event{Type: grants.TypeReversal, ID: uid + "-7"})
+	byOperator("revoked", grants.Event{Type: grants.TypeAdjustment, ID: "take", Takes: true, Items: grants.Lines{{ItemID: 52, Quantity: 1}}})
 
 	events := storetest.Events(event(scheduled))
 	order := []grants.Boundary{{Source: grants.SourcePurchase, BusinessID: uid + "-1"}}

@@ -19,8 +19,9 @@ create table grantworker.passes (
     primary key (uid, item_id)
 );
 
--- While this holds any event, batches look here for those that wait for their orders.
-create index parked_events_waiting on grantworker.parked_events (business_id) where reason = 'waiting';
+-- While this holds any event, batches look here for those that wait for their orders. A query
+-- with a plain condition on the reason might scan that column's index instead.
+create index parked_events_waiting on grantworker.parked_events (business_id) where array_position('{waiting}', reason) is not null;
 
 -- Whoever runs the upgrade, the new table gets the owner and the rights of one that
 -- the same roles already read and write.

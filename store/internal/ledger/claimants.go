@@ -59,7 +59,8 @@ func queueWakeWaiting(t *pg.Tx, entries []*decide.Entry) {
 		t.Queue(`
 			update grantworker.parked_events set due_at = grantworker.now() where id = any (array(
 				select p.id from unnest($1::text[]) b (id), lateral (
-					select id from grantworker.parked_events where business_id = b.id and reason = 'waiting' for update skip locked) p))`,
+					select id from grantworker.parked_events
+					where business_id = b.id and array_position('{waiting}', reason) is not null for update skip locked) p))`,
 			pg.Column(entries, func(e *decide.Entry) string { return e.BusinessID }))
 	}
 }
