@@ -9,9 +9,9 @@ import (
 )
 
 // Event is a [Purchase], [Registration], [Like], [LikeCount], [Refund],
-// [Campaign] or [SourceEvent].
+// [Reversal], [Campaign] or [SourceEvent].
 //
-// Ids are opaque and case-sensitive: 1 to 128 bytes, or 512 for an order or a
+// Ids are opaque and case-sensitive: 1 to 128 bytes, or 512 for an order, a refund or a
 // [SourceEvent], with no control characters and no space at either end. Write a
 // numeric id in plain digits. What programs write for a missing value, such as
 // "null", is no id.
@@ -37,6 +37,8 @@ type Purchase struct {
 	Items []Item
 	// DeliverAt, if in the future, holds the grant until then.
 	DeliverAt time.Time
+	// ValidUntil, if set, ends the consumables that this gives.
+	ValidUntil time.Time
 }
 
 // Registration grants the catalog's registration rewards, once per user.
@@ -61,8 +63,8 @@ type LikeCount struct {
 	Count     int64
 }
 
-// Refund takes back what is unspent of a whole order, and keeps the order from
-// ever being granted again. It may arrive before its purchase.
+// Refund takes back an order or a part of it. In place of units that were spent, it
+// takes the user's other units of that item. It may arrive before its purchase.
 type Refund struct {
 	// OrderID is the order's id or, with Source, the ID of a [SourceEvent].
 	OrderID string
@@ -70,6 +72,20 @@ type Refund struct {
 	UID string
 	// Source names a declared source. Empty means a purchase.
 	Source string
+	// RefundID tells an order's refunds apart, and each happens once. A partial refund needs one.
+	RefundID string
+	// Items are what is refunded, named as the order named them. None means the whole order.
+	Items []Item
+}
+
+// Reversal undoes one [Refund], once, as after a dispute that was won. It may arrive
+// before that refund.
+type Reversal struct {
+	// OrderID, UID, Source and RefundID are those of the refund.
+	OrderID  string
+	UID      string
+	Source   string
+	RefundID string
 }
 
 // Campaign grants items once per campaign and user.
@@ -80,6 +96,8 @@ type Campaign struct {
 	Items []Item
 	// DeliverAt, if in the future, holds the grant until then.
 	DeliverAt time.Time
+	// ValidUntil, if set, ends the consumables that this gives.
+	ValidUntil time.Time
 }
 
 // SourceEvent grants items for a source that the catalog declares, such as a
@@ -93,10 +111,12 @@ type SourceEvent struct {
 	Items []Item
 	// DeliverAt, if in the future, holds the grant until then.
 	DeliverAt time.Time
+	// ValidUntil, if set, ends the consumables that this gives.
+	ValidUntil time.Time
 }
 
 func (p Purchase) event() (grants.Event, error) {
-	return checked(grants.Event{Type: grants.TypePurchase, ID: p.OrderID, UID: p.UID, Items: lines(p.Items), DeliverAt: p.DeliverAt})
+	return checked(grants.Event{Type: grants.TypePurchase, ID: p.OrderID, UID: p.UID, Items: lines(p.Items), DeliverAt: p.DeliverAt, ValidUntil: p.ValidUntil})
 }
 
 func (r Registration) event() (grants.Event, error) {
@@ -121,25 +141,35 @@ func (l LikeCount) event() (grants.Event, error) {
 }
 
 func (r Refund) event() (grants.Event, error) {
-	return checked(grants.Event{Type: grants.TypeRefund, ID: r.OrderID, UID: r.UID, Source: r.Source})
+	return checked(grants.Event{Type: grants.TypeRefund, ID: r.OrderID, UID: r.UID, Source: r.Source, RefundID: r.RefundID, Items: lines(r.Items)})
+}
+
+func (r Reversal) event() (grants.Event, error) {
+	return checked(grants.Event{Type: grants.TypeReversal, ID: r.OrderID, UID: r.UID, Source: r.Source, RefundID: r.RefundID})
 }
 
 func (c Campaign) event() (grants.Event, error) {
-	return checked(grants.Event{Type: grants.TypeCampaign, Campaign: c.Name, UID: c.UID, Items: lines(c.Items), DeliverAt: c.DeliverAt})
+	return checked(grants.Event{Type: grants.TypeCampaign, Campaign: c.Name, UID: c.UID, Items: lines(c.Items), DeliverAt: c.DeliverAt, ValidUntil: c.ValidUntil})
 }
 
 func (s SourceEvent) event() (grants.Event, error) {
 	switch s.Source {
-	case grants.TypePurchase, grants.TypeRegistration, grants.TypeLike, grants.TypeRefund, grants.TypeCampaign:
+	case grants.TypePurchase, grants.TypeRegistration, grants.TypeLike, grants.TypeRefund, grants.TypeReversal, grants.TypeCampaign:
 		return grants.Event{}, &grants.FieldError{Field: "source", Problem: grants.Quote(s.Source) + " is built in; use its own event type"}
 	}
 	if err := grants.CheckName("source", s.Source); err != nil {
 		return grants.Event{}, err
 	}
-	return checked(grants.Event{Type: s.Source, ID: s.ID, UID: s.UID, Items: lines(s.Items), DeliverAt: s.DeliverAt})
+	return checked(grants.Event{Type: s.Source, ID: s.ID, UID: s.UID, Items: lines(s.Items), DeliverAt: s.DeliverAt, ValidUntil: s.ValidUntil})
 }
 
-func checked(e grants.Event) (grants.Event, error) { return e, e.Validate() }
+func checked(e grants.Event) (grants.Event, error) {
+	// The worker would park such an event as ambiguous.
+	if end := e.ValidUntil; !end.IsZero() && (end.Unix() < 1 || end.UTC().Year() > 9999) {
+		return e, &grants.FieldError{Field: "valid_until", Problem: "is outside the years 1970 to 9999"}
+	}
+	return e, e.Validate()
+}
 
 func lines(items []Item) []grants.Line {
 	lines := make([]grants.Line, len(items))

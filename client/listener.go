@@ -67,9 +67,9 @@ func (c *Client) NewListener(name string, opts ListenerOptions) *Listener {
 	return l
 }
 
-// On declares the handler for one outcome (granted, refused, revoked or parked)
-// of one source, such as "purchase", or of [AnySource]. A refund's result has
-// the source of what it refunds. Call On before [Listener.Run].
+// On declares the handler for one outcome (granted, refused, revoked, partly_revoked,
+// reinstated or parked) of one source, such as "purchase", or of [AnySource]. The result
+// of a refund or a reversal has the source of its order. Call On before [Listener.Run].
 func (l *Listener) On(outcome grants.Outcome, source string, handler Handler) {
 	r := &route{Listener: l, consumerName: l.name + "_" + string(outcome), subject: l.client.namespace.ResultSubject(outcome, source), handler: handler}
 	var err error
@@ -78,10 +78,10 @@ func (l *Listener) On(outcome grants.Outcome, source string, handler Handler) {
 		err = grants.CheckName("source", source)
 	}
 	switch {
-	case !slices.Contains([]grants.Outcome{grants.Granted, grants.Refused, grants.Revoked, grants.Parked}, outcome):
-		err = fmt.Errorf("the outcome %q has no results; listen for granted, refused, revoked or parked", string(outcome))
-	case source == grants.TypeRefund:
-		err = errors.New(`a refund's result has the source of what it refunds; listen for "purchase"`)
+	case !outcome.Settles() && outcome != grants.Parked:
+		err = fmt.Errorf("the outcome %q has no results; listen for granted, refused, revoked, partly_revoked, reinstated or parked", string(outcome))
+	case grants.Amends(source):
+		err = errors.New(`the result of a refund or a reversal has the source of its order; listen for "purchase"`)
 	case handler == nil:
 		err = fmt.Errorf("the handler for %s is nil", r.subject)
 	case slices.ContainsFunc(l.routes, func(other *route) bool { return other.subject == r.subject }):

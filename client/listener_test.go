@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -316,11 +317,15 @@ func TestListenerMistakes(t *testing.T) {
 	require.ErrorContains(t, f.client().NewListener("shop", client.ListenerOptions{}).Run(t.Context()), "no handlers")
 	l := f.client().NewListener("my shop", client.ListenerOptions{})
 	l.On(grants.Duplicate, "purchase", got.handle)
-	l.On(grants.Revoked, "refund", got.handle)
+	l.On(grants.Revoked, "refund_reversal", got.handle)
 	l.On(grants.Granted, "purchase", nil)
 	l.On(grants.Granted, "purchase", got.handle)
+	l.On(grants.PartlyRevoked, "purchase", got.handle)
+	l.On(grants.Reinstated, "campaign", got.handle)
+	l.On(grants.Revoked, grants.TypeExchange, got.handle)
 	err := l.Run(t.Context())
-	for _, want := range []string{"listener name", `"duplicate" has no results`, "source of what it refunds", "is nil", "two handlers"} {
+	require.Len(t, strings.Split(err.Error(), "\n"), 5, "the last three are no mistakes")
+	for _, want := range []string{"listener name", `"duplicate" has no results`, "source of its order", "is nil", "two handlers"} {
 		require.ErrorContains(t, err, want)
 	}
 	f.conn.Close()

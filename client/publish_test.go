@@ -35,11 +35,16 @@ func TestEveryTypeArrivesAsItWasMeant(t *testing.T) {
 		client.LikeCount{MessageID: "m", AuthorUID: "7"},
 		client.Refund{OrderID: "A1"},
 		client.Refund{OrderID: "d1", UID: "7", Source: "checkin"},
+		client.Refund{OrderID: "A2", RefundID: "R1", Items: []client.Item{{SKU: "gems"}, {ID: 1, Quantity: 2}}},
+		client.Reversal{OrderID: "A2", RefundID: "R1"},
+		client.Purchase{OrderID: "A3", UID: "7", Items: []client.Item{{ID: 1}}, ValidUntil: time.Unix(2e9, 0)},
 		client.Campaign{Name: "new-year", UID: "7", Items: one, DeliverAt: at},
 		client.SourceEvent{Source: "checkin", ID: "d1", UID: "7", Items: one},
 	} {
 		require.NoError(t, c.Publish(t.Context(), event))
 	}
+	partial := grants.Decode("refund", []byte(`{"order_id":"A2","refund_id":"R1","items":[{"sku":"gems"},{"item_id":1,"quantity":2}]}`))
+	partial.Payload = nil
 	require.Equal(t, []grants.Event{
 		{Type: "purchase", ID: `A"1`, UID: "玩家", Items: []grants.Line{{ItemID: 1, Quantity: 1}, {ItemID: 2, Quantity: 5}, {SKU: "gems", Quantity: 1}}},
 		{Type: "registration", UID: "7", Name: "a\nda"},
@@ -48,6 +53,9 @@ func TestEveryTypeArrivesAsItWasMeant(t *testing.T) {
 		{Type: "like", ID: "m", UID: "7"},
 		{Type: "refund", ID: "A1"},
 		{Type: "refund", ID: "d1", UID: "7", Source: "checkin"},
+		partial,
+		{Type: "refund_reversal", ID: "A2", RefundID: "R1"},
+		{Type: "purchase", ID: "A3", UID: "7", Items: []grants.Line{{ItemID: 1, Quantity: 1}}, ValidUntil: time.Unix(2e9, 0).UTC()},
 		{Type: "campaign", Campaign: "new-year", UID: "7", Items: oneLine, DeliverAt: at.UTC()},
 		{Type: "checkin", ID: "d1", UID: "7", Items: oneLine},
 	}, f.events(stream))
@@ -58,15 +66,17 @@ func TestOneInvalidEventWithholdsItsBatch(t *testing.T) {
 	f := start(t, "")
 	stream, c := f.stream(jetstream.StreamConfig{}), f.client()
 	for want, event := range map[string]client.Event{
-		`uid is "null"`:        client.Registration{UID: "null"},
-		"order_id is missing":  client.Purchase{UID: "1", Items: []client.Item{{ID: 1}}},
-		"item_id is missing":   client.Purchase{OrderID: "A", UID: "1"},
-		"quantity is -1":       client.Purchase{OrderID: "A", UID: "1", Items: []client.Item{{ID: 1, Quantity: -1}}},
-		"is not UTF-8":         client.Registration{UID: "\xff"},
-		"liker_uid is missing": client.Like{MessageID: "m", AuthorUID: "1"},
-		`"refund" is built in`: client.SourceEvent{Source: "refund", ID: "A", UID: "1"},
-		`source "a.>" must be`: client.SourceEvent{Source: "a.>"},
-		"it is nil":            nil,
+		`uid is "null"`:          client.Registration{UID: "null"},
+		"order_id is missing":    client.Purchase{UID: "1", Items: []client.Item{{ID: 1}}},
+		"item_id is missing":     client.Purchase{OrderID: "A", UID: "1"},
+		"quantity is -1":         client.Purchase{OrderID: "A", UID: "1", Items: []client.Item{{ID: 1, Quantity: -1}}},
+		"is not UTF-8":           client.Registration{UID: "\xff"},
+		"liker_uid is missing":   client.Like{MessageID: "m", AuthorUID: "1"},
+		`valid_until is outside`: client.Purchase{OrderID: "A", UID: "1", Items: []client.Item{{ID: 1}}, ValidUntil: time.Unix(0, 0)},
+		`refund_id is "null"`:    client.Reversal{OrderID: "A", RefundID: "null"},
+		`"refund" is built in`:   client.SourceEvent{Source: "refund", ID: "A", UID: "1"},
+		`source "a.>" must be`:   client.SourceEvent{Source: "a.>"},
+		"it is nil":              nil,
 	} {
 		err := c.Publish(t.Context(), order(1), event)
 		require.ErrorIs(t, err, client.ErrInvalid)

@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/internal/wire"
 )
 
 // The window of unconfirmed messages, and how many types may have a message open.
@@ -34,8 +35,8 @@ type SenderOptions struct {
 // It does not validate them. Events count as sent only once [Sender.Flush] has
 // returned nil. After an error, every later call returns that error.
 //
-// Events of one type keep their order, and a refund stays behind whatever was
-// sent before it, unless a message has to be retried.
+// Events of one type keep their order, a refund stays behind any order that was sent
+// before it, and a reversal behind any refund, unless a message has to be retried.
 //
 // Only [Sender.Confirmed] may be called concurrently.
 type Sender struct {
@@ -102,7 +103,7 @@ func (s *Sender) Send(ctx context.Context, typ string, line []byte) error {
 // SendMessage sends a copy of data as one message, byte for byte. Once
 // confirmed, it counts as the given number of events.
 func (s *Sender) SendMessage(ctx context.Context, typ string, data []byte, events int) error {
-	if typ == grants.TypeRefund {
+	if grants.Amends(typ) {
 		s.sealAll(ctx)
 	}
 	if s.makeWay(ctx, typ) != nil {
@@ -137,7 +138,7 @@ func (s *Sender) makeWay(ctx context.Context, typ string) error {
 		s.err = fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
 	switch i := s.find(typ); {
-	case len(s.open) == openTypes, i >= 0 && typ == grants.TypeRefund:
+	case len(s.open) == openTypes, i >= 0 && grants.Amends(typ):
 		s.sealAll(ctx)
 	case i >= 0:
 		s.seal(ctx, i)
@@ -145,16 +146,10 @@ func (s *Sender) makeWay(ctx context.Context, typ string) error {
 	return s.err
 }
 
-// sealAll sends the open messages, refunds last.
+// sealAll sends the open messages, ending with refunds and then reversals.
 func (s *Sender) sealAll(ctx context.Context) {
-	for len(s.open) > 1 && s.err == nil {
-		if s.open[0].typ == grants.TypeRefund {
-			s.seal(ctx, 1)
-		} else {
-			s.seal(ctx, 0)
-		}
-	}
-	if len(s.open) == 1 {
+	slices.SortStableFunc(s.open, func(a, b pack) int { return wire.Rank(a.typ) - wire.Rank(b.typ) })
+	for len(s.open) > 0 && s.err == nil {
 		s.seal(ctx, 0)
 	}
 }

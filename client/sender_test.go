@@ -24,26 +24,34 @@ func TestSenderPacksInterleavedTypesAndKeepsRefundsBehind(t *testing.T) {
 	s := f.client().NewSender(client.Bulk, client.SenderOptions{Run: "run-1", Header: nats.Header{"Extra": {"x"}}})
 	random := rand.New(rand.NewPCG(3, 4))
 	var line []byte
-	bought := 0
+	// Each order has a purchase, and then perhaps refunds and a reversal of each.
+	bought, refunded := 0, 0
 	for range 12_000 {
 		typ := "refund"
-		if line = fmt.Appendf(line[:0], `{"order_id":"%d"}`, bought); bought == 0 || random.IntN(4) == 0 {
+		switch choice := random.IntN(8); {
+		case bought == 0 || choice == 0:
 			bought++
 			typ, line = "purchase", appendOrder(line[:0], bought)
+		case choice < 3 || refunded == 0:
+			refunded++
+			line = fmt.Appendf(line[:0], `{"order_id":"%d","refund_id":%d}`, bought, refunded)
+		default:
+			typ, line = "refund_reversal", fmt.Appendf(line[:0], `{"order_id":"%d","refund_id":%d}`, bought, refunded)
 		}
 		require.NoError(t, s.Send(t.Context(), typ, line))
 	}
 	require.NoError(t, s.Flush(t.Context()))
 	require.EqualValues(t, 12_000, s.Confirmed())
 
-	events, seen := f.events(stream), map[string]bool{}
+	events, orders, refunds := f.events(stream), map[string]bool{}, map[string]bool{}
 	require.Len(t, events, 12_000)
 	for _, e := range events {
-		require.Equal(t, e.Type == "refund", seen[e.ID], "%s of order %s", e.Type, e.ID)
-		seen[e.ID] = true
+		require.Equal(t, e.Amends(), orders[e.ID], "%s of order %s", e.Type, e.ID)
+		require.Equal(t, e.Type == "refund_reversal", refunds[e.RefundID], "%s %s", e.Type, e.RefundID)
+		orders[e.ID], refunds[e.RefundID] = true, e.Amends()
 	}
 	messages := f.messages(stream)
-	require.LessOrEqual(t, len(messages), 20)
+	require.LessOrEqual(t, len(messages), 30)
 	for _, m := range messages {
 		require.Equal(t, "run-1", m.Header.Get(client.RunHeader))
 		require.Equal(t, "x", m.Header.Get("Extra"))

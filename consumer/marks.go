@@ -104,10 +104,9 @@ func (c *Consumer) lookForMissing(ctx context.Context, stream jetstream.Stream, 
 		if msg.Sequence > acked {
 			break
 		}
-		for _, e := range grants.AppendMessage(nil, ns.TypeOf(msg.Subject), msg.Data) {
+		for _, e := range wire.AppendEvents(nil, ns.TypeOf(msg.Subject), msg.Data, msg.Header, msg.Time) {
 			// Waiting for an event that no replay can bring would never end.
 			if e.Traceable() && wire.Replayable(ns.TypeOf(msg.Subject), len(e.Payload), c.conn.MaxPayload()) {
-				e.ReceivedAt = msg.Time
 				events, sequences = append(events, e), append(sequences, msg.Sequence)
 			}
 		}

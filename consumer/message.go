@@ -11,6 +11,7 @@ import (
 
 	"github.com/grantworker/grantworker/client"
 	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/internal/wire"
 )
 
 // What a consumer can be told about a message. An empty reply is an ack.
@@ -66,13 +67,13 @@ func readAckSubject(subject string) (sequence uint64, storedAt time.Time, more b
 // appendEvents decodes the message.
 func (m *message) appendEvents(events []grants.Event, ns client.Namespace) []grants.Event {
 	start := len(events)
-	events = grants.AppendMessage(events, ns.TypeOf(m.Subject), m.Data)
+	events = wire.AppendEvents(events, ns.TypeOf(m.Subject), m.Data, m.Header, m.storedAt)
 	run := m.Header.Get(client.RunHeader)
 	if run != "" && grants.CheckName("", run) != nil {
 		run = ""
 	}
 	for i := start; i < len(events); i++ {
-		events[i].Run, events[i].ReceivedAt = run, m.storedAt
+		events[i].Run = run
 	}
 	m.unsettled.Store(int32(len(events) - start)) //nolint:gosec // At most 1,000.
 	return events

@@ -46,6 +46,9 @@ func newMetrics(registry prometheus.Registerer) *metrics {
 	for _, source := range catalog.BuiltInSources() {
 		m.events.WithLabelValues(source.Name, string(grants.Granted), "")
 	}
+	for _, outcome := range []grants.Outcome{grants.Revoked, grants.PartlyRevoked, grants.Reinstated} {
+		m.events.WithLabelValues(grants.TypePurchase, string(outcome), "")
+	}
 	m.failures.WithLabelValues(string(taskRelay))
 	return m
 }

@@ -89,7 +89,7 @@ func (s *site) upstreamsWork(t *testing.T) {
 		return client.Purchase{OrderID: id, UID: "1", Items: []client.Item{item}}
 	}
 	require.NoError(t, s.client(t, "shop").Publish(ctx, order("A1", client.Item{ID: 1}), order("A2", client.Item{ID: 1}),
-		order("A3", client.Item{ID: 11, Quantity: 3}), client.Refund{OrderID: "A2", UID: "1"}))
+		order("A3", client.Item{ID: 11, Quantity: 3}), client.Refund{OrderID: "A2", UID: "1"}, client.Reversal{OrderID: "A2"}))
 	require.NoError(t, s.client(t, "chat").Publish(ctx, client.LikeCount{MessageID: "M1", AuthorUID: "1", Count: 11}))
 	require.NoError(t, s.client(t, "signup").Publish(ctx, client.Registration{UID: "1", Name: "ada"}))
 	s.await(t, "select business_id from grantworker.receipts where uid = '1' order by 1", "1 A1 A2 A3 M1")
@@ -191,7 +191,7 @@ func (s *site) natsRefuses(t *testing.T) {
 	upstream := func(more ...string) [][]string { return [][]string{nobody, workers, operators, readers, more} }
 	for user, lists := range map[string][][]string{
 		"shop":     upstream("grants.live.like", "grants.live.registration"),
-		"chat":     upstream("grants.live.purchase", "grants.live.refund"),
+		"chat":     upstream("grants.live.purchase", "grants.live.refund_reversal"),
 		"signup":   upstream("grants.live.purchase", "grants.live.like"),
 		"payments": upstream("grants.live.purchase", "$JS.API.CONSUMER.MSG.NEXT.GRANT_RESULTS.other_granted"),
 		"auditor":  {nobody, workers, operators, {"$JS.API.CONSUMER.CREATE.GRANTS.mine"}},

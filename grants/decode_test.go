@@ -2,6 +2,7 @@ package grants_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -65,7 +66,12 @@ func TestMalformedEventsNameTheirCause(t *testing.T) {
 		{"purchase", order + `"sku":" a"}`, `sku " a" begins or ends with a space`},
 		{"registration", `{"uid":1,"deliver_at":"2027-02-06T00:00:00Z"}`, "is for events that name items"},
 		{"like", `{"message_id":1,"author_uid":1}`, "give liker_uid or like_count"},
-		{"refund", `{"order_id":"A","amount":5}`, "always covers the whole order"},
+		{"refund", `{"order_id":"A","quantity":5}`, "a refund that names no item"},
+		{"refund", `{"order_id":"A","refund_id":"R","items":[{"sku":"a","qty":0}]}`, "quantity is 0"},
+		{"refund", `{"order_id":"A","refund_id":{}}`, "refund_id is an object"},
+		{"refund_reversal", `{"refund_id":"R"}`, "order_id is missing"},
+		{"refund_reversal", `{"id":"A","source":"exchange"}`, "cannot be refunded"},
+		{"adjustment", `{"id":"A","uid":1,"item_id":1}`, "is built in"},
 		{"refund", `{"order_id":"A","source":"like"}`, "cannot be refunded"},
 		{"refund", `{"order_id":"A","id":"B","source":"checkin"}`, "differ"},
 		{"campaign", `{"campaign":"a:b","uid":1,"item_id":1}`, "campaign"},
@@ -92,6 +98,22 @@ func TestASKUStandsInPlaceOfAnItemID(t *testing.T) {
 		stored, err := grants.ParseLines(want.String())
 		require.NoError(t, err)
 		require.Equal(t, want, stored)
+	}
+}
+
+// The first two are the digests that the first release stored.
+func TestDigestsCoverNewFieldsOnlyWherePresent(t *testing.T) {
+	const order, refund = `{"type":"purchase","order_id":"A","uid":1,"item_id":1`, `{"type":"refund","order_id":"A"`
+	digest := func(text string) string { return fmt.Sprintf("%x", new(grants.Decode("", []byte(text+"}"))).Digest()) }
+	require.Equal(t, "d7317a4f7d8df5af039739bf61103c60", digest(order+`,"valid_until":""`))
+	require.Equal(t, "48a1841817ab75036bf1465c4720dca0", digest(refund+`,"refund_id":null`))
+	seen := map[string]bool{}
+	for _, text := range []string{
+		order, order + `,"valid_until":"2027-02-06T00:00:00Z"`, order + `,"valid_until":"2027-02-07T00:00:00Z"`,
+		refund, refund + `,"refund_id":1`, refund + `,"refund_id":2`, refund + `,"refund_id":1,"sku":"a"`, `{"type":"refund_reversal","order_id":"A"`,
+	} {
+		require.False(t, seen[digest(text)], text)
+		seen[digest(text)] = true
 	}
 }
 
@@ -143,11 +165,17 @@ func TestUnknownFieldsThatMakeADefaultAGuess(t *testing.T) {
 		order + `"item_id":1,"qty":2,"count":3,"expiresAt":1}`:             `field "expiresAt" may mean that the items expire`,
 		order + `"item_id":1,"amountPaid":1,"count":3,"ttl":1}`:            `fields "count", "ttl" may give`,
 		refund + `"voidedQuantity":1}`:                                     `"voidedQuantity" may mean that only part`,
+		refund + `"amount":5}`:                                             `"amount" may mean that only part`,
+		refund + `"sku":"a","voidedQuantity":2}`:                           `"voidedQuantity" may be the quantity`,
+		order + `"item_id":1,"valid_until":0}`:                             `valid_until is not a time`,
 		refund + `"line_items":[{}]}`:                                      `"line_items" may mean that only part`,
 
 		order + `"item_id":1,"quantity":1,"amount":500}`:                             "",
 		order + `"item_id":1,"AmountPaid":5,"count":null,"account":1,"country":1}`:   "",
 		order + `"items":[{"item_id":1,"qty":2,"amount":5},{"item_id":2}],"line":1}`: "",
+		refund + `"sku":"a","qty":2,"amount":5,"partial":true,"valid_until":0}`:      "",
+		order + `"item_id":1,"ttl":5,"valid_until":"2027-02-06T00:00:00Z"}`:          "",
+		`{"type":"refund_reversal","order_id":"A","items":7,"amount":5}`:             "",
 		refund + `"expires_at":1,"status":"done"}`:                                   "",
 		`{"type":"registration","uid":1,"login_count":1}`:                            "",
 	} {
@@ -182,24 +210,27 @@ func parseResultMessage(t *testing.T, m grants.ResultMessage) []grants.Result {
 func TestWrittenResultsParseAsResult(t *testing.T) {
 	at, b, lines := time.Date(2027, 1, 2, 3, 4, 5, 6000, time.UTC), grants.Boundary{Source: 3, BusinessID: `A"1`}, grants.Lines{{ItemID: 1, Quantity: 2}}
 	order, refund := grants.Event{Type: "purchase", ID: b.BusinessID}, grants.Event{Type: "refund", ID: b.BusinessID}
+	partial := grants.Event{Type: "refund", ID: b.BusinessID, RefundID: "R1"}
 	var got []grants.Result
-	for _, m := range grants.Results([]grants.Event{order, order, order, refund, order}, []grants.Verdict{
+	for _, m := range grants.Results([]grants.Event{order, order, order, refund, order, partial}, []grants.Verdict{
 		{Outcome: grants.Granted, Boundary: b, UID: "玩家", Items: lines},
 		{Outcome: grants.Duplicate, Boundary: b},
 		{Outcome: grants.Refused, Reason: grants.SoldOut, Boundary: b, UID: "7", Items: lines},
-		{Outcome: grants.Revoked, Boundary: b, UID: "7", Items: lines, Spent: []int64{3}},
+		{Outcome: grants.Revoked, Boundary: b, UID: "7", Items: lines, Spent: []int64{3}, Revision: 2},
 		{Outcome: grants.Parked, Reason: grants.Conflict, Detail: "it is\n\"taken\"", Boundary: b},
+		{Outcome: grants.PartlyRevoked, Boundary: b, Items: lines, Spent: []int64{0}, Revision: 3, Further: true},
 	}, at) {
 		got = append(got, parseResultMessage(t, m)...)
 	}
-	require.Len(t, got, 4)
+	require.Len(t, got, 5)
 	require.Regexp(t, `^3_A"1_parked_conflict_[0-9a-f]{32}$`, got[3].ID)
 	items := []grants.ResultItem{{ItemID: 1, Quantity: 2}}
 	want := []grants.Result{
 		{ID: `3_A"1_granted`, Outcome: grants.Granted, UID: "玩家", Items: items},
 		{ID: `3_A"1_refused`, Outcome: grants.Refused, Reason: grants.SoldOut, UID: "7", Items: items},
-		{ID: `3_A"1_revoked`, Outcome: grants.Revoked, UID: "7", Items: []grants.ResultItem{{ItemID: 1, Quantity: 2, Spent: 3}}},
+		{ID: `3_A"1_revoked`, Outcome: grants.Revoked, UID: "7", Revision: 2, Items: []grants.ResultItem{{ItemID: 1, Quantity: 2, Spent: 3}}},
 		{ID: got[3].ID, Outcome: grants.Parked, Reason: grants.Conflict, Detail: "it is\n\"taken\"", Items: []grants.ResultItem{}},
+		{ID: `3_A"1_partly_revoked_3`, Outcome: grants.PartlyRevoked, RefundID: "R1", Revision: 3, Items: items},
 	}
 	for i := range want {
 		want[i].Source, want[i].BusinessID, want[i].SettledAt = "purchase", b.BusinessID, at
@@ -217,6 +248,9 @@ func FuzzAppendMessage(f *testing.F) {
 	f.Add("purchase", "{\"order_id\":\"null\",\n\"uid\":1,\"items\":[{\"sku\":\"a:b\",\"itemCount\":2}],\"有效期\":1,\"deliver_at\":\"\"}")
 	f.Add("refund", `{"order_id":1,"items":[],"\u0070art":true}`)
 	f.Add("like", "[\n{}\n]")
+	f.Add("refund", `{"order_id":1,"refundId":7,"items":[{"sku":"a"},{"item_id":1,"qty":2}]}`)
+	f.Add("refund_reversal", "{\"source\":\"checkin\",\"id\":1,\"refund_id\":\"R\"}\n{\"order_id\":1,\"refund_id\":\"\xff\"}")
+	f.Add("campaign", `{"campaign":"a","uid":1,"item_id":1,"valid_until":"2027-02-06T00:00:00.1234567+08:00"}`)
 	f.Fuzz(func(t *testing.T, typ, data string) {
 		events := grants.AppendMessage(nil, typ, []byte(data))
 		require.True(t, len(events) >= 1 && len(events) <= grants.MaxMessageEvents)

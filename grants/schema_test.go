@@ -1,6 +1,7 @@
 package grants_test
 
 import (
+	"errors"
 	"maps"
 	"math/rand/v2"
 	"os"
@@ -31,7 +32,11 @@ func checkAgainst(t *testing.T, schema *jsonschema.Schema, event string) error {
 
 func requireSchemaAgrees(t *testing.T, schema *jsonschema.Schema, typ, event string) (sound bool) {
 	t.Helper()
-	_, flaw := grants.Parse(typ, []byte(event))
+	e, flaw := grants.Parse(typ, []byte(event))
+	// An unusable valid_until is no flaw, since a catalog may ignore the field, but a schema should find it.
+	if doubt := e.Ambiguity(nil); flaw == nil && strings.Contains(doubt, "valid_until") {
+		flaw = errors.New(doubt)
+	}
 	if err := checkAgainst(t, schema, event); (flaw == nil) != (err == nil) {
 		require.Failf(t, "the schema and the decoder disagree", "%s %s\ndecoder: %v\nschema: %v", typ, event, flaw, err)
 	}
@@ -41,7 +46,9 @@ func requireSchemaAgrees(t *testing.T, schema *jsonschema.Schema, typ, event str
 func TestDocumentedEventsAreSound(t *testing.T) {
 	page, err := os.ReadFile("../docs/events.md")
 	require.NoError(t, err)
-	events, schema := regexp.MustCompile(`(?m)^\{"type".*$`).FindAllString(string(page), -1), compileEventSchema(t, "")
+	refunds, err := os.ReadFile("../docs/refunds.md")
+	require.NoError(t, err)
+	events, schema := regexp.MustCompile(`(?m)^\{"type".*$`).FindAllString(string(page)+string(refunds), -1), compileEventSchema(t, "")
 	require.GreaterOrEqual(t, len(events), 8)
 	for _, event := range events {
 		require.True(t, requireSchemaAgrees(t, schema, "", event), event)
@@ -56,7 +63,10 @@ func TestSchemaRefusesWhatTheDecoderRefuses(t *testing.T) {
 		`{"type":"purchase","id":1,"uid":1,"item_id":1}`,
 		`{"type":"purchase","order_id":1,"uid":1,"item_id":1,"items":[{"item_id":1}]}`,
 		`{"type":"like","message_id":1,"author_uid":1}`,
-		`{"type":"refund","order_id":1,"amount":5}`,
+		`{"type":"refund","order_id":1,"quantity":5}`,
+		`{"type":"refund_reversal","order_id":1,"refund_id":"null"}`,
+		`{"type":"exchange","id":1,"uid":1,"item_id":1}`,
+		`{"type":"purchase","order_id":1,"uid":1,"item_id":1,"valid_until":"soon"}`,
 		`{"type":"refund","id":1,"source":"campaign"}`,
 	} {
 		require.False(t, requireSchemaAgrees(t, schema, "", event), event)
@@ -85,15 +95,16 @@ func fieldSpellings() map[string][]string {
 		`"null"`, `"Nil"`, `"NONE"`, `"NaN"`, `"nancy"`, `"undefined"`, `"[object Object]"`, `"00000000-0000-0000-0000-000000000000"`}
 	numbers := []string{`0`, `1`, `-1`, `2.0`, `2.5`, `"0"`, `"2"`, `"02.0"`, `"2.5"`, `"-2"`, `"x"`, `1000000`, `1000001`, `"1000000"`, `"1000001"`,
 		`9223372036854775807`, `9223372036854775808`, `"99999999999999999999"`}
-	names := []string{`"checkin"`, `"purchase"`, `"like"`, `"refund"`, `"campaign"`, `"registration"`, `"a.b"`, `"é"`, `2027`, quoted(64), quoted(65)}
+	names := []string{`"checkin"`, `"purchase"`, `"like"`, `"refund"`, `"refund_reversal"`, `"exchange"`, `"adjustment"`, `"campaign"`, `"registration"`, `"a.b"`, `"é"`, `2027`, quoted(64), quoted(65)}
+	times := []string{`"2027-02-06T00:00:00+08:00"`, `"2027-02-06t00:00:00.123z"`, `"2027-02-06T00:00:00"`, `"2027-02-30T00:00:00Z"`,
+		`"2027-02-06"`, `"2016-12-31T23:59:60Z"`, `1801872000`}
 	return map[string][]string{
 		"v": {`1`, `1.0`, `"1"`, `2`, `0`}, "type": names, "source": names, "campaign": names, "name": ids,
-		"id": ids, "order_id": ids, "uid": ids, "message_id": ids, "author_uid": ids, "liker_uid": ids, "sku": ids, "unknown": ids,
+		"id": ids, "order_id": ids, "refund_id": ids, "uid": ids, "message_id": ids, "author_uid": ids, "liker_uid": ids, "sku": ids, "unknown": ids,
 		"item_id": numbers, "quantity": numbers, "like_count": numbers, "amount": numbers,
 		"items": {lines(1), lines(100), lines(101), `[1]`, `[null]`, `[{}]`, `[{"item_id":0}]`, `[{"item_id":"1","quantity":null,"x":1}]`, `[{"item_id":1,"quantity":0}]`,
 			`[{"sku":"a","item_id":""}]`, `[{"sku":""}]`, `[{"sku":{},"item_id":1}]`},
-		"deliver_at": {`"2027-02-06T00:00:00+08:00"`, `"2027-02-06t00:00:00.123z"`, `"2027-02-06T00:00:00"`, `"2027-02-30T00:00:00Z"`,
-			`"2027-02-06"`, `"2016-12-31T23:59:60Z"`, `1801872000`},
+		"deliver_at": times, "valid_until": times,
 	}
 }
 
@@ -106,6 +117,8 @@ func TestSchemaAndDecoderAgreeOnGeneratedEvents(t *testing.T) {
 		{"registration", "registration", "uid"}, {"campaign", "campaign", "campaign uid item_id"},
 		{"like", "like", "message_id author_uid liker_uid"}, {"like", "like", "message_id author_uid like_count"},
 		{"refund", "refund", "order_id"}, {"refund", "refund", "source id"}, {"checkin", "declared", "id uid item_id"},
+		{"refund", "refund", "order_id refund_id items"}, {"refund", "refund", "order_id refund_id sku"},
+		{"refund_reversal", "refund_reversal", "order_id refund_id"},
 	} {
 		bySubject, sound := compileEventSchema(t, "#/$defs/"+base.definition), 0
 		const cases = 1000

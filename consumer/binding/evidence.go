@@ -11,6 +11,7 @@ import (
 	"github.com/grantworker/grantworker/client"
 	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/internal/backoff"
+	"github.com/grantworker/grantworker/internal/wire"
 )
 
 // samples is how many of each lane's acked messages are looked up in the database.
@@ -49,7 +50,7 @@ func sampleAcked(ctx context.Context, stream jetstream.Stream, ns client.Namespa
 			} else if err != nil {
 				return nil, false, NATSError{fmt.Errorf("read an acked message: %w", err)}
 			}
-			e := grants.AppendMessage(nil, ns.TypeOf(msg.Subject), msg.Data)[0]
+			e := wire.AppendEvents(nil, ns.TypeOf(msg.Subject), msg.Data, msg.Header, msg.Time)[0]
 			if last = msg.Sequence; last <= floor && e.Traceable() {
 				events = append(events, e)
 			}

@@ -67,6 +67,7 @@ func run(ctx context.Context, out io.Writer, url string, namespace client.Namesp
 	listener := c.NewListener("example-shop", client.ListenerOptions{})
 	listener.On(grants.Granted, grants.TypePurchase, s.granted)
 	listener.On(grants.Refused, grants.TypePurchase, s.refused)
+	listener.On(grants.Revoked, grants.TypePurchase, s.revoked)
 	listener.On(grants.Parked, grants.TypePurchase, s.parked)
 	return listener.Run(ctx)
 }
@@ -92,12 +93,17 @@ func (s *shop) refused(_ context.Context, r grants.Result) error {
 	return s.close(r, "paid back, "+string(r.Reason))
 }
 
+func (s *shop) revoked(_ context.Context, r grants.Result) error {
+	return s.close(r, "refunded before")
+}
+
 // A parked order may still be granted, so it is not paid back.
 func (s *shop) parked(_ context.Context, r grants.Result) error {
 	return s.close(r, "passed to support, because "+r.Detail)
 }
 
-// close acts once on an order, although its result may come more than once.
+// close acts once on an order. It goes by the order's id and not the result's, since
+// an order can have several results, and each may come more than once.
 func (s *shop) close(r grants.Result, how string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()

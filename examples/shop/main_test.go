@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/internal/rigs/fleettest"
 	"github.com/grantworker/grantworker/internal/rigs/servers/servertest"
 )
@@ -35,4 +36,17 @@ func TestLateBuyersArePaidBack(t *testing.T) {
 	}
 	require.Equal(t, 3, strings.Count(sell(3, 3), "paid back, sold_out"))
 	require.Contains(t, sell(999, 1), "the catalog has no item 999")
+}
+
+func TestNoOrderIsPaidBackTwice(t *testing.T) {
+	var out strings.Builder
+	s := &shop{out: &out, open: map[string]bool{"late": true, "reinstated": true, "refunded": true}, allClosed: func() {}}
+	require.NoError(t, s.granted(t.Context(), grants.Result{BusinessID: "reinstated", Revision: 2}))
+	require.NoError(t, s.revoked(t.Context(), grants.Result{BusinessID: "refunded", Revision: 2}))
+	for _, order := range []string{"late", "reinstated", "refunded"} {
+		for _, id := range []string{"_refused", "_refused", "_refused_3"} {
+			require.NoError(t, s.refused(t.Context(), grants.Result{ID: order + id, BusinessID: order, Reason: grants.SoldOut}))
+		}
+	}
+	require.Equal(t, 1, strings.Count(out.String(), "paid back"), out.String())
 }

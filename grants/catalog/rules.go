@@ -22,6 +22,8 @@ type Rules struct {
 	ClosedCampaigns map[string]bool
 	// AnyDismissed is whether a person has dismissed an event that has a business id.
 	AnyDismissed bool
+	// UpgradedAt is when the ledger took over from the first release, if that had settled anything.
+	UpgradedAt time.Time
 
 	// Zone is the catalog's time zone.
 	Zone *time.Location

@@ -86,9 +86,9 @@ func (rs Refunds) first(matches func(*Refund) bool) *Refund {
 	return nil
 }
 
-// find returns the upstream's refund with an id, which may be empty. One that has adopted
+// Find returns the upstream's refund with an id, which may be empty. One that has adopted
 // an id still counts as the refund without one, since it may have been sent that way.
-func (rs Refunds) find(id string) *Refund {
+func (rs Refunds) Find(id string) *Refund {
 	return rs.first(func(r *Refund) bool {
 		return r.Act != Revocation && (r.RefundID == id || id == "" && r.Act == UnnamedRefund)
 	})
@@ -100,7 +100,7 @@ func (rs Refunds) unnamed() *Refund {
 }
 
 // reachedBy returns the refund that a reversal with an id undoes, or nil.
-func (rs Refunds) reachedBy(id string) *Refund { return cmp.Or(rs.find(id), rs.unnamed()) }
+func (rs Refunds) reachedBy(id string) *Refund { return cmp.Or(rs.Find(id), rs.unnamed()) }
 
 // Ordered returns the lines that a partial refund may name.
 func (e *Entry) Ordered(rules *catalog.Rules) (lines grants.Lines) {

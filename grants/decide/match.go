@@ -2,6 +2,7 @@ package decide
 
 import (
 	"slices"
+	"time"
 
 	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/grants/catalog"
@@ -53,8 +54,9 @@ func (e *Entry) matchAmendment(rules *catalog.Rules, event *grants.Event) Match 
 		}
 		return Unsettled
 	}
-	r, items := refunds.find(event.RefundID), event.Items
-	if reached := refunds.reachedBy(event.RefundID); reached != nil && reached.Act == UnnamedRefund && event.FormerlyWhole() {
+	r, items := refunds.Find(event.RefundID), event.Items
+	former := e.formerDuplicate(rules, event)
+	if reached := refunds.reachedBy(event.RefundID); former || reached != nil && reached.Act == UnnamedRefund && event.FormerlyWhole() {
 		items = nil
 	}
 	switch {
@@ -68,6 +70,8 @@ func (e *Entry) matchAmendment(rules *catalog.Rules, event *grants.Event) Match 
 		return Unsettled
 	case r == nil && refunds.unnamed() != nil && e.part(rules, items) == nil:
 		return Unnamed
+	case former:
+		return Recorded
 	case r == nil:
 		return Unsettled
 	case !slices.Equal(e.part(rules, r.Items), e.part(rules, items)):
@@ -76,6 +80,14 @@ func (e *Entry) matchAmendment(rules *catalog.Rules, event *grants.Event) Match 
 		return Overruled
 	}
 	return Recorded
+}
+
+// formerDuplicate reports whether a refund is from before the upgrade, and its order was
+// refunded or revoked by then. The first release kept no record of it, and a replay must add none.
+func (e *Entry) formerDuplicate(rules *catalog.Rules, event *grants.Event) bool {
+	early := func(at time.Time) bool { return !at.IsZero() && at.Before(rules.UpgradedAt) }
+	return early(event.ReceivedAt) && (len(event.Items) == 0 || event.FormerlyWhole()) &&
+		slices.ContainsFunc(e.Lines, func(l *Line) bool { return l.Amendment != nil && early(l.At) })
 }
 
 // Resolve gives the lines of an event about this order their items. A SKU that the

@@ -70,7 +70,7 @@ func (d decider) parkIfUnfit(e *grants.Event, v *grants.Verdict, entry *Entry, p
 		park(v, grants.Malformed, fmt.Sprintf("refund_id is missing; a refund needs one unless it covers all of %s, which was for %s", subject(e), ordered.Words()))
 	case match == OtherItems:
 		park(v, grants.Conflict, fmt.Sprintf("refund %s of %s covered %s, but this event covers %s",
-			grants.Quote(e.RefundID), subject(e), partWords(entry.Refunds().find(e.RefundID).Items), partWords(part)))
+			grants.Quote(e.RefundID), subject(e), PartWords(entry.Refunds().Find(e.RefundID).Items), PartWords(part)))
 	case match == Overruled:
 		park(v, grants.Conflict, fmt.Sprintf("an operator reinstated %s after its refund, and this refund may be a copy of that one; "+
 			"give it a refund_id if it is new, or else discard it", subject(e)))
@@ -84,7 +84,8 @@ func (d decider) parkIfUnfit(e *grants.Event, v *grants.Verdict, entry *Entry, p
 
 func subject(e *grants.Event) string { return e.SourceName() + " " + grants.Quote(e.BusinessID()) }
 
-func partWords(part grants.Lines) string {
+// PartWords describes what a refund covers.
+func PartWords(part grants.Lines) string {
 	if part == nil {
 		return "the whole order"
 	}

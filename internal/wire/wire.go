@@ -67,3 +67,14 @@ func Fill(info *jetstream.StreamInfo) (fill float64) {
 func DropsUnread(stream jetstream.StreamConfig) bool {
 	return stream.MaxAge > 0 || stream.Discard == jetstream.DiscardOld && (stream.MaxBytes > 0 || stream.MaxMsgs > 0)
 }
+
+// Rank orders the types of one order's events: the order, its refunds, and their reversals.
+func Rank(typ string) int {
+	switch typ {
+	case grants.TypeRefund:
+		return 1
+	case grants.TypeReversal:
+		return 2
+	}
+	return 0
+}

@@ -33,9 +33,18 @@ declare
     replaced constant regclass[] := '{grantworker.receipts, grantworker.user_backpack, grantworker.spends, grantworker.requests}';
     owner text := (select min(pg_get_userbyid(relowner)) from pg_class where oid = any (replaced) and not pg_has_role(relowner, 'usage'));
     dependents text;
+    taken text;
 begin
     if owner is not null then
         raise sqlstate 'GW000' using message = 'only the owner of the tables may upgrade them; run `grantworker migrate` as ' || owner;
+    end if;
+    -- The latest catalog has every source that was ever declared.
+    select string_agg(source ->> 'name', ', ') into taken
+    from (select document from grantworker.catalogs order by version desc limit 1) latest, jsonb_path_query(document, '$.sources[*]') source
+    where lower(source ->> 'name') in ('refund_reversal', 'exchange', 'adjustment');
+    if taken is not null then
+        raise sqlstate 'GW000' using message = 'the catalog declares or has retired a source whose name is now built in (' || taken
+            || '); no command can rename a source, so follow "A source with a new built-in name" in CHANGELOG.md, and then upgrade';
     end if;
     select string_agg(distinct dependent, '; ' order by dependent) into dependents
     from pg_class t
@@ -332,6 +341,10 @@ begin
     execute handover;
 end $$;
 -- +goose StatementEnd
+
+-- The earlier release kept one refund of each order. This time tells its others from new ones.
+alter table grantworker.rules add upgraded_at timestamptz;
+update grantworker.rules set upgraded_at = clock_timestamp() where exists (select from grantworker.ledger);
 
 -- Every transaction of the earlier release reads this column by its old name. So a
 -- worker of that release that starts later fails before it can ack anything.

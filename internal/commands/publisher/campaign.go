@@ -18,9 +18,10 @@ import (
 type campaignCommand struct {
 	Name string `arg:"" help:"The campaign's name. Each user is granted once under it."`
 	input
-	Item     []int64 `required:"" sep:"none" placeholder:"ID" help:"The item to grant. May be repeated."`
-	Quantity []int64 `sep:"none" placeholder:"N" help:"How many each user gets: once for each --item, in their order. The default is the file's quantity column, or 1."`
-	At       string  `placeholder:"TIME" help:"When to grant it, such as 2027-02-06T00:00:00+08:00. The default is now."`
+	Item       []int64 `required:"" sep:"none" placeholder:"ID" help:"The item to grant. May be repeated."`
+	Quantity   []int64 `sep:"none" placeholder:"N" help:"How many each user gets: once for each --item, in their order. The default is the file's quantity column, or 1."`
+	At         string  `placeholder:"TIME" help:"When to grant it, such as 2027-02-06T00:00:00+08:00. The default is now."`
+	ValidUntil string  `placeholder:"TIME" help:"When the consumables that it gives end. The default is the catalog's."`
 	delivery
 }
 
@@ -83,6 +84,16 @@ func (c *campaignCommand) event() (grants.Event, error) {
 			return e, err
 		}
 	}
+	if c.ValidUntil != "" {
+		var err error
+		if e.ValidUntil, err = parseTime("--valid-until", c.ValidUntil, c.Options); err != nil {
+			return e, err
+		}
+		// A refusal would use the campaign's name up for every user.
+		if !e.ValidUntil.After(time.Now()) || !e.ValidUntil.After(e.DeliverAt) {
+			return e, cli.Usagef("--valid-until %s is not after the grant, so it would be refused; give a later time", e.ValidUntil.Format(time.RFC3339))
+		}
+	}
 	if err := e.Validate(); err != nil {
 		return e, cli.Usagef("%w", err)
 	}
@@ -118,6 +129,10 @@ func (c *campaignCommand) warn(ctx context.Context, j *job, e *grants.Event, own
 	if j.rules.ClosedCampaigns[c.Name] {
 		note("Warning: the campaign %s was revoked and is closed, so its events are refused; give a new name.", c.Name)
 		return
+	}
+	ending := func(line grants.Line) bool { return j.rules.IsConsumable(line.ItemID) }
+	if c.ValidUntil != "" && (e.End(j.rules.Ignored).IsZero() || !slices.ContainsFunc(j.rules.Expand(e.Items), ending)) {
+		note("Warning: --valid-until has no effect, since the campaign gives no consumable, or the catalog lists valid_until under ignore_fields.")
 	}
 	for _, line := range e.Items {
 		switch item := j.rules.Item(line.ItemID); {

@@ -3,6 +3,7 @@ package publisher
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync/atomic"
 
 	"github.com/grantworker/grantworker/grants"
@@ -23,7 +24,7 @@ const (
 	different kind = "different"
 	refused   kind = "refused"
 	refunded  kind = "refunded"
-	// These two have no receipt, and are as someone meant them to be.
+	// These two have no effect, and are as someone meant them to be.
 	scheduled kind = "scheduled"
 	dismissed kind = "dismissed"
 )
@@ -35,6 +36,7 @@ type finding struct {
 	Row        int    `json:"row"`
 	Type       string `json:"type"`
 	BusinessID string `json:"business_id"`
+	RefundID   string `json:"refund_id,omitempty"`
 	UID        string `json:"uid,omitempty"`
 	// Reason is why the event was refused, or is parked.
 	Reason grants.Reason `json:"reason,omitempty"`
@@ -44,6 +46,9 @@ type finding struct {
 
 func (f finding) String() string {
 	text := f.Type + " " + grants.Quote(f.BusinessID)
+	if f.RefundID != "" {
+		text += " with refund_id " + grants.Quote(f.RefundID)
+	}
 	if f.UID != "" && f.UID != f.BusinessID {
 		text += " for user " + grants.Quote(f.UID)
 	}
@@ -63,9 +68,12 @@ type comparison struct {
 	rules *catalog.Rules
 	// likes tells which were counted, since a like under the threshold has no receipt.
 	likes *store.Preview
-	// refunds are those that the export knows of.
-	refunds map[boundary]bool
+	// amendments are the refunds and reversals that the export knows of, by their order.
+	amendments map[boundary][]amendment
+	marked     markedOrders
 }
+
+type amendment struct{ typ, refundID string }
 
 // compare reports a finding for each of the set's events, in order.
 func compare(ctx context.Context, env *cli.Env, s *store.Store, set *eventfile.Set, found func(eventfile.Entry, finding)) error {
@@ -73,10 +81,14 @@ func compare(ctx context.Context, env *cli.Env, s *store.Store, set *eventfile.S
 	if err != nil {
 		return err
 	}
-	c := comparison{s, rules, s.NewPreview(0), map[boundary]bool{}}
+	c := comparison{store: s, rules: rules, likes: s.NewPreview(0), amendments: map[boundary][]amendment{}}
+	if c.marked, err = report.MarkedOrders(ctx, s); err != nil {
+		return err
+	}
 	for entry := range set.All() {
-		if entry.Type == grants.TypeRefund {
-			c.refunds[boundaryOf(new(entry.Event()))] = true
+		if grants.Amends(entry.Type) {
+			e := entry.Event()
+			c.amendments[boundaryOf(&e)] = append(c.amendments[boundaryOf(&e)], amendment{e.Type, e.RefundID})
 		}
 	}
 	var compared atomic.Int64
@@ -113,25 +125,63 @@ func (c *comparison) batch(ctx context.Context, events []grants.Event) ([]findin
 }
 
 func (c *comparison) judge(e *grants.Event, r *decide.Entry) finding {
-	f := finding{Kind: matching, Type: e.Type, BusinessID: e.BusinessID(), UID: e.UID}
-	switch match := r.Match(c.rules, e); {
+	f := finding{Kind: matching, Type: e.Type, BusinessID: e.BusinessID(), RefundID: e.RefundID, UID: e.UID}
+	switch match, twin := r.Match(c.rules, e), c.marked.twin(c.rules, e); {
+	case twin != "":
+		f.Kind, f.Detail = different, twin
 	case match == decide.OtherUser:
 		f.Kind, f.Detail = different, "the receipt is for user "+grants.Quote(r.UID)
-	case match == decide.OtherItems:
-		f.Kind, f.Detail = different, fmt.Sprintf("the file has %s, and the receipt %s", grants.Sum(e.Items).Words(), r.Asked.Words())
 	case match == decide.Unsettled:
-		if f.Kind = missing; r != nil && r.AwaitsOrder() {
+		if f.Kind = missing; r != nil && r.AwaitsOrder() && !e.Amends() {
 			f.Detail = "only its refund has come"
 		}
 	case e.Type == grants.TypeRefund:
-	case r.Refunded():
-		if !c.refunds[boundaryOf(e)] {
-			f.Kind = refunded
-		}
-	case r.Outcome() == grants.Refused:
-		f.Kind, f.Reason = refused, r.Reason
+		f.Kind, f.Detail = c.judgeRefund(e, r.Refunds().Find(e.RefundID), match)
+	case e.Type == grants.TypeReversal:
+	case match == decide.OtherItems:
+		f.Kind, f.Detail = different, fmt.Sprintf("the file has %s, and the receipt %s", grants.Sum(e.Items).Words(), r.Asked.Words())
+	default:
+		c.judgeOrder(e, r, &f)
 	}
 	return f
+}
+
+// judgeRefund is for a refund that has been settled. Its record is nil if it is yet to adopt its id.
+func (c *comparison) judgeRefund(e *grants.Event, r *decide.Refund, match decide.Match) (_ kind, detail string) {
+	switch {
+	case r == nil:
+	case match == decide.OtherItems:
+		return different, fmt.Sprintf("the file has %s, and the receipt %s", decide.PartWords(e.Items), decide.PartWords(r.Items))
+	case !r.ReinstatedAt.IsZero():
+		return dismissed, "an operator has reinstated the order"
+	case r.Reversed && !c.knows(e, grants.TypeReversal, r):
+		return different, "it was reversed, and the file has no such reversal"
+	}
+	return matching, ""
+}
+
+// judgeOrder is for an order that has been settled with the same user and items.
+func (c *comparison) judgeOrder(e *grants.Event, r *decide.Entry, f *finding) {
+	if r.Outcome() == grants.Refused && !r.Refunded() {
+		f.Kind, f.Reason = refused, r.Reason
+		return
+	}
+	for _, refund := range r.Refunds() {
+		if refund.Stands() && !c.knows(e, grants.TypeRefund, refund) {
+			if f.Kind = refunded; refund.RefundID != "" {
+				f.Detail = fmt.Sprintf("refund %s covers %s", grants.Quote(refund.RefundID), decide.PartWords(refund.Items))
+			}
+			return
+		}
+	}
+}
+
+// knows reports whether the export has a refund of the event's order, or its reversal. Any
+// id will do for a revocation, and for a refund from before refunds had ids.
+func (c *comparison) knows(e *grants.Event, typ string, r *decide.Refund) bool {
+	return slices.ContainsFunc(c.amendments[boundaryOf(e)], func(a amendment) bool {
+		return a.typ == typ && (a.refundID == r.RefundID || r.Act != decide.UpstreamRefund)
+	})
 }
 
 // pick returns the events whose findings pass a test, and those findings.

@@ -1,18 +1,20 @@
 package publisher
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
 
 	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/internal/wire"
 )
 
-// copier packs a replay. It makes the messages itself, because each needs a
-// header that matches its events.
+// copier packs a replay. It makes the messages itself, because each needs
+// headers that match its events.
 type copier struct {
 	courier *courier
-	// limit bounds a message's data and origins together.
+	// limit bounds a message's data and headers together.
 	limit int
 	held  []item
 	bytes int
@@ -35,18 +37,12 @@ func (c *copier) flush(ctx context.Context) error {
 	return c.courier.flush(ctx)
 }
 
-// release sends what is held, type by type, refunds last.
+// release sends what is held, type by type, ending with refunds and then reversals.
 func (c *copier) release(ctx context.Context) error {
-	rank := func(it item) string {
-		if it.typ == grants.TypeRefund {
-			return "~"
-		}
-		return it.typ
-	}
-	slices.SortStableFunc(c.held, func(a, b item) int { return strings.Compare(rank(a), rank(b)) })
+	slices.SortStableFunc(c.held, func(a, b item) int { return cmp.Or(wire.Rank(a.typ)-wire.Rank(b.typ), strings.Compare(a.typ, b.typ)) })
 	for rest := c.held; len(rest) > 0; {
 		n := c.fill(rest)
-		if err := c.courier.send(ctx, rest[0].typ, formatOrigins(rest[:n]), c.data, n); err != nil {
+		if err := c.courier.send(ctx, rest[:n], c.data); err != nil {
 			return err
 		}
 		rest = rest[n:]
@@ -57,12 +53,12 @@ func (c *copier) release(ctx context.Context) error {
 
 // fill puts as many of the first items in c.data as can share a message.
 func (c *copier) fill(items []item) (n int) {
-	const originBytes = 26
+	const headerBytes = 26 + 17 // for an origin and a time
 	first := items[0]
 	c.data = append(c.data[:0], first.json...)
 	for n = 1; n < min(len(items), grants.MaxMessageEvents) && !first.alone; n++ {
 		it := items[n]
-		if it.alone || it.typ != first.typ || it.origin.stream != first.origin.stream || len(c.data)+len(it.json)+n*originBytes > c.limit {
+		if it.alone || it.typ != first.typ || it.origin.stream != first.origin.stream || len(c.data)+len(it.json)+n*headerBytes > c.limit {
 			break
 		}
 		c.data = append(append(c.data, '\n'), it.json...)

@@ -29,16 +29,23 @@ type courier struct {
 	direct bool
 }
 
-func (c *courier) send(ctx context.Context, typ, origins string, data []byte, events int) error {
+// send takes one message, whose data holds the items.
+func (c *courier) send(ctx context.Context, items []item, data []byte) error {
+	typ, events, times := items[0].typ, len(items), make([]time.Time, len(items))
+	for i := range items {
+		times[i] = items[i].received
+	}
+	received := wire.FormatReceived(times)
 	if !c.direct {
-		c.sender.SetHeader(originHeader, origins)
+		c.sender.SetHeader(originHeader, formatOrigins(items))
+		c.sender.SetHeader(wire.ReceivedHeader, received)
 		// A sender stops for want of room only after all that it sent before is confirmed.
 		if err := c.sender.SendMessage(ctx, typ, data, events); !errors.Is(err, client.ErrBulkLimit) {
 			return err
 		}
 		c.goDirect()
 	}
-	msg := &nats.Msg{Subject: c.job.config.Namespace.ReplaySubject(typ), Data: data, Header: nats.Header{}}
+	msg := &nats.Msg{Subject: c.job.config.Namespace.ReplaySubject(typ), Data: data, Header: nats.Header{wire.ReceivedHeader: {received}}}
 	if run := c.job.report.Run; run != "" {
 		msg.Header.Set(client.RunHeader, run)
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/grantworker/grantworker/grants/catalog"
 	"github.com/grantworker/grantworker/internal/commands/cli"
 	"github.com/grantworker/grantworker/internal/config"
+	"github.com/grantworker/grantworker/internal/wire"
 	"github.com/grantworker/grantworker/store"
 	"github.com/grantworker/grantworker/store/report"
 )
@@ -36,8 +37,14 @@ type item struct {
 	typ  string
 	json []byte
 	// These are for a replay.
-	origin origin
-	alone  bool
+	origin   origin
+	received time.Time
+	alone    bool
+}
+
+// appendEvents decodes the item as a worker would.
+func (it item) appendEvents(events []grants.Event) []grants.Event {
+	return wire.AppendEvents(events, it.typ, it.json, nil, it.received)
 }
 
 // feed gives events to emit, in order, until that fails.
@@ -154,7 +161,8 @@ func (j *job) sendAndWait(ctx context.Context, pack func(*client.Sender) packer,
 	noteFirst := func(emit func(item) error) error {
 		return events(func(it item) error {
 			if first == nil {
-				first = grants.AppendMessage(nil, it.typ, bytes.Clone(it.json))[:1]
+				it.json = bytes.Clone(it.json)
+				first = it.appendEvents(nil)[:1]
 			}
 			return emit(it)
 		})

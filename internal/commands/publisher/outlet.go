@@ -6,11 +6,12 @@ import (
 
 	"github.com/grantworker/grantworker/client"
 	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/internal/wire"
 	"github.com/grantworker/grantworker/store/ratelimit"
 )
 
-// packer puts events into messages. It keeps the order of each type, and keeps a
-// refund behind what came before it.
+// packer puts events into messages. It keeps the order of each type, and never lets
+// an event overtake one of a lower [wire.Rank].
 type packer interface {
 	add(context.Context, item) error
 	// flush returns once the stream has confirmed everything.
@@ -22,11 +23,11 @@ type plainPacker struct{ *client.Sender }
 func (p plainPacker) add(ctx context.Context, it item) error { return p.Send(ctx, it.typ, it.json) }
 func (p plainPacker) flush(ctx context.Context) error        { return p.Flush(ctx) }
 
-// outlet paces a packer, and keeps an order from overtaking its own refund.
+// outlet paces a packer, and keeps each order's events in their order.
 type outlet struct {
 	packer
-	// refunds may still be waiting for their message to fill.
-	refunds map[boundary]bool
+	// amended has the ranks of refunds and reversals that may still be waiting for their message to fill.
+	amended map[boundary]int
 
 	limiter *ratelimit.Limiter
 	// step is what may leave at once: a twentieth of a second's events.
@@ -45,7 +46,7 @@ func (j *job) send(ctx context.Context, pack func(*client.Sender) packer, events
 		return err
 	}
 	sender := c.NewSender(j.lane, client.SenderOptions{Run: j.report.Run})
-	o := outlet{packer: plainPacker{sender}, refunds: map[boundary]bool{}}
+	o := outlet{packer: plainPacker{sender}, amended: map[boundary]int{}}
 	if pack != nil {
 		o.packer = pack(sender)
 	}
@@ -74,22 +75,22 @@ func (o *outlet) add(ctx context.Context, it item) error {
 		o.permits = o.step.Permits
 	}
 	o.permits--
-	if isRefund := it.typ == grants.TypeRefund; isRefund || len(o.refunds) > 0 {
+	if rank := wire.Rank(it.typ); rank > 0 || len(o.amended) > 0 {
 		const remembered = 20_000
 		e := grants.Decode(it.typ, it.json)
-		if !isRefund && o.refunds[boundaryOf(&e)] || len(o.refunds) == remembered {
+		if rank < o.amended[boundaryOf(&e)] || len(o.amended) == remembered {
 			if err := o.flush(ctx); err != nil {
 				return err
 			}
 		}
-		if isRefund {
-			o.refunds[boundaryOf(&e)] = true
+		if rank > 0 {
+			o.amended[boundaryOf(&e)] = rank
 		}
 	}
 	return o.packer.add(ctx, it)
 }
 
 func (o *outlet) flush(ctx context.Context) error {
-	clear(o.refunds)
+	clear(o.amended)
 	return o.packer.flush(ctx)
 }

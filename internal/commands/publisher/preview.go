@@ -66,7 +66,7 @@ func inBatches(outer context.Context, events feed, use func(context.Context, []g
 			}
 		}
 		err := events(func(it item) error {
-			if batch = grants.AppendMessage(batch, it.typ, it.json); len(batch) < batchEvents {
+			if batch = it.appendEvents(batch); len(batch) < batchEvents {
 				return nil
 			}
 			return hand()

@@ -24,7 +24,7 @@ type replayCommand struct {
 	ToSeq    uint64   `placeholder:"N" help:"Up to and including this stream sequence."`
 	Type     []string `placeholder:"TYPE" help:"Only events of these types."`
 	UID      []string `placeholder:"ID" sep:"none" aliases:"user" help:"Only events for this user. May be repeated."`
-	Order    []string `placeholder:"ID" sep:"none" help:"Only this order's purchase and refund, or a declared source's event with this id. May be repeated."`
+	Order    []string `placeholder:"ID" sep:"none" help:"Only this order with its refunds and reversals, or a declared source's event with this id. May be repeated."`
 	delivery
 }
 
@@ -89,12 +89,12 @@ func (c *replayCommand) Run(ctx context.Context, env *cli.Env) error {
 	return j.deliver(ctx, pack, func(emit func(item) error) error {
 		choice := choice{
 			replayCommand: c, job: j, lineage: newLineage(stream, j.config.Namespace), emit: emit,
-			theirs: map[boundary]bool{}, unclaimed: map[boundary]item{},
+			theirs: map[boundary]bool{}, unclaimed: map[boundary][]item{},
 		}
 		defer release()
-		return part.read(ctx, stream, j.conn.MaxPayload(), func(ctx context.Context, msg jetstream.Msg, sequence uint64) error {
-			unread.from.Store(sequence)
-			return choice.consider(ctx, msg, sequence)
+		return part.read(ctx, stream, j.conn.MaxPayload(), func(ctx context.Context, msg jetstream.Msg, meta *jetstream.MsgMetadata) error {
+			unread.from.Store(meta.Sequence.Stream)
+			return choice.consider(ctx, msg, meta)
 		})
 	})
 }

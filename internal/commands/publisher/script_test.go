@@ -42,6 +42,7 @@ var stageCommands = map[string]func(s *stage, args []string) []string{
 	"stop-worker":  func(s *stage, _ []string) []string { s.replica.Stop(); return nil },
 	"drained":      func(s *stage, _ []string) []string { s.AwaitAcked(); return nil },
 	"sql":          func(s *stage, args []string) []string { return s.Rows(args[0]) },
+	"await-sql":    func(s *stage, args []string) []string { s.AwaitRows(args[0], args[1:]...); return nil },
 	"alter": func(s *stage, args []string) []string {
 		_, err := s.DB.Exec(s.t.Context(), args[0])
 		require.NoError(s.t, err)

@@ -28,6 +28,9 @@ func (c *sendCommand) Run(ctx context.Context, env *cli.Env) error {
 	if err := j.connect(ctx); err != nil {
 		return err
 	}
+	if err := j.checkMarked(ctx, set); err != nil {
+		return err
+	}
 	return j.deliverFile(ctx, &c.input, set)
 }
 

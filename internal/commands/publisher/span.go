@@ -21,7 +21,7 @@ type span struct {
 
 // read calls each for the span's messages in order, through a consumer of its
 // own that it removes again.
-func (s span) read(ctx context.Context, stream jetstream.Stream, maxPayload int64, each func(context.Context, jetstream.Msg, uint64) error) error {
+func (s span) read(ctx context.Context, stream jetstream.Stream, maxPayload int64, each func(context.Context, jetstream.Msg, *jetstream.MsgMetadata) error) error {
 	if max(s.first, 1) > s.last {
 		return nil
 	}
@@ -75,7 +75,7 @@ func (s span) read(ctx context.Context, stream jetstream.Stream, maxPayload int6
 			return nil
 		}
 		if !meta.Timestamp.Before(s.since) {
-			if err := each(ctx, msg, meta.Sequence.Stream); err != nil {
+			if err := each(ctx, msg, meta); err != nil {
 				return err
 			}
 		}

@@ -17,6 +17,8 @@ type doubts struct {
 	watched []*unread
 	// columns is what the header alone calls into doubt.
 	columns error
+	// quantityMapped is whether a flag has said which column is the quantity.
+	quantityMapped bool
 	// names holds what is known about the members of JSON that were met so far.
 	names map[string]*unread
 	// objects counts the orders in JSON, since one that lacks a member is not seen by its watcher.
@@ -52,8 +54,12 @@ func (u *unread) see(e *grants.Event, value string) {
 	}
 	// A refund is expected to speak of refunds, so only its status can tell against it.
 	values, topics := &u.orders, u.topics&telling.Standing
-	if e.Type == grants.TypeRefund {
-		if values, topics = &u.refunds, u.topics&telling.Status; value != "" && u.topics&(telling.Quantity|telling.Part) != 0 {
+	if e.Amends() {
+		switch values, topics = &u.refunds, u.topics&telling.Status; {
+		case value == "" || e.Type == grants.TypeReversal:
+		case len(e.Items) > 0: // The column that is read may be the quantity that was ordered.
+			u.doubted |= u.topics & telling.Quantity
+		case u.topics&(telling.Quantity|telling.Part) != 0:
 			u.doubted |= telling.Part
 		}
 	} else if !e.NamesItems() {
@@ -90,10 +96,15 @@ func (d *doubts) stop(s *Set) error {
 		say := func(format string, args ...any) {
 			stops = append(stops, fmt.Errorf("%s: the %s %s %s", s.Name, what, grants.Quote(u.name), fmt.Sprintf(format, args...)))
 		}
+		if d.quantityMapped {
+			u.doubted &^= telling.Quantity
+		}
 		ignore := "--ignore " + table.Word(u.name)
 		switch {
 		case u.doubted&telling.Part != 0:
-			say("may say that a refund is for part of its order; give %s if each is for the whole", ignore)
+			say("may say that a refund is for part of its order; give %s if each is for the whole, or else --map the columns of item_id or sku, quantity and refund_id", ignore)
+		case u.doubted&telling.Quantity != 0:
+			say("may say how many units a refund covers; give --map %s if it does, or %s if it does not", table.Word("quantity="+u.name), ignore)
 		case statusDoubted && u.doubted != telling.Status, d.columns != nil && u.topics&telling.Quantity != 0:
 		case u.doubted != 0 && u.orders.counts != nil:
 			say("may say whether an order stands. It has %s. Give %s with the values to take, or %s to take them all", &u.orders, u.where(&u.orders), ignore)

@@ -236,6 +236,7 @@ func FuzzRead(f *testing.F) {
 	f.Add(first+"\n{\n"+second, false)
 	f.Add("["+first+`,{"order_id":1,"uid":1,"item_id":1,"deliver_at":"2027/2/6 1:00"}]`, false)
 	f.Add("1\n2\n1\n", false)
+	f.Add("type,"+refundHeader+"purchase,A,,1,1,,2\nrefund,A,R,,1,,1\nrefund,A,R,,,a,\nrefund,A,,,,,\nrefund,A,,,2,,\nrefund_reversal,A,R,,,,\n", false)
 	f.Add("uid,qty\n---\n1,2\n1,3\nTotal,5", false)
 	f.Add("order_id,uid,sku,status\nA,,b,\nA,1,a,paid\nB,2,a,void\nB,,c,\nA,1,a,void\n总额,总数\n1,2", true)
 	f.Add(`{"order_id":1,"uid":1,"items":[{"sku":"a","count":2}],"status":"paid","pay":{"test":false}}`+"\n"+strconv.Quote(second), true)
@@ -249,6 +250,9 @@ func FuzzRead(f *testing.F) {
 		opts := purchases
 		if filtered {
 			opts = where(t, "status=paid")
+		}
+		if strings.HasPrefix(content, "type,") {
+			opts.Type = ""
 		}
 		s, err := readEvents(t, content, opts)
 		if err != nil {

@@ -48,11 +48,11 @@ type verdict struct{ filled, failed conditions }
 // lineText is a line of an order as it was written.
 type lineText struct{ item, sku, quantity string }
 
-// mark is what a filter keeps of a row. Order and line are hashes, and a row that
-// names no item has the line 0.
+// mark is what a filter keeps of a row. Order, line and refund are hashes, and the
+// last two are 0 for a row that names no item, or no refund_id.
 type mark struct {
-	order, line uint64
-	row         int32
+	order, line, refund uint64
+	row                 int32
 	verdict
 }
 
@@ -118,6 +118,9 @@ func (s *Set) choose(row int, e *grants.Event, v verdict, line lineText) bool {
 		if line != (lineText{}) {
 			m.line = maphash.Comparable(s.seed, line)
 		}
+		if e.RefundID != "" {
+			m.refund = maphash.Comparable(s.seed, e.RefundID)
+		}
 		s.filter.marks = append(s.filter.marks, m)
 	}
 	// A row that has lost its order's id is a fault, and no filter must hide that.
@@ -142,12 +145,17 @@ func (f *filter) judge(rows []mark) (take, split bool) {
 	if take = met|f.takeEmpty&^failed == f.all(); !take || failed == 0 {
 		return take, false
 	}
-	taken := map[uint64]bool{0: true}
+	lines, refunds := map[[2]uint64]bool{}, map[uint64]bool{0: true}
 	for _, m := range rows {
-		taken[m.line] = taken[m.line] || m.failed == 0
+		if m.failed == 0 {
+			lines[[2]uint64{m.refund, m.line}], refunds[m.refund] = true, true
+		}
 	}
-	// A row that only repeats a line, as the record of a failed try or a refund does, splits nothing.
-	return true, slices.ContainsFunc(rows, func(m mark) bool { return m.failed != 0 && (!taken[m.line] || m.failed&empty != 0) })
+	// A row that only repeats a line, as the record of a failed try or a refund does, splits
+	// nothing. Nor does a refund with an id of its own that is left out whole.
+	return true, slices.ContainsFunc(rows, func(m mark) bool {
+		return m.failed != 0 && (m.line != 0 && refunds[m.refund] && !lines[[2]uint64{m.refund, m.line}] || m.failed&empty != 0)
+	})
 }
 
 // applyFilter settles the rows that had to wait for the rest of their orders.

@@ -152,7 +152,14 @@ func (s *Set) addJSON(f *table.File, number int, text []byte) error {
 	}
 	e, err := grants.Parse(s.opts.Type, text)
 	if fault, ok := errors.AsType[*grants.FieldError](err); ok && fault.Field == "deliver_at" {
-		e, err = grants.Parse(s.opts.Type, respellTime(text, f.Clock()))
+		text = respellTime(text, "deliver_at", f.Clock())
+		e, err = grants.Parse(s.opts.Type, text)
+	}
+	if err == nil && e.ValidUntil.IsZero() && e.Ambiguity(nil) != "" {
+		// An event that stays ambiguous is known by its bytes, so it keeps them.
+		if again := grants.Decode(s.opts.Type, respellTime(text, "valid_until", f.Clock())); !again.ValidUntil.IsZero() {
+			e = again
+		}
 	}
 	if err != nil {
 		err = advise(&e, err)
@@ -162,7 +169,7 @@ func (s *Set) addJSON(f *table.File, number int, text []byte) error {
 			err = inside
 		}
 	} else {
-		err = cmp.Or(table.CheckIntact("the id", e.ID), table.CheckIntact("the user", e.UID), table.CheckIntact("liker_uid", e.LikerUID))
+		err = cmp.Or(table.CheckIntact("the id", e.ID), table.CheckIntact("refund_id", e.RefundID), table.CheckIntact("the user", e.UID), table.CheckIntact("liker_uid", e.LikerUID))
 	}
 	if !s.chooseJSON(f, number, &e, event) {
 		return nil
@@ -174,10 +181,10 @@ func (s *Set) addJSON(f *table.File, number int, text []byte) error {
 	return s.add(number, &e, err)
 }
 
-// respellTime rewrites an object's deliver_at as RFC 3339, if a table could hold it.
-func respellTime(object []byte, clock table.Clock) []byte {
+// respellTime rewrites an object's field as RFC 3339, if a table could hold it.
+func respellTime(object []byte, field string, clock table.Clock) []byte {
 	return rewrite(object, 0, func(name string, value jsontext.Value, depth int) jsontext.Value {
-		if depth > 0 || grants.FieldName(name) != "deliver_at" {
+		if depth > 0 || grants.FieldName(name) != field {
 			return value
 		}
 		if at, err := clock.Parse(textOf(value)); err == nil {

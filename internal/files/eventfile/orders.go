@@ -8,13 +8,13 @@ import (
 	"github.com/grantworker/grantworker/grants"
 )
 
-// part is one row of an order.
+// part is one row of an order or a refund.
 type part struct {
 	*record
 	event grants.Event
 }
 
-// mergeOrders makes one event of each order's rows, in the place of the first.
+// mergeOrders makes one event of each order's rows, and of each refund's, in the place of the first.
 func (s *Set) mergeOrders() {
 	type place struct {
 		order uint64
@@ -22,7 +22,7 @@ func (s *Set) mergeOrders() {
 	}
 	places := make([]place, 0, len(s.records))
 	for i, r := range s.records {
-		if r.inOrder && s.types[r.typ] != grants.TypeRefund {
+		if r.inOrder && s.types[r.typ] != grants.TypeReversal {
 			places = append(places, place{r.boundary, i})
 		}
 	}
@@ -42,6 +42,7 @@ func (s *Set) mergeOrders() {
 			r := &s.records[places[i].index]
 			parts = append(parts, part{r, s.entry(r).Event()})
 		}
+		s.checkRefundIDs(parts)
 		for len(parts) > 0 {
 			parts = s.mergeFirst(parts)
 		}
@@ -49,22 +50,34 @@ func (s *Set) mergeOrders() {
 	}
 }
 
-// mergeFirst merges the first part's order, and returns the parts that merely
-// share its hash.
+// checkRefundIDs rejects a row that may continue a refund whose id only another row gives.
+func (s *Set) checkRefundIDs(parts []part) {
+	named := slices.IndexFunc(parts, func(p part) bool { return p.event.RefundID != "" })
+	for _, p := range parts {
+		if o, _ := orderOf(&p.event); named >= 0 && p.event.Amends() && p.event.RefundID == "" && len(p.event.Items) > 0 {
+			s.reject(p.record, o, "refund_id is missing, but row %d gives one for %s; give it in each row", parts[named].row, o)
+		}
+	}
+}
+
+// mergeFirst merges the first part's order or refund, and returns the other parts.
 func (s *Set) mergeFirst(parts []part) (others []part) {
 	first := parts[0]
 	o, _ := orderOf(&first.event)
 	var same []part
 	others = parts[:0]
 	for _, p := range parts {
-		if other, _ := orderOf(&p.event); other == o {
+		if other, _ := orderOf(&p.event); other == o && p.event.Type == first.event.Type && p.event.RefundID == first.event.RefundID {
 			same = append(same, p)
 		} else {
 			others = append(others, p)
 		}
 	}
+	if s.wholeRefund(o, same) {
+		return others
+	}
 	// Shops' exports give the fields of the order itself in only one of its rows.
-	user := same[max(slices.IndexFunc(same, func(p part) bool { return !p.lacksUID }), 0)]
+	user := same[max(slices.IndexFunc(same, func(p part) bool { return p.event.UID != "" }), 0)]
 	timed := same[max(slices.IndexFunc(same, func(p part) bool { return !p.event.DeliverAt.IsZero() }), 0)]
 	if user.lacksUID && s.spoiled[o] != 0 {
 		return others // The faulty row may be the one with the user.
@@ -75,15 +88,18 @@ func (s *Set) mergeFirst(parts []part) (others []part) {
 	for _, p := range same {
 		line := p.event.Items[0]
 		switch twin := seen[line]; {
+		case p.dropped:
 		case user.lacksUID:
 			s.reject(p.record, o, "uid is missing, and no row of %s gives it", o)
-		case !p.lacksUID && p.event.UID != whole.UID:
+		case p.event.UID != "" && p.event.UID != whole.UID:
 			s.reject(p.record, o, "uid is %s, but row %d gives %s for %s; an order has one user",
 				grants.Quote(p.event.UID), user.row, grants.Quote(whole.UID), o)
 		case !p.event.DeliverAt.IsZero() && !p.event.DeliverAt.Equal(whole.DeliverAt):
 			s.reject(p.record, o, "deliver_at is not that of row %d, for %s; an order is delivered at one time", timed.row, o)
+		case !p.event.ValidUntil.Equal(whole.ValidUntil):
+			s.reject(p.record, o, "valid_until is not that of row %d, for %s; it ends all of an order's consumables, so give the same in each row", first.row, o)
 		case twin != 0 && s.opts.Repeats == "":
-			s.reject(p.record, o, "it repeats row %d (%s, %s); give --repeated-rows sum to grant both, or --repeated-rows once",
+			s.reject(p.record, o, "it repeats row %d (%s, %s); give --repeated-rows sum to count both, or --repeated-rows once",
 				twin, o, grants.Lines{line}.Words())
 		case twin != 0 && s.opts.Repeats == Once:
 			s.Repeated++
@@ -110,6 +126,40 @@ func (s *Set) mergeFirst(parts []part) (others []part) {
 		}
 	}
 	return others
+}
+
+// wholeRefund reports whether a row names no item, which leaves nothing to merge.
+// It rejects the rows of the same refund that do name one.
+func (s *Set) wholeRefund(o order, same []part) bool {
+	bare := slices.IndexFunc(same, func(p part) bool { return len(p.event.Items) == 0 })
+	for _, p := range same {
+		if bare >= 0 && len(p.event.Items) > 0 && !p.dropped {
+			s.reject(p.record, o, "it names an item, but row %d of the same refund names none, which means all of %s; delete one of them", same[bare].row, o)
+		}
+	}
+	return bare >= 0
+}
+
+// noteRefunds says how refunds are read, in a table in which some name items.
+func (s *Set) noteRefunds() {
+	var whole, partial, unnamed int
+	for entry := range s.All() {
+		if entry.Type != grants.TypeRefund {
+			continue
+		}
+		if e := entry.Event(); len(e.Items) == 0 {
+			whole++
+		} else if partial++; e.RefundID == "" {
+			unnamed++
+		}
+	}
+	if whole > 0 && partial > 0 {
+		s.Notes = append(s.Notes, fmt.Sprintf("Refunds that name no item are for their whole order, and the file has %d.", whole))
+	}
+	if unnamed > 0 {
+		s.Notes = append(s.Notes, fmt.Sprintf("Warning: refunds that name items but have no refund_id: %d. Each parks unless it lists its whole order. "+
+			"If a column has their ids, give --map refund_id=COLUMN.", unnamed))
+	}
 }
 
 func (o order) String() string { return o.source + " " + grants.Quote(o.id) }

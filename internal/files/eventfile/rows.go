@@ -25,14 +25,15 @@ type shape struct {
 
 var (
 	shapes = map[string]shape{
-		grants.TypePurchase:     {[]string{"order_id", "uid", "item_id", "sku", "quantity", "deliver_at", "type"}, 3},
-		grants.TypeCampaign:     {[]string{"campaign", "uid", "item_id", "sku", "quantity", "deliver_at", "type"}, 3},
+		grants.TypePurchase:     {[]string{"order_id", "uid", "item_id", "sku", "quantity", "deliver_at", "valid_until", "type"}, 3},
+		grants.TypeCampaign:     {[]string{"campaign", "uid", "item_id", "sku", "quantity", "deliver_at", "valid_until", "type"}, 3},
 		grants.TypeRegistration: {[]string{"uid", "name", "deliver_at", "type"}, 1},
 		grants.TypeLike:         {[]string{"message_id", "author_uid", "liker_uid", "like_count", "deliver_at", "type"}, 2},
-		// Items and amounts are read so that a partial refund is refused.
-		grants.TypeRefund: {[]string{"order_id", "id", "uid", "source", "item_id", "sku", "quantity", "amount", "deliver_at", "type"}, 0},
+		grants.TypeReversal:     {[]string{"order_id", "id", "refund_id", "uid", "source", "deliver_at", "type"}, 0},
+		// An amount is read so that it stops a refund that does not say how many units it covers.
+		grants.TypeRefund: {[]string{"order_id", "id", "refund_id", "uid", "source", "item_id", "sku", "quantity", "amount", "deliver_at", "type"}, 0},
 	}
-	declaredShape = shape{[]string{"id", "uid", "item_id", "sku", "quantity", "deliver_at", "type"}, 3}
+	declaredShape = shape{[]string{"id", "uid", "item_id", "sku", "quantity", "deliver_at", "valid_until", "type"}, 3}
 )
 
 // builtIn reports whether a type exists without the catalog declaring it.
@@ -98,7 +99,7 @@ func (s *Set) readTable(f *table.File) error {
 	if s.opts.Type == "" && typeColumn < 0 {
 		return fmt.Errorf("%s has no type column; say what its rows are, as in --type purchase", f.Name)
 	}
-	s.header = rows.Header
+	s.header, s.doubts.quantityMapped = rows.Header, rows.Mapped("quantity")
 	r := rowReader{Reader: rows, typ: "?", line: [...]int{rows.Column("item_id"), rows.Column("sku"), rows.Column("quantity")}}
 	chosen, watched, err := s.watchColumns(rows)
 	if err != nil {
@@ -262,6 +263,12 @@ func (r *rowReader) event(typ string, row table.Row) (grants.Event, error) {
 	if lacksUID {
 		e.UID = ""
 	}
+	// Of the columns that are read, only these two can leave a doubt.
+	if doubtful := err == nil && e.Ambiguity(nil) != ""; doubtful && e.Amends() {
+		err = &grants.FieldError{Field: "amount", Problem: "does not say how many units are refunded; give item_id or sku, and quantity"}
+	} else if doubtful {
+		err = &grants.FieldError{Field: "valid_until", Problem: "is outside the years 1970 to 9999"}
+	}
 	if first != nil || err != nil {
 		return e, r.locate(&e, cmp.Or(first, advise(&e, err)))
 	}
@@ -275,7 +282,7 @@ func (r *rowReader) appendValue(field string, cell *string) (err error) {
 		n, err := table.Whole(field, text)
 		r.json = strconv.AppendInt(r.json, n, 10)
 		return err
-	case "deliver_at":
+	case "deliver_at", "valid_until":
 		// A withheld row goes to CSV, where a workbook's number for a day means nothing.
 		*cell = r.TimeText(text)
 		at, err := r.Time(field, *cell)
@@ -310,7 +317,10 @@ func (r *rowReader) locate(e *grants.Event, err error) error {
 		return fmt.Errorf("%w (to choose rows, give --where %s; to ignore the column, give --map type=)", err, table.Word(r.Header[at]+"=VALUE"))
 	case field == "item_id" && e.NamesItems() && strings.Contains(fault.Problem, "whole number"):
 		return fmt.Errorf("column %s: %w; if it holds SKUs, give --map %s", grants.Quote(r.Header[at]), err, table.Word("sku="+r.Header[at]))
-	case e.Type == grants.TypeRefund && slices.Contains([]string{"item_id", "sku", "quantity", "amount", "source"}, field):
+	case field == "item_id" && e.Amends() && strings.Contains(fault.Problem, "whole number"):
+		return fmt.Errorf("%w (if the column %s holds SKUs, give --map %s; if every refund is for its whole order, give --map item_id=)",
+			err, grants.Quote(r.Header[at]), table.Word("sku="+r.Header[at]))
+	case e.Amends() && slices.Contains([]string{"item_id", "sku", "quantity", "amount", "source"}, field):
 		return fmt.Errorf("%w (to ignore the column %s, give --map %s=)", err, grants.Quote(r.Header[at]), field)
 	case r.Header[at] != field:
 		return fmt.Errorf("column %s: %w", grants.Quote(r.Header[at]), err)

@@ -146,6 +146,9 @@ func read(f *table.File, opts Options, fill func(*Set, *table.File) error) (_ *S
 	}
 	s.withholdSpoiled()
 	s.records = slices.DeleteFunc(s.records, func(r record) bool { return r.dropped })
+	if s.header != nil {
+		s.noteRefunds()
+	}
 	s.Withheld = append(s.Withheld, s.Problems...)
 	for _, problems := range [][]Problem{s.Problems, s.Withheld} {
 		slices.SortFunc(problems, func(a, b Problem) int { return cmp.Compare(a.Row, b.Row) })

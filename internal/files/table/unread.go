@@ -38,8 +38,11 @@ func (r *Reader) CheckUnread(unused ...string) error {
 			stops = append(stops, fmt.Errorf("%s: no column is read as quantity, but %s may be one; give --map %s if it is, or --ignore %s if it is not",
 				r.file.Name, grants.Quote(name), Word("quantity="+name), Word(name)))
 		case telling.Speaks(name, telling.Expiry) && r.Column("valid_until") < 0:
-			stops = append(stops, fmt.Errorf("%s: the column %s may say when the items end, and is not read; give --ignore %s to go on without it",
-				r.file.Name, grants.Quote(name), Word(name)))
+			ways := "--ignore " + Word(name) + " to go on without it"
+			if r.naming.Field("validuntil") != "" {
+				ways = "--map " + Word("valid_until="+name) + " if it does, or " + ways
+			}
+			stops = append(stops, fmt.Errorf("%s: the column %s may say when the items end, and is not read; give %s", r.file.Name, grants.Quote(name), ways))
 		}
 	}
 	return errors.Join(stops...)

@@ -85,15 +85,16 @@ func (t *Tx) loadRules(anyDismissed bool) error {
 		sources        []int32
 		items          []int64
 		campaigns      []string
+		upgradedAt     time.Time
 	)
 	err := t.conn.QueryRow(t.ctx, `
 		select r.rules_version, coalesce(c.version, 0), coalesce(c.document, '{}'),
 			array(select source from grantworker.pauses where source is not null),
 			array(select item_id from grantworker.pauses where item_id is not null),
-			array(select name from grantworker.closed_campaigns)
+			array(select name from grantworker.closed_campaigns), r.upgraded_at
 		from grantworker.rules r
 		left join (select * from grantworker.catalogs order by version desc limit 1) c on true`,
-	).Scan(&version, &catalogVersion, &document, &sources, &items, &campaigns)
+	).Scan(&version, &catalogVersion, &document, &sources, &items, &campaigns, OrZero(&upgradedAt))
 	if err != nil {
 		return err
 	}
@@ -104,6 +105,7 @@ func (t *Tx) loadRules(anyDismissed bool) error {
 	t.Rules = catalog.NewRules(current)
 	t.Rules.Version, t.Rules.CatalogVersion, t.Rules.AnyDismissed = version, catalogVersion, anyDismissed
 	t.Rules.PausedSources, t.Rules.PausedItems, t.Rules.ClosedCampaigns = Set(sources), Set(items), Set(campaigns)
+	t.Rules.UpgradedAt = upgradedAt
 	t.db.rules.Store(t.Rules)
 	return nil
 }
