@@ -121,6 +121,7 @@ linters:
         schema:
           files: ["${base-path}/schema/**", "!$test"]
           list-mode: lax
+          allow: [github.com/grantworker/grantworker/grants$]
           deny:
             - { pkg: github.com/grantworker/grantworker, desc: schema holds only the migrations }
         consumer:

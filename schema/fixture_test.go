@@ -137,7 +137,7 @@ func TestFixtureHoldsEveryKind(t *testing.T) {
 		`catalog_version from grantworker.receipts`:                     "1 2 3",
 		`purpose from grantworker.spends`:                               "use rename import",
 		`reason from grantworker.parked_events`:                         "malformed conflict unknown_type unknown_item paused scheduled",
-		`reason from grantworker.dismissed_events`:                      "malformed conflict unknown_item",
+		`reason from grantworker.dismissed_events`:                      "malformed conflict unknown_type unknown_item",
 		`outcome from grantworker.outbox`:                               "granted revoked",
 		`action from grantworker.actions`:                               "apply pause resume import revoke discard correct accept",
 		`item_id from grantworker.worn_badges`:                          "2 3",

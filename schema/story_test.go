@@ -71,6 +71,7 @@ func (s *story) play() {
 	s.refunds()
 	s.campaigns()
 	s.imports()
+	s.unreadFields()
 	s.parked()
 	s.unfinished(stop)
 }
@@ -221,6 +222,35 @@ func (s *story) imports() {
 	s.run("grantworker import - --by ops", lastExport)
 }
 
+// unreadFields has events that the release read otherwise than today's decoder does.
+func (s *story) unreadFields() {
+	for _, order := range strings.Fields("O-PLAIN O-ID O-TWO O-SKU O-SKUS O-REVOKED O-KEPT") {
+		s.settle(`{"type":"purchase","order_id":"` + order + `","uid":70,"item_id":10,"quantity":10}`)
+	}
+	s.run("grantworker revoke --order O-REVOKED --reason fraud --yes --by ops")
+	s.settle(
+		`{"type":"refund","order_id":"O-PLAIN"}`,
+		`{"type":"refund","order_id":"O-ID","refund_id":"R1"}`,
+		`{"type":"refund","order_id":"O-TWO","refund_id":"R1","refund_amount":1}`,
+		`{"type":"refund","order_id":"O-TWO","refund_id":"R2","refund_amount":2}`,
+		`{"type":"refund","order_id":"O-SKU","refund_id":"R1","sku":"gems"}`,
+		`{"type":"refund","order_id":"O-SKUS","refund_id":"R1","sku":"gems"}`,
+		`{"type":"refund","order_id":"O-SKUS","refund_id":"R2","sku":"hat"}`,
+		`{"type":"refund","order_id":"O-EARLY","sku":"gems"}`,
+		`{"type":"refund","order_id":"O-REVOKED","refund_id":"R1"}`,
+		`{"type":"refund","order_id":"O-KEPT"}`,
+		"{\"type\":\"purchase\",\"order_id\":\"`WX1\",\"uid\":71,\"item_id\":10}",
+
+		// These park, and are discarded. The last two had digests of their own, and now share one.
+		`{"type":"purchase","order_id":"D-UNTIL","uid":70,"item_id":15,"valid_until":"2200-01-01T00:00:00Z"}`,
+		`{"type":"refund","source":"quest","id":"Q1","uid":70,"refund_id":"R1"}`,
+		`{"type":"refund","order_id":"ONE","uid":70,"sku":"gems"}`,
+		`{"type":"refund_reversal","order_id":"O-KEPT","uid":70,"refund_id":"R1"}`,
+		`{"type":"refund_reversal","order_id":"O-KEPT","uid":70,"id":"a","item_id":10}`,
+		`{"type":"refund_reversal","order_id":"O-KEPT","uid":70,"id":"b","item_id":10}`)
+	s.run("grantworker parked discard --uid 70 --yes --note test --by ops")
+}
+
 func (s *story) parked() {
 	s.run("grantworker pause --item 13 --reason price --by ops")
 	s.run("grantworker pause --item 14 --reason price --by ops")
@@ -231,7 +261,7 @@ func (s *story) parked() {
 		`{"type":"purchase","order_id":"P-UNKNOWN","uid":40,"item_id":15}`,
 		`{"type":"purchase","order_id":"P-PAUSED","uid":40,"item_id":13}`,
 		`{"type":"purchase","order_id":"P-RESUMED","uid":40,"item_id":14}`,
-		`{"type":"purchase","order_id":"P-LATER","uid":40,"item_id":10,"deliver_at":"2200-01-01T00:00:00Z"}`,
+		`{"type":"purchase","order_id":"P-LATER","uid":40,"item_id":10,"deliver_at":"2200-01-01T00:00:00Z","valid_until":"2201-01-01T00:00:00Z"}`,
 		`{"type":"purchase","order_id":"D-DISCARDED","uid":41,"item_id":15}`,
 		`{"type":"purchase","order_id":"PACK","uid":42,"item_id":1}`,
 		`{"type":"purchase","order_id":"D-CORRECTED","uid":43,"item_id":10,"quantity":-1}`)

@@ -31,8 +31,10 @@ func TestUpgrade(t *testing.T) {
 	require.Equal(t, released.Rows, s.keptRows())
 
 	s.unfinishedWorkGoesOn()
+	s.marksFindEverything()
 	s.repeatsGrantNothing()
 	s.parkedEventsGoOn()
+	s.oldRefundsAreReversedOnce()
 	s.oldOrdersChange()
 	s.run("grantworker audit")
 }
@@ -53,6 +55,9 @@ func parseHistory(t *testing.T, c call) (page api.History) {
 
 func (s *site) readsAsBefore(released answers) {
 	for _, then := range released.Reads {
+		if strings.HasPrefix(then.Path, "receipts/refund_reversal/") {
+			continue // The release took that for a source.
+		}
 		now := s.send(then)
 		assert.Equal(s.t, then.Status, now.Status, then.Path)
 		assert.JSONEq(s.t, then.Answer, now.Answer, then.Path)
@@ -128,6 +133,7 @@ func (s *site) unfinishedWorkGoesOn() {
 
 func (s *site) repeatsGrantNothing() {
 	before, since := s.keptRows(), time.Now()
+	s.replayShuffled()
 	s.run("publisher replay --wait")
 	s.settle(`{"type":"purchase","order_id":"T1","uid":9,"item_id":10}`, // which the stream no longer holds
 		`{"type":"purchase","order_id":"OLD1","uid":50,"item_id":100}`, `{"type":"registration","uid":50}`)
