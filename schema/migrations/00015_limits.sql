@@ -35,3 +35,28 @@ do $$ begin
         from pg_class where oid = 'grantworker.holdings'::regclass);
 end $$;
 -- +goose StatementEnd
+
+-- The console's forms that were sent lately, so that each acts once on whichever replica.
+create table grantworker.console_forms (
+    key     text collate "C" primary key,
+    sent_at timestamptz not null,
+    -- Null while the form is being acted on.
+    outcome jsonb
+);
+
+-- These tell what became of an event that is no longer parked.
+create index dismissed_events_by_parked_id on grantworker.dismissed_events (parked_id);
+create index actions_on_parked on grantworker.actions (summary) where action in ('retry', 'correct', 'discard');
+
+-- Whoever runs the upgrade, the new table gets the owner and the rights of one that
+-- the same roles already read and write.
+-- +goose StatementBegin
+do $$ begin
+    execute (
+        select format('alter table grantworker.console_forms owner to %s;', relowner::regrole) || coalesce((
+            select string_agg(format('grant %s on grantworker.console_forms to %s;', privilege_type,
+                case grantee when 0 then 'public' else grantee::regrole::text end), ' ')
+            from aclexplode(relacl)), '')
+        from pg_class where oid = 'grantworker.parked_events'::regclass);
+end $$;
+-- +goose StatementEnd

@@ -67,3 +67,6 @@ func (p PauseTarget) String() string {
 	}
 	return fmt.Sprintf("item %d", p.ItemID)
 }
+
+// OnParked is the summary of an action on a parked event, by which [Record]s of it are found.
+func OnParked(past string, id int64) string { return fmt.Sprintf("%s parked event %d", past, id) }

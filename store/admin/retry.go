@@ -2,7 +2,6 @@ package admin
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/grantworker/grantworker/grants"
@@ -29,29 +28,40 @@ func RetryParked(ctx context.Context, s *store.Store, filter report.ParkedFilter
 // releaseSelected decides the events again, and records that as a retry unless by is nil.
 func releaseSelected(ctx context.Context, s *store.Store, filter report.ParkedFilter, by *action.Operator) (tally grants.Tally, err error) {
 	err = eachParkedChunk(ctx, s, filter, func(chunk []report.ParkedEvent) error {
-		b := store.Batch{ParkedIDs: parkedIDs(chunk)}
-		if by != nil {
-			b.After = func(t *pg.Tx, done store.Settled) error {
-				// Only those that this transaction took: a worker may have been first.
-				taken := pg.Set(pg.Column(done.Released, func(r store.Released) int64 { return r.ID }))
-				retried := slices.DeleteFunc(slices.Clone(chunk), func(p report.ParkedEvent) bool { return !taken[p.ID] })
-				action.Queue(t, *by, pg.Column(retried, func(p report.ParkedEvent) action.Record { return actionOn(p, "retry", "retried") })...)
-				return nil
-			}
+		missed, err := release(ctx, s, chunk, false, by, &tally)
+		if err == nil && len(missed) > 0 {
+			// A worker or another retry had these. Running alone waits for it, and takes what it left parked.
+			_, err = release(ctx, s, missed, true, by, &tally)
 		}
-		done, err := s.SettleBatch(ctx, b)
-		if err != nil {
-			return err
-		}
-		for i, v := range done.Verdicts {
-			if v.Outcome == grants.Waiting {
-				v.Outcome = grants.Parked
-			}
-			tally.Add(&done.Events[i], &v)
-		}
-		return nil
+		return err
 	})
 	return tally, err
+}
+
+// release decides those of the events that nobody else holds, and returns the others.
+func release(ctx context.Context, s *store.Store, events []report.ParkedEvent, alone bool, by *action.Operator, tally *grants.Tally) (missed []report.ParkedEvent, err error) {
+	those := func(done store.Settled, taken bool) []report.ParkedEvent {
+		ids := pg.Set(pg.Column(done.Released, func(r store.Released) int64 { return r.ID }))
+		return slices.DeleteFunc(slices.Clone(events), func(p report.ParkedEvent) bool { return ids[p.ID] != taken })
+	}
+	b := store.Batch{ParkedIDs: parkedIDs(events), Alone: alone}
+	if by != nil {
+		b.After = func(t *pg.Tx, done store.Settled) error {
+			action.Queue(t, *by, pg.Column(those(done, true), func(p report.ParkedEvent) action.Record { return actionOn(p, "retry", "retried") })...)
+			return nil
+		}
+	}
+	done, err := s.SettleBatch(ctx, b)
+	if err != nil {
+		return nil, err
+	}
+	for i, v := range done.Verdicts {
+		if v.Outcome == grants.Waiting {
+			v.Outcome = grants.Parked
+		}
+		tally.Add(&done.Events[i], &v)
+	}
+	return those(done, false), nil
 }
 
 // eachParkedChunk goes once through the events that are parked when it starts,
@@ -98,5 +108,5 @@ func parkedIDs(events []report.ParkedEvent) []int64 {
 }
 
 func actionOn(p report.ParkedEvent, verb, past string) action.Record {
-	return action.Record{Verb: verb, Summary: fmt.Sprintf("%s parked event %d", past, p.ID), Source: p.Source, BusinessID: p.BusinessID, UID: p.UID}
+	return action.Record{Verb: verb, Summary: action.OnParked(past, p.ID), Source: p.Source, BusinessID: p.BusinessID, UID: p.UID}
 }

@@ -26,6 +26,9 @@ type Pause struct {
 	action.PauseTarget
 	Since time.Time `json:"since"`
 	By    string    `json:"by"`
+	// Reason is in the words of whoever paused.
+	Reason   string `json:"reason,omitempty"`
+	ItemName string `json:"item_name,omitempty"`
 }
 
 // StockLevel is what is left of an item that has a stock and is not retired.
@@ -55,11 +58,18 @@ func ReadOverview(ctx context.Context, s *store.Store) (o Overview, err error) {
 			source int32
 			level  StockLevel
 		)
+		reasons := map[action.PauseTarget]string{} // of each target's last pause
+		t.QueueRows(`select coalesce(source, ''), coalesce(item_id, 0), note from grantworker.actions where action = 'pause' order by acted_at, id`,
+			nil, []any{&pause.Source, &pause.ItemID, &pause.Reason}, func() error { reasons[pause.PauseTarget] = pause.Reason; return nil })
 		t.QueueRows(`select coalesce(source, 0), coalesce(item_id, 0), paused_at, paused_by from grantworker.pauses order by 2, 1`,
 			nil, []any{&source, &pause.ItemID, &pause.Since, &pause.By}, func() error {
 				if pause.Source = ""; source != 0 {
 					pause.Source = t.Rules.SourceName(source)
 				}
+				if pause.ItemName = ""; t.Rules.Item(pause.ItemID) != nil {
+					pause.ItemName = t.Rules.Item(pause.ItemID).Name
+				}
+				pause.Reason = reasons[pause.PauseTarget]
 				o.Pauses = append(o.Pauses, pause)
 				return nil
 			})

@@ -116,6 +116,17 @@ func ListParked(ctx context.Context, s *store.Store, filter ParkedFilter, after 
 	return page, err
 }
 
+// PreviousParked returns the after of the page that comes before the one at after, if there is one.
+func PreviousParked(ctx context.Context, s *store.Store, filter ParkedFilter, after int64, limit int) (previous int64, exists bool, err error) {
+	err = searchParked(ctx, s, filter, func(t *pg.Tx) {
+		where, args := filter.where(after, limit)
+		t.QueueRows(`select case when count(*) > $2::bigint then min(id) else 0 end, count(*) > 0
+			from (select id from grantworker.parked_events where id <= $1 and `+where+` order by id desc limit $2::bigint + 1) p`,
+			args, []any{&previous, &exists}, nil)
+	})
+	return previous, exists, err
+}
+
 // searchParked runs queries that have a filter.
 func searchParked(ctx context.Context, s *store.Store, filter ParkedFilter, queue func(*pg.Tx)) error {
 	if err := filter.Validate(); err != nil {

@@ -137,7 +137,7 @@ func TestASupportSessionInABrowser(t *testing.T) {
 	b := newBrowser(t)
 	b.load(http.StatusOK, chromedp.Navigate(replica.URL+"/console/search?q=A1002"))
 	b.fill("#token", "wrong")
-	b.load(http.StatusForbidden, click("#sign-in"))
+	b.load(http.StatusOK, click("#sign-in"))
 	b.inspect("sign-in")
 	b.fill("#token", "support-secret")
 	b.load(http.StatusOK, click("#sign-in"))
@@ -167,10 +167,10 @@ func TestASupportSessionInABrowser(t *testing.T) {
 	b.inspect("parked")
 	id := f.Rows(`select id from grantworker.parked_events where reason = 'malformed'`)[0]
 	b.load(http.StatusOK, click("#event-"+id))
-	require.Equal(t, markup+"\n", b.text("#payload"))
+	require.Equal(t, markup, b.text("#payload"))
 	b.inspect("event")
 	b.load(http.StatusOK, click("#retry"))
-	require.Contains(t, b.text("#done"), "It is still parked: malformed")
+	require.Contains(t, b.text("#done"), "Still parked (unreadable)")
 
 	// Another port is the same site, so the browser does send the cookie.
 	elsewhere := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
@@ -183,8 +183,9 @@ func TestASupportSessionInABrowser(t *testing.T) {
 	require.Empty(t, f.Rows(`select parked_id from grantworker.dismissed_events`))
 
 	b.load(http.StatusOK, chromedp.Navigate(replica.URL+"/console/parked/"+id))
-	b.fill("#note", "not an event")
 	b.load(http.StatusOK, click("#discard"))
+	b.fill("#note", "not an event")
+	b.load(http.StatusOK, click("#confirm"))
 	require.Equal(t, []string{"retry support (console) ", "discard support (console) not an event"},
 		f.Rows(`select concat_ws(' ', action, acted_by, note) from grantworker.actions where action in ('retry', 'discard') order by id`))
 	require.Equal(t, []string{id}, f.Rows(`select parked_id from grantworker.dismissed_events`))

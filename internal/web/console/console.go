@@ -10,15 +10,21 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/grantworker/grantworker/client"
+	"github.com/grantworker/grantworker/internal/config"
 	"github.com/grantworker/grantworker/internal/web/access"
 	"github.com/grantworker/grantworker/store"
 )
 
 const (
 	home         = "/console"
-	maxFormBytes = 16 << 10
+	maxFormBytes = 8 * shownPayloadBytes // Encoding makes six bytes of a line break.
 	policy       = "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
 )
+
+// sections are the navigation. A page belongs to the one that its path is under.
+var sections = []link{{"Overview", home}, {"Parked", home + "/parked"}}
+
+type link struct{ Text, URL string }
 
 //go:embed static templates
 var files embed.FS
@@ -38,15 +44,23 @@ type console struct{ Options }
 func New(opts Options) http.Handler {
 	c, mux := &console{opts}, http.NewServeMux()
 	mux.Handle("GET /console/static/{file}", http.StripPrefix(home, http.FileServerFS(files)))
+	mux.Handle("GET /{$}", http.RedirectHandler(home, http.StatusSeeOther))
 	mux.Handle("GET /console/{$}", http.RedirectHandler(home, http.StatusSeeOther))
+	mux.Handle("GET /console/sign-in", c.handle(signInPage))
 	mux.Handle("POST /console/sign-in", c.handle(c.signIn))
 	mux.Handle("POST /console/sign-out", c.handle(c.signOut))
 	mux.Handle("GET /console", c.signedIn(c.overview))
 	mux.Handle("GET /console/search", c.signedIn(c.search))
+
 	mux.Handle("GET /console/parked", c.signedIn(c.parkedList))
 	mux.Handle("GET /console/parked/{id}", c.signedIn(c.parkedEvent))
-	mux.Handle("POST /console/parked/{id}/retry", c.signedIn(c.retry))
-	mux.Handle("POST /console/parked/{id}/discard", c.signedIn(c.discard))
+	c.form(mux, "/console/parked/{id}/retry", config.ScopeOperate, c.onEvent(c.retryForm))
+	c.form(mux, "/console/parked/{id}/correct", config.ScopeOperate, c.onEvent(c.correctForm))
+	c.form(mux, "/console/parked/{id}/discard", config.ScopeOperate, c.onEvent(c.discardForm))
+	c.form(mux, "/console/parked/retry", config.ScopeOperate, c.retrySetForm)
+	c.form(mux, "/console/parked/discard", config.ScopeOperate, c.discardSetForm)
+	c.form(mux, "/console/pause", config.ScopeOperate, c.pauseForm)
+	c.form(mux, "/console/resume", config.ScopeOperate, c.resumeForm)
 	mux.Handle("/", c.signedIn(func(*visit) error { return store.NotFoundError("there is no such page") }))
 
 	sameOrigin := http.NewCrossOriginProtection()

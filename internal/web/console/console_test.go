@@ -2,10 +2,12 @@ package console_test
 
 import (
 	"fmt"
+	"html"
 	"io"
 	"net/http"
 	"net/url"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -67,6 +69,21 @@ func (v *visitor) want(line string, form url.Values, status int) string {
 	return page
 }
 
+// follow fetches the page that the last answer redirected to.
+func (v *visitor) follow() string {
+	v.t.Helper()
+	return v.want("GET "+v.header.Get("Location"), nil, http.StatusOK)
+}
+
+var tags = regexp.MustCompile(`<[^>]*>`)
+
+// send posts a form that has to be accepted, and returns the text of the page that it leads to.
+func (v *visitor) send(path string, form url.Values) string {
+	v.t.Helper()
+	v.want("POST "+path, form, http.StatusSeeOther)
+	return html.UnescapeString(tags.ReplaceAllString(v.follow(), ""))
+}
+
 func signIn(t *testing.T, replica *fleettest.Replica, token string) *visitor {
 	v := &visitor{t: t, replica: replica}
 	v.want("POST /console/sign-in", url.Values{"token": {token}}, http.StatusSeeOther)
@@ -96,11 +113,15 @@ func TestSessions(t *testing.T) {
 	require.NotContains(t, v.want("GET /console", nil, 200), signInPage)
 	_, err := f.DB.Exec(t.Context(), `update grantworker.console_sessions set expires_at = now()`)
 	require.NoError(t, err)
-	require.Contains(t, v.want("GET /console", nil, 200), signInPage, "the session expired")
+	require.Contains(t, v.want("GET /console", nil, 200), "Your session has expired")
+	require.Contains(t, v.want("POST /console/pause", url.Values{"note": {"typed"}}, 403), `value="/console/pause?note=typed"`)
+	v.want("GET /", nil, 303)
+	require.Equal(t, "/console", v.header.Get("Location"))
 
 	for _, token := range []string{"", "wrong", "game-secret"} {
 		v := &visitor{t: t, replica: first}
-		v.want("POST /console/sign-in", url.Values{"token": {token}}, 403)
+		v.want("POST /console/sign-in", url.Values{"token": {token}}, 303)
+		require.Contains(t, v.follow(), `role="alert"`)
 		require.Nil(t, v.cookie)
 	}
 	for _, next := range []string{"https://example.invalid/", "//example.invalid", `/console/parked/../../\example.invalid`} {
@@ -123,24 +144,28 @@ func TestOnlyOperateChangesAnything(t *testing.T) {
 	require.NotContains(t, viewer.want("GET "+event, nil, 200), `id="discard"`)
 	require.NotContains(t, nobody.want("GET "+event, nil, 200), "not an event")
 	for _, v := range []*visitor{viewer, nobody} {
-		v.want("POST "+event+"/retry", nil, 403)
-		v.want("POST "+event+"/discard", note, 403)
+		for _, path := range []string{event + "/retry", event + "/correct", event + "/discard", "/console/parked/retry", "/console/parked/discard", "/console/pause", "/console/resume"} {
+			v.want("POST "+path, note, 403)
+		}
 	}
 	support := signIn(t, replica, "support-secret")
-	support.want("GET "+event+"/discard?note=why", nil, 404)
-	support.want("POST "+event+"/discard", nil, 400)
-	support.want("POST "+event+"/discard", url.Values{"note": {"a\x00b"}}, 400)
+	support.want("GET "+event+"/discard?note=why", nil, 200)
+	support.want("POST "+event+"/discard", nil, 422)
+	support.want("POST "+event+"/discard", url.Values{"note": {"\u200b\u3000"}}, 422)
+	support.want("POST "+event+"/discard", url.Values{"note": {"a\x00b"}}, 422)
 	require.Equal(t, []string{"apply"}, f.Rows(`select action from grantworker.actions`))
 
-	require.Contains(t, viewer.want("GET /console/parked", nil, 200), "after="+ids[49])
+	require.Contains(t, viewer.want("GET /console/parked", nil, 200), "after="+ids[24])
 	require.Contains(t, viewer.want("GET /console/parked?reason=malformed&after="+ids[49], nil, 200), "#"+ids[50])
 	for path, status := range map[string]int{
 		"parked?reason=nonsense": 400, "parked/x": 404, "parked/999999": 404, "search?q=%00": 400, "search?q=%ff": 400, "templates/frame.html": 404,
 	} {
 		viewer.want("GET /console/"+path, nil, status)
 	}
-	support.want("POST "+event+"/discard", note, 200)
-	support.want("POST "+event+"/discard", note, 404)
+	require.Contains(t, support.send(event+"/discard", note), "Discarded event "+ids[0])
+	late := support.send(event+"/discard", url.Values{"note": {"again"}})
+	require.Contains(t, late, "was no longer parked, so this changed nothing")
+	require.Regexp(t, `It was discarded(?s:.*)By support \(console\), .*: why`, late)
 }
 
 func TestTheConsoleIsRateLimited(t *testing.T) {

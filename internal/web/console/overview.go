@@ -86,3 +86,6 @@ func roundUp(n int64) int64 {
 	}
 	return max(1, (n+step-1)/step) * step
 }
+
+// tones are the stylesheet's colours for what parked events wait for.
+var tones = map[operate.Awaited]string{operate.Person: "warn", operate.CatalogChange: "warn", operate.CauseToPass: "calm", operate.DueTime: "calm"}

@@ -2,24 +2,32 @@ package console
 
 import (
 	"bytes"
+	"cmp"
+	"crypto/rand"
 	"errors"
 	"html/template"
 	"net/http"
+	"net/url"
+	"path"
 	"strings"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/grantworker/grantworker/internal/config"
 	"github.com/grantworker/grantworker/internal/operate"
 	"github.com/grantworker/grantworker/internal/web/access"
 	"github.com/grantworker/grantworker/store"
+	"github.com/grantworker/grantworker/store/session"
 )
+
+// refreshSeconds is how long a page that renews itself stays.
+const refreshSeconds = 30
 
 var templates = template.Must(template.New("").Funcs(template.FuncMap{
 	"clock": operate.Clock, "number": operate.Number, "count": operate.Count, "printable": operate.Printable,
-	"sentence": sentence, "wayOut": operate.WayOut,
-	"minute": func(t time.Time) string { return t.UTC().Format("15:04") },
+	"exact": exact, "prose": prose, "sentence": sentence, "words": words, "span": span, "wayOut": operate.WayOut,
+	"minute":   func(t time.Time) string { return t.UTC().Format("15:04") },
+	"sections": func() []link { return sections },
+	"formID":   rand.Text,
 }).ParseFS(files, "templates/*.html"))
 
 // visit is one request. Its exported parts are what every page's frame shows.
@@ -29,9 +37,50 @@ type visit struct {
 	// Caller is nil until someone has signed in.
 	Caller *access.Caller
 	Query  string
+	// Outcome is that of the form that led here.
+	Outcome *session.Outcome
+	// Refresh has the page load itself again after so many seconds.
+	Refresh int
 }
 
 func (v *visit) MayOperate() bool { return v.Caller.May(config.ScopeOperate) }
+
+// In reports whether the page belongs to a section.
+func (v *visit) In(section link) bool {
+	return v.r.URL.Path == section.URL || section.URL != home && strings.HasPrefix(v.r.URL.Path, section.URL+"/")
+}
+
+// Here is the page's address, for a form to come back to.
+func (v *visit) Here() string { return with(v.r.URL.RequestURI(), outcomeParam, "") }
+
+// Back is the page that the visitor is to return to, or "".
+func (v *visit) Back() string { return local(v.r.FormValue("back")) }
+
+func (v *visit) reading() bool { return v.r.Method != http.MethodPost }
+
+func (v *visit) redirect(address string) error {
+	http.Redirect(v.w, v.r, address, http.StatusSeeOther)
+	return nil
+}
+
+// with sets a parameter of one of the console's addresses, or removes it if value is "".
+func with(address, name, value string) string {
+	page, rest, _ := strings.Cut(address, "?")
+	query, _ := url.ParseQuery(rest) // what cannot be read is left out
+	if query.Del(name); value != "" {
+		query.Set(name, value)
+	}
+	return strings.TrimSuffix(page+"?"+query.Encode(), "?")
+}
+
+// local returns "" unless the address is one of the console's, so that no link can lead to another site.
+func local(address string) string {
+	page, _, _ := strings.Cut(address, "?")
+	if _, err := url.Parse(address); err != nil || strings.Contains(page, `\`) || path.Clean(page) != page || !strings.HasPrefix(page+"/", home+"/") {
+		return ""
+	}
+	return address
+}
 
 // page is what a template is given.
 type page[T any] struct {
@@ -60,31 +109,61 @@ type refusal struct {
 
 func (r refusal) Error() string { return r.text }
 
+// elsewhere is an error that sends the visitor to another page.
+type elsewhere string
+
+func (e elsewhere) Error() string { return "see " + string(e) }
+
+// refusalOf tells whether an error's text is meant for the visitor.
+func refusalOf(err error) (shown refusal, ok bool) {
+	switch {
+	case errors.As(err, new(store.NotFoundError)):
+		return refusal{http.StatusNotFound, err.Error()}, true
+	case errors.As(err, new(store.RequestError)):
+		return refusal{http.StatusBadRequest, err.Error()}, true
+	case errors.Is(err, store.ErrNoCatalog):
+		return refusal{http.StatusConflict, err.Error()}, true
+	}
+	ok = errors.As(err, &shown)
+	return shown, ok
+}
+
+var problemTitles = map[int]string{
+	http.StatusBadRequest: "That cannot be done", http.StatusForbidden: "Not allowed", http.StatusNotFound: "Nothing here",
+	http.StatusConflict: "Not ready", http.StatusTooManyRequests: "Too many requests", http.StatusServiceUnavailable: "The database is away",
+}
+
+type problem struct {
+	Text string
+	// Typed is a form that met a passing failure, and can be sent again.
+	Typed url.Values
+}
+
 // handle turns an error into a page. The text of a server's error stays in the log.
 func (c *console) handle(serve func(*visit) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		v := &visit{w: w, r: r}
 		err := serve(v)
-		shown := refusal{http.StatusServiceUnavailable, "the database did not answer; try again in a moment"}
-		switch {
-		case err == nil || r.Context().Err() != nil:
+		if address, ok := errors.AsType[elsewhere](err); ok {
+			err = v.redirect(string(address))
+		}
+		if err == nil || r.Context().Err() != nil {
 			return
-		case errors.As(err, &shown):
-		case errors.As(err, new(store.NotFoundError)):
-			shown = refusal{http.StatusNotFound, err.Error()}
-		case errors.As(err, new(store.RequestError)):
-			shown = refusal{http.StatusBadRequest, err.Error()}
-		default:
+		}
+		shown, ok := refusalOf(err)
+		if !ok {
+			shown = refusal{http.StatusServiceUnavailable, "Postgres did not answer. Events wait in the stream until it is back"}
 			c.Log.Warn("a console request failed", "page", r.Pattern, "error", err)
 		}
-		if err := show(v, shown.status, "problem", http.StatusText(shown.status), shown.text); err != nil {
+		p := problem{Text: shown.text}
+		passing := shown.status == http.StatusServiceUnavailable || shown.status == http.StatusTooManyRequests
+		if passing && v.reading() {
+			v.Refresh = refreshSeconds / 6
+		} else if passing {
+			p.Typed = r.PostForm
+		}
+		if err := show(v, shown.status, "problem", cmp.Or(problemTitles[shown.status], http.StatusText(shown.status)), p); err != nil {
 			http.Error(w, shown.text, shown.status)
 		}
 	})
-}
-
-// sentence makes one of a phrase.
-func sentence(phrase string) string {
-	first, size := utf8.DecodeRuneInString(phrase)
-	return operate.Printable(string(unicode.ToUpper(first)) + strings.TrimSuffix(phrase[size:], ".") + ".")
 }

@@ -47,5 +47,5 @@ func (c *console) search(v *visit) error {
 			f.Found = append(f.Found, e)
 		}
 	}
-	return show(v, http.StatusOK, "search", "Search", f)
+	return show(v, http.StatusOK, "search", "Search for "+v.Query, f)
 }
