@@ -3,6 +3,7 @@ package consumer
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/grantworker/grantworker/internal/backoff"
@@ -16,16 +17,17 @@ const (
 	houseRest = 500 * time.Millisecond
 	// ageRest is the longest time between two searches for what is old.
 	ageRest = 5 * time.Minute
+	// mergeRest is the time between two merges of the figures for reports.
+	mergeRest = 10 * time.Second
 )
 
 // keepHouse removes what is no longer needed. Every replica does, since doing it
 // twice is harmless, and a round that fails only leaves more for the next.
 func (c *Consumer) keepHouse(ctx context.Context) {
-	results := make(chan struct{})
-	go func() {
-		defer close(results)
-		c.repeat(ctx, c.opts.ResultsMaxAge, c.trimResults)
-	}()
+	var others sync.WaitGroup
+	defer others.Wait()
+	others.Go(func() { c.repeat(ctx, c.opts.ResultsMaxAge, c.trimResults) })
+	others.Go(func() { c.repeat(ctx, mergeRest, c.mergeFlows) })
 	c.repeat(ctx, c.opts.ReplayWindow, func(ctx context.Context, byAge bool) (bool, error) {
 		more, err := c.trimEvents(ctx, byAge)
 		if byAge {
@@ -33,7 +35,13 @@ func (c *Consumer) keepHouse(ctx context.Context) {
 		}
 		return more, err
 	})
-	<-results
+}
+
+func (c *Consumer) mergeFlows(ctx context.Context, due bool) (more bool, err error) {
+	if due {
+		err = admin.MergeFlows(ctx, c.store)
+	}
+	return false, err
 }
 
 // repeat runs rounds until ctx ends, without a rest while they report more to do.

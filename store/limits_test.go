@@ -21,7 +21,8 @@ items:
 // giveRows gives user 1 so many rows of coins, which would take long to order one by one.
 func giveRows(r *storetest.Rig, rows, units string) {
 	r.Exec(`insert into grantworker.ledger (source, business_id, line, uid, item_id, quantity, remaining, settled_at)
-		select 3, n, 0, '1', 1, ` + units + `, ` + units + `, now() from generate_series(1, ` + rows + `) n`)
+		select 3, n, 0, '1', 1, ` + units + `, ` + units + `, now() from generate_series(1, ` + rows + `) n;
+		select grantworker.recount_figures()`)
 }
 
 func useCoins(t *testing.T, r *storetest.Rig, key string, units int64) decide.Answer {

@@ -34,6 +34,8 @@ type Entry struct {
 	CatalogVersion int32
 	// Answer is set if the boundary is a request's.
 	Answer *Answer
+	// CountedAs is what [Entry.CampaignOutcome] was when the entry was read.
+	CountedAs grants.Outcome
 
 	// Revision is 1 for a new entry, and rises with each change.
 	Revision int32

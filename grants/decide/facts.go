@@ -101,7 +101,7 @@ func (f *Facts) Line(read Line) *Line {
 		return &read
 	}
 	if known := f.rows[read.Place]; known == nil {
-		f.rows[read.Place] = &read
+		read.stored, f.rows[read.Place] = read.state(), &read
 	} else if known.Version != read.Version {
 		f.outdated = append(f.outdated, known)
 	}

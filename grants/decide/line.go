@@ -71,6 +71,7 @@ type Line struct {
 
 	// Version identifies the stored state that was read. It is 0 for a line that a plan adds.
 	Version uint32
+	stored  rowState
 	touched bool
 }
 
@@ -78,7 +79,7 @@ type Line struct {
 func (l *Line) IsRow() bool { return l.Purpose == "" && l.Quantity > 0 }
 
 // Spent is what the user has used of a backpack row, and has not made good.
-func (l *Line) Spent() int64 { return l.Quantity - l.Remaining - l.Revoked - l.Expired }
+func (l *Line) Spent() int64 { return l.state().spent() }
 
 // Shortfall is what stands refunded of a backpack row but could not be taken back.
 func (l *Line) Shortfall() int64 { return max(l.Refunded-l.Revoked-l.Expired, 0) }

@@ -22,6 +22,7 @@ var auditProblems = map[string]string{
 	"pass_broken":       "The orders of a pass overlap, or leave a gap",
 	"exchange_half":     "A buy took its price and gave nothing, or the other way round",
 	"badge_not_held":    "A user wears a badge that they do not hold",
+	"flow_count":        "The figures of reports differ from the ledger",
 	"like_count":        "A message's count of likers differs from its likes",
 	"parked_count":      "The running count of parked events differs from the events",
 	"guard_missing":     "A unique index or a check that the guarantees rest on is missing or invalid",
@@ -120,6 +121,8 @@ var auditQueries = []string{
 	`select 'exchange_half', format('%s: user %s', business_id, min(uid)) from grantworker.ledger
 	where source = 5 and remaining is not null or source = 7 and purpose = 'buy' and quantity > 0
 	group by business_id having min(source) = max(source)`,
+
+	flowsAudit,
 
 	`select 'like_count', format('message %s: counted as %s, with %s likes', message_id, coalesce(m.likers, 0), coalesce(l.likers, 0))
 	from grantworker.messages m full join (select message_id, count(*) likers from grantworker.likes group by 1) l using (message_id)

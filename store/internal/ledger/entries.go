@@ -85,6 +85,7 @@ func (s *receiptScanner) newEntry(first *decide.Line) (e *decide.Entry, err erro
 	if err == nil {
 		e.Bundles, err = grants.ParseLines(string(s.bundles))
 	}
+	e.CountedAs = e.CampaignOutcome()
 	return e, err
 }
 

@@ -66,6 +66,7 @@ func QueueWrite(t *pg.Tx, plan *decide.Plan, facts *decide.Facts) {
 	added, changed := records(plan)
 	queueNewLines(t, added)
 	queueChangedLines(t, changed)
+	queueFigures(t, plan, facts.Now)
 	queueRecountNotes(t, plan.Changes)
 	queueLikes(t, plan)
 	queueNames(t, plan)
