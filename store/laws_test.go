@@ -30,10 +30,9 @@ func (p *player) deliver(t *rapid.T, replicas []*store.Store, events []string) {
 
 // The user's pass is running already, so its end shows exactly what is paid for, however much time has passed.
 func TestOneOrdersEventsGiveTheSameBackpackInAnyOrder(t *testing.T) {
-	t.Parallel()
 	s := newStage(t)
 	replicas := []*store.Store{s.Store, s.ReplicaWithRedis()}
-	checkSeeded(t, "8", func(t *rapid.T) {
+	checkSeeded(t, "15", func(t *rapid.T) {
 		ordered := map[string]int{"gem": 4, "pack": 2, "vip": 3}
 		events, kept := []string{"order A gem:4 pack:2 vip:3"}, map[string]int{"gem": 4, "pack": 2, "vip": 3}
 		for n := range rapid.IntRange(1, 4).Draw(t, "refunds") {
@@ -106,10 +105,9 @@ func (u *purse) note(s step, got string) {
 
 // A shortfall is no debt, so a user may be ahead by what refunds have reported as short, and by no more.
 func TestNoUnitsComeFromNothingAndAReplayChangesNothing(t *testing.T) {
-	t.Parallel()
 	s := newStage(t)
 	replicas := []*store.Store{s.Store, s.ReplicaWithRedis()}
-	checkSeeded(t, "6", func(t *rapid.T) {
+	checkSeeded(t, "10", func(t *rapid.T) {
 		p, u := s.begin(t), purse{refunded: map[string]map[string]int{}}
 		var stream, orders, refunds, buys []string
 		play := func(text string) {

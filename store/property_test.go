@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -39,41 +38,35 @@ type history struct {
 
 var operator = action.Operator{Name: "test", Note: "test"}
 
-// rapidFlags guards the flags, which are rapid's only settings.
-var rapidFlags sync.Mutex
-
-// checkSeeded checks a property from fixed seeds. Explore further with -rapid.seed=N -rapid.checks=N.
-func checkSeeded(t *testing.T, checks string, property func(*rapid.T)) (ownSeed bool) {
-	rapidFlags.Lock()
-	defer rapidFlags.Unlock()
+// checkSeeded checks a property from fixed seeds. It sets flags, so its test must not be
+// parallel. Explore further with -rapid.seed=N -rapid.checks=N.
+func checkSeeded(t *testing.T, checks string, property func(*rapid.T)) {
 	// The seeds are far apart, since rapid counts up from each.
 	seeds := []string{"20270102", "1000000007", "987654321987"}
-	given := flag.Lookup("rapid.seed").Value.String()
-	if ownSeed = given != "0"; ownSeed {
-		seeds = []string{given}
+	if ownSeed() {
+		seeds = []string{flag.Lookup("rapid.seed").Value.String()}
 	}
 	for _, seed := range seeds {
-		checkWith(t, map[string]string{"rapid.seed": seed, "rapid.checks": checks, "rapid.nofailfile": "true", "rapid.shrinktime": "5s"}, property)
-	}
-	return ownSeed
-}
-
-// checkWith leaves alone the flags that the command line has set.
-func checkWith(t *testing.T, flags map[string]string, property func(*rapid.T)) {
-	for name, value := range flags {
-		if f := flag.Lookup(name); f.Value.String() == f.DefValue {
-			require.NoError(t, f.Value.Set(value))
-			defer f.Value.Set(f.DefValue) //nolint:errcheck // It had this value before.
+		var defaults []*flag.Flag
+		for name, value := range map[string]string{"rapid.seed": seed, "rapid.checks": checks, "rapid.nofailfile": "true", "rapid.shrinktime": "5s"} {
+			if f := flag.Lookup(name); f.Value.String() == f.DefValue {
+				defaults = append(defaults, f)
+				require.NoError(t, f.Value.Set(value))
+			}
+		}
+		rapid.Check(t, property)
+		for _, f := range defaults {
+			require.NoError(t, f.Value.Set(f.DefValue))
 		}
 	}
-	rapid.Check(t, property)
 }
 
+func ownSeed() bool { return flag.Lookup("rapid.seed").Value.String() != "0" }
+
 func TestRandomHistoriesMatchTheModel(t *testing.T) {
-	t.Parallel()
 	s, seen := newStage(t), map[string]int{}
 	replicas := []*store.Store{s.Store, s.ReplicaWithRedis()}
-	ownSeed := checkSeeded(t, "25", func(rt *rapid.T) {
+	checkSeeded(t, "25", func(rt *rapid.T) {
 		h := &history{stage: s, ctx: t.Context(), replicas: replicas, model: newModel(seen), narrow: rapid.Bool().Draw(rt, "narrow"), seen: seen}
 		h.run(rt)
 	})
@@ -86,7 +79,7 @@ func TestRandomHistoriesMatchTheModel(t *testing.T) {
 		"refund_reversal granted", "refund_reversal parked blocked", "adjustment granted", "adjustment revoked",
 		"taken from the balance", "returned to another row", "covered a refund", "restored time",
 	} {
-		assert.True(t, seen[c] > 0 || ownSeed, "no history had the case %q; choose other seeds", c)
+		assert.True(t, seen[c] > 0 || ownSeed(), "no history had the case %q; choose other seeds", c)
 	}
 }
 

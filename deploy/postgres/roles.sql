@@ -10,7 +10,7 @@ begin;
 create role grantworker_migrator login;
 -- Changes rows, and nothing else. For `run` and the operator's commands, with GRANT_MIGRATE=false.
 create role grantworker_worker login;
--- For `status`, `explain`, `audit`, previews and your own reports.
+-- For `status`, `explain`, `audit`, `report`, `campaign`, `user export`, previews and your own SQL.
 create role grantworker_reader login;
 
 -- Anyone but a superuser needs this for the statements below.

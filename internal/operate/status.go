@@ -65,7 +65,8 @@ type StreamStatus struct {
 	At    time.Time    `json:"at"`
 	Lanes []LaneStatus `json:"lanes"`
 
-	info *jetstream.StreamInfo
+	stream jetstream.Stream
+	info   *jetstream.StreamInfo
 }
 
 // LaneStatus is what waits in one lane.
@@ -73,6 +74,9 @@ type LaneStatus struct {
 	Lane client.Lane `json:"lane"`
 	// Lag counts the messages not yet acked, each of one or more events.
 	Lag uint64 `json:"lag"`
+	// Events is how many those hold, which only a whole status counts. Estimated means that a sample was read.
+	Events    uint64 `json:"events"`
+	Estimated bool   `json:"events_estimated,omitzero"`
 	// InFlight is the part of Lag that was handed to a worker.
 	InFlight int `json:"in_flight"`
 	// Oldest is when the stream took the oldest of them.
@@ -80,6 +84,8 @@ type LaneStatus struct {
 	// NoConsumer means that no worker has set the lane up.
 	NoConsumer bool `json:"no_consumer,omitzero"`
 
+	// first is the sequence before which all is acked.
+	first uint64
 	// pulls counts the workers' open requests for messages.
 	pulls                 int
 	lastDelivery, lastAck time.Time
@@ -114,6 +120,7 @@ func (s *Status) readStreams(ctx context.Context, js jetstream.JetStream, ns cli
 	case err != nil:
 		s.StreamProblem, s.StreamFailed = fmt.Sprintf("read the stream %s: %v", ns.Stream(), err), true
 	default:
+		s.Stream.countEvents(ctx, ns)
 		// This user may lack the permission. If the stream is down, the outbox shows it.
 		s.Results, _ = ReadResults(ctx, js, ns)
 	}
@@ -139,7 +146,7 @@ func ReadStream(ctx context.Context, js jetstream.JetStream, ns client.Namespace
 		return nil, err
 	}
 	info := stream.CachedInfo()
-	status := &StreamStatus{Size: sizeOf(info), At: info.TimeStamp, info: info}
+	status := &StreamStatus{Size: sizeOf(info), At: info.TimeStamp, stream: stream, info: info}
 	for _, lane := range client.Lanes() {
 		waiting, err := readLane(ctx, stream, lane, ns.Subject(lane, "*"))
 		if err != nil {
@@ -151,7 +158,7 @@ func ReadStream(ctx context.Context, js jetstream.JetStream, ns client.Namespace
 }
 
 func readLane(ctx context.Context, stream jetstream.Stream, lane client.Lane, subjects string) (LaneStatus, error) {
-	status, first := LaneStatus{Lane: lane}, uint64(1)
+	status := LaneStatus{Lane: lane, first: 1}
 	switch consumer, err := stream.Consumer(ctx, lane.Consumer()); {
 	case errors.Is(err, jetstream.ErrConsumerNotFound):
 		info, err := stream.Info(ctx, jetstream.WithSubjectFilter(subjects))
@@ -166,7 +173,7 @@ func readLane(ctx context.Context, stream jetstream.Stream, lane client.Lane, su
 		return status, err
 	default:
 		info := consumer.CachedInfo()
-		status.InFlight, status.Lag, first = info.NumAckPending, info.NumPending+uint64(info.NumAckPending), info.AckFloor.Stream+1
+		status.InFlight, status.Lag, status.first = info.NumAckPending, info.NumPending+uint64(info.NumAckPending), info.AckFloor.Stream+1
 		if status.pulls = info.NumWaiting; info.Delivered.Last != nil {
 			status.lastDelivery = *info.Delivered.Last
 		}
@@ -177,7 +184,7 @@ func readLane(ctx context.Context, stream jetstream.Stream, lane client.Lane, su
 	if status.Lag == 0 {
 		return status, nil
 	}
-	oldest, err := stream.GetMsg(ctx, first, jetstream.WithGetMsgSubject(subjects))
+	oldest, err := stream.GetMsg(ctx, status.first, jetstream.WithGetMsgSubject(subjects))
 	if err == nil {
 		status.Oldest = oldest.Time
 	} else if !errors.Is(err, jetstream.ErrMsgNotFound) {

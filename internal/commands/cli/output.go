@@ -32,6 +32,16 @@ func PrintJSON[Report any](e *Env, report Report) error {
 	return err
 }
 
+// JSONWriter is for JSON that is streamed, in pieces that end between two characters. It escapes as [PrintJSON] does.
+type JSONWriter struct{ Out io.Writer }
+
+func (w JSONWriter) Write(text []byte) (int, error) {
+	if _, err := w.Out.Write(escapeUnseen(text)); err != nil {
+		return 0, err
+	}
+	return len(text), nil
+}
+
 // escapeUnseen escapes what JSON allows in a string but a terminal acts on, such
 // as C1 controls and the marks that reverse text. The values stay the same.
 func escapeUnseen(text []byte) []byte {

@@ -14,6 +14,7 @@ import (
 type explainCommand struct {
 	Order   string `xor:"subject" placeholder:"ID" help:"An order's id."`
 	UID     string `xor:"subject" name:"uid" placeholder:"ID" help:"A user's id."`
+	Name    string `xor:"subject" placeholder:"NAME" help:"A user's name, in any case."`
 	Message string `xor:"subject" placeholder:"ID" help:"A message's id, for its like reward."`
 	Source  string `xor:"subject" and:"boundary" placeholder:"NAME" help:"Any source, with --id."`
 	ID      string `and:"boundary" name:"id" placeholder:"ID" help:"The business id within --source; for a campaign, <campaign>:<uid>."`
@@ -23,8 +24,8 @@ type explainCommand struct {
 
 func (c explainCommand) Validate() error {
 	switch {
-	case c.Order+c.UID+c.Message+c.Source == "":
-		return errors.New("give --order ID, --uid ID, --message ID, or --source NAME --id ID")
+	case c.Order+c.UID+c.Name+c.Message+c.Source == "":
+		return errors.New("give --order ID, --uid ID, --name NAME, --message ID, or --source NAME --id ID")
 	case c.Limit < 1 || c.Limit > operate.MaxLimit:
 		return fmt.Errorf("--limit must be from 1 to %d", operate.MaxLimit)
 	}
@@ -39,12 +40,19 @@ func (c explainCommand) Run(ctx context.Context, env *cli.Env) error {
 	case c.Message != "":
 		q.Source, q.ID = grants.TypeLike, c.Message
 	}
-	if err := q.Validate(); err != nil {
+	if err := q.Validate(); err != nil && c.Name == "" {
 		return cli.Usagef("%w", err)
 	}
 	s, err := database(ctx, env, false)
 	if err != nil {
 		return err
+	}
+	if c.Name != "" {
+		user, err := report.UserNamed(ctx, s, c.Name)
+		if err != nil {
+			return err
+		}
+		q.UID = user.UID
 	}
 	explanation, err := operate.Explain(ctx, s, q)
 	if err != nil {

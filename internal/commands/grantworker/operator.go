@@ -13,15 +13,17 @@ import (
 )
 
 type operatorCommands struct {
-	Catalog catalogCommands `cmd:"" help:"Check, apply or show the catalog."`
-	Status  statusCommand   `cmd:"" help:"Show lag, parked events, pauses, stock and the outbox."`
-	Explain explainCommand  `cmd:"" help:"Tell the story of an order, a user or a message."`
-	Parked  parkedCommands  `cmd:"" help:"List, show, retry or discard parked events."`
-	Pause   pauseCommand    `cmd:"" help:"Park the events of a source or an item, on all replicas."`
-	Resume  resumeCommand   `cmd:"" help:"End a pause, so that its events go on."`
-	Revoke  revokeCommand   `cmd:"" help:"Take back an order or a whole campaign."`
-	User    userCommands    `cmd:"" help:"Export or erase everything that is held about a user."`
-	Adopt   adoptCommand    `cmd:"" help:"Bind this database and these streams to each other, for a deliberate move."`
+	Catalog  catalogCommands  `cmd:"" help:"Check, apply or show the catalog."`
+	Status   statusCommand    `cmd:"" help:"Show lag, parked events, pauses, stock and the outbox."`
+	Explain  explainCommand   `cmd:"" help:"Tell the story of an order, a user or a message."`
+	Parked   parkedCommands   `cmd:"" help:"List, show, retry or discard parked events."`
+	Pause    pauseCommand     `cmd:"" help:"Park the events of a source or an item, on all replicas."`
+	Resume   resumeCommand    `cmd:"" help:"End a pause, so that its events go on."`
+	Revoke   revokeCommand    `cmd:"" help:"Take back an order or a whole campaign."`
+	Report   reportCommand    `cmd:"" help:"Add up the units granted, taken back, spent, expired and outstanding."`
+	Campaign campaignCommands `cmd:"" help:"Show how far campaigns have come, and who got them."`
+	User     userCommands     `cmd:"" help:"Export or erase everything that is held about a user."`
+	Adopt    adoptCommand     `cmd:"" help:"Bind this database and these streams to each other, for a deliberate move."`
 }
 
 // reporting is the flag of the commands that report.

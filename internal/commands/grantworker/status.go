@@ -73,7 +73,7 @@ func printStream(env *cli.Env, status operate.Status) {
 	}
 	var rows [][]string
 	for _, lane := range stream.Lanes {
-		row := []string{string(lane.Lane), operate.Count(int64(lane.Lag), "message") + " waiting", oldest(status.At, lane.Oldest)}
+		row := []string{string(lane.Lane), lane.Waiting(), oldest(status.At, lane.Oldest)}
 		if lane.NoConsumer {
 			row = append(row, "no worker has created its consumer")
 		}

@@ -1,4 +1,6 @@
 package grantworker
 
 // userCommands answer a user's requests about their own data.
-type userCommands struct{}
+type userCommands struct {
+	Export exportCommand `cmd:"" help:"Print everything that is held about a user, as JSON."`
+}

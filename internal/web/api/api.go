@@ -37,12 +37,14 @@ type server struct {
 	api huma.API
 	// failures keeps an outage from filling the log with a line for each request.
 	failures rate.Sometimes
+	// exporting holds the turn of the export that is running.
+	exporting chan struct{}
 }
 
 // New returns the handler for everything under /v1/.
 func New(opts Options) http.Handler {
 	routes := newRouter(opts.Gate, newMeter(opts.Metrics))
-	s := &server{Options: opts, api: huma.NewAPI(describe(), routes), failures: rate.Sometimes{Interval: time.Second}}
+	s := &server{Options: opts, api: huma.NewAPI(describe(), routes), failures: rate.Sometimes{Interval: time.Second}, exporting: make(chan struct{}, 1)}
 	const user, receipt = "/v1/users/{uid}", "/v1/receipts/{source}/{business_id}"
 	denied := []int{http.StatusNotFound, http.StatusConflict}
 
@@ -96,6 +98,7 @@ func New(opts Options) http.Handler {
 			Description: "The event is safe, and is parked or still to be settled.", Content: jsonOf[Receipt](s),
 		}},
 	})
+	s.routeUsers()
 	// The schema of raw bytes, which huma adds, says nothing.
 	delete(s.api.OpenAPI().Paths["/v1/events"].Post.RequestBody.Content, "application/octet-stream")
 	return routes

@@ -1,0 +1,112 @@
+package report
+
+import (
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/jackc/pgx/v5/pgtype/zeronull"
+
+	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/grants/catalog"
+	"github.com/grantworker/grantworker/store/internal/pg"
+)
+
+// ExportedEvent is a parked or dismissed event. A scheduled one is parked with that reason.
+type ExportedEvent struct {
+	ID          int64     `json:"id,omitzero"`
+	Type        string    `json:"type"`
+	Source      string    `json:"source"`
+	BusinessID  string    `json:"business_id,omitempty"`
+	Reason      string    `json:"reason"`
+	Detail      string    `json:"detail"`
+	ReceivedAt  time.Time `json:"received_at,omitzero"`
+	ParkedAt    time.Time `json:"parked_at,omitzero"`
+	DueAt       time.Time `json:"due_at,omitzero"`
+	DismissedAt time.Time `json:"dismissed_at,omitzero"`
+	// Payload is the event as it was sent. One that is not UTF-8 is in PayloadBase64 instead.
+	Payload       string `json:"payload,omitempty"`
+	PayloadBase64 []byte `json:"payload_base64,omitempty"`
+}
+
+// ExportedAction is something that an operator did to the user's orders or events.
+type ExportedAction struct {
+	At         time.Time `json:"at"`
+	By         string    `json:"by"`
+	Action     string    `json:"action"`
+	Summary    string    `json:"summary"`
+	Note       string    `json:"note,omitempty"`
+	Source     string    `json:"source,omitempty"`
+	BusinessID string    `json:"business_id,omitempty"`
+}
+
+// linked selects the rows of a table that name the user, and those that name nobody
+// but one of the user's orders, as a refund may.
+func (x *exporter) linked(table string) (sql string, args []any) {
+	sources := slices.Concat(catalog.BuiltInSources(), x.t.Rules.Catalog.Sources)
+	return `(select * from grantworker.` + table + ` where uid = $1
+		union all
+		select r.* from grantworker.ledger l, lateral (select * from grantworker.` + table + ` where business_id = l.business_id offset 0) r
+		where l.uid = $1 and l.line + 0 = 0 and l.purpose is null and r.uid is null and r.source = ($2::text[])[array_position($3::integer[], l.source)]) linked`,
+		[]any{x.uid, pg.Column(sources, func(s catalog.Source) string { return s.Name }), pg.Column(sources, func(s catalog.Source) int32 { return s.Number })}
+}
+
+// queueEvents reads a table, whose own columns give an id, a due time and a time of dismissal.
+func (x *exporter) queueEvents(table, own string) {
+	var (
+		e       ExportedEvent
+		payload []byte
+	)
+	rows, args := x.linked(table)
+	x.t.QueueRows(`select `+own+`, type, source, business_id, reason, detail, received_at, parked_at, payload from `+rows+` order by parked_at, 1`,
+		args, []any{(*zeronull.Int8)(&e.ID), pg.OrZero(&e.DueAt), pg.OrZero(&e.DismissedAt), &e.Type, &e.Source, (*zeronull.Text)(&e.BusinessID),
+			&e.Reason, &e.Detail, pg.OrZero(&e.ReceivedAt), pg.OrZero(&e.ParkedAt), &payload},
+		func() error { return write(x, x.event(e, payload)) })
+}
+
+func (x *exporter) event(e ExportedEvent, payload []byte) ExportedEvent {
+	e.ReceivedAt, e.ParkedAt, e.DueAt, e.DismissedAt = e.ReceivedAt.UTC(), e.ParkedAt.UTC(), e.DueAt.UTC(), e.DismissedAt.UTC()
+	switch reason := grants.Reason(e.Reason); {
+	case reason == grants.Conflict && (strings.Contains(e.Detail, `user "`) || strings.Contains(e.Detail, `users "`)):
+		e.Detail = "another user has a claim to the same id"
+	case reason == grants.Failed: // An error of Postgres may quote any row.
+		e.Detail = "the database could not settle the event"
+	}
+	if e.Type == grants.TypeLike {
+		payload = x.withoutOthers(payload)
+	}
+	if utf8.Valid(payload) {
+		e.Payload = string(payload)
+	} else {
+		e.PayloadBase64 = payload
+	}
+	return e
+}
+
+// withoutOthers blanks the other user of a like. Of one that is no JSON object it keeps nothing.
+func (x *exporter) withoutOthers(like []byte) []byte {
+	var members map[string]jsontext.Value
+	if json.Unmarshal(like, &members) != nil {
+		return nil
+	}
+	for name, value := range members {
+		text := string(value)
+		_ = json.Unmarshal(value, &text) // A number keeps its digits.
+		if strings.Contains(strings.ToLower(name), "uid") && text != x.uid {
+			members[name] = jsontext.Value(`"(another user)"`)
+		}
+	}
+	blanked, _ := json.Marshal(members, json.Deterministic(true)) // It was valid a moment ago.
+	return blanked
+}
+
+func (x *exporter) queueActions() {
+	var a ExportedAction
+	rows, args := x.linked("actions")
+	x.t.QueueRows(`select acted_at, acted_by, action, summary, note, source, business_id from `+rows+` order by id`,
+		args, []any{&a.At, &a.By, &a.Action, &a.Summary, &a.Note, (*zeronull.Text)(&a.Source), (*zeronull.Text)(&a.BusinessID)},
+		func() error { a.At = a.At.UTC(); return write(x, a) })
+}
