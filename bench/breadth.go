@@ -89,7 +89,7 @@ func (r *rig) survey(ctx context.Context, d database) (costs []cost, err error) 
 		return nil, err
 	}
 	own.env = append(slices.Clone(own.env),
-		fmt.Sprintf(`GRANT_API_TOKENS=[{"name":"bench","token":%q,"scopes":["read","spend","operate","send:purchase"]}]`, s.token))
+		fmt.Sprintf(`GRANT_API_TOKENS=[{"name":"bench","token":%q,"scopes":["read","spend","buy","operate","send:purchase"]}]`, s.token))
 	if err := s.populate(ctx); err != nil {
 		return nil, err
 	}

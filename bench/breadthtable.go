@@ -26,6 +26,8 @@ items:
   - {id: 10, name: Gem, kind: consumable}
   - {id: 11, name: Festival lantern, kind: consumable, stock: 1000}
   - {id: 12, name: Shard, kind: consumable}
+  - {id: 20, name: Club, kind: pass, lasts: 30d}
+  - {id: 21, name: Boost, kind: consumable, lasts: 7d, max_per_user: 100, per: week, price: [{item_id: 10}]}
   - {id: 100, name: Starter pack, kind: bundle, contains: [{item_id: 1}, {item_id: 10, quantity: 500}]}
   - {id: 101, name: Unsold pack, kind: bundle, contains: [{item_id: 1}]}
 rewards:
@@ -44,17 +46,23 @@ func buy(uid, item string) step {
 	return event("purchase", `{"order_id":"{new}","uid":"`+uid+`","item_id":`+item+`}`, "purchase/{new}", `"granted"`)
 }
 
+func adjust(command, outcome string) step {
+	return then(shell("grantworker "+command+" --uid {uid} --item 10 --id T{n} --reason test --yes", ""), get("/v1/receipts/adjustment/T{n}:{uid}", outcome))
+}
+
 func orders(command, want string) step {
 	return file("order_id,uid,item_id,quantity\n{order},{uid},10,1000\n", shell("publisher "+command, want))
 }
 
 var (
-	usualCatalog = changeCatalog()
-	limitGems    = changeCatalog("Gem,", "Gem, stock: 1000000000000, max_per_user: 1000000000,")
-	signIn       = ask("POST /console/sign-in", "token={token}", "Overview")
-	register     = event("registration", `{"uid":"{new}","name":"player{n}"}`, "registration/{new}", `"granted"`)
-	pause        = shell("grantworker pause --item 10", "item 10")
-	resume       = shell("grantworker resume --item 10", "item 10")
+	usualCatalog  = changeCatalog()
+	limitGems     = changeCatalog("Gem,", "Gem, stock: 1000000000000, max_per_user: 1000000000,")
+	signIn        = ask("POST /console/sign-in", "token={token}", "Overview")
+	register      = event("registration", `{"uid":"{new}","name":"player{n}"}`, "registration/{new}", `"granted"`)
+	partialRefund = event("refund", `{"order_id":"{order}","refund_id":"R{n}","item_id":10,"quantity":3}`, "purchase/{order}", `"partly_revoked"`)
+	buyBoost      = ask("POST /v1/users/{uid}/items/21/buy", `{"quantity":1}`, `"paid"`)
+	pause         = shell("grantworker pause --item 10", "item 10")
+	resume        = shell("grantworker resume --item 10", "item 10")
 )
 
 var operations = []operation{
@@ -67,6 +75,14 @@ var operations = []operation{
 	often("like, viral message", event("like", `{"message_id":"viral","author_uid":"whale","liker_uid":"{new}"}`, "like/viral", `"counted"`)),
 	often("like_count, rewarded", event("like", `{"message_id":"{new}","author_uid":{uid},"like_count":2000001}`, "like/{new}", `"granted"`)),
 	often("refund", event("refund", `{"order_id":"{order}"}`, "purchase/{order}", `"revoked"`)),
+	often("refund, partial", partialRefund),
+	often("refund, reaching the whale's balance", after(
+		event("purchase", `{"order_id":"{new}","uid":"whale","item_id":10,"valid_until":"2099-01-01T00:00:00Z"}`, "purchase/{new}", `"granted"`),
+		ask("POST /v1/users/whale/items/10/use", `{"quantity":1}`, "remaining"),
+		event("refund", `{"order_id":"{new}"}`, "purchase/{new}", `"quantity":1,"spent":0`))),
+	often("reversal", after(partialRefund, event("refund_reversal", `{"order_id":"{order}","refund_id":"R{n}"}`, "purchase/{order}", `"undone":true`))),
+	often("pass", buy("{uid}", "20")),
+	often("purchase, with a weekly limit", buy("{uid}", "21")),
 	often("campaign event", event("campaign", `{"campaign":"c{n}","uid":{uid},"item_id":10}`, "campaign/c{n}:{uid}", `"granted"`)),
 	often("declared source", event("checkin", `{"id":"{new}","uid":{uid},"item_id":10}`, "checkin/{new}", `"granted"`)),
 	often("scheduled, parked", event("purchase", `{"order_id":"{new}","uid":{uid},"item_id":10,"deliver_at":"2099-01-01T00:00:00Z"}`, "purchase/{new}", "scheduled")),
@@ -79,6 +95,10 @@ var operations = []operation{
 	often("GET history, whale", get("/v1/users/whale/history", `"next"`)),
 	often("POST use", ask("POST /v1/users/{uid}/items/10/use", `{"quantity":1}`, "remaining")),
 	often("POST use, whale", ask("POST /v1/users/whale/items/10/use", `{"quantity":1}`, "remaining")),
+	often("POST buy", buyBoost),
+	often("POST buy, whale", ask("POST /v1/users/whale/items/21/buy", `{"quantity":1}`, `"paid"`)),
+	often("GET offers", get("/v1/users/{uid}/offers", "resets_at")),
+	often("GET history, with refunds", after(partialRefund, get("/v1/users/{uid}/history?refunds=true", `"refund"`))),
 	often("POST name", after(register, ask("POST /v1/users/{new}/name", `{"name":"renamed{n}"}`, "renamed{n}"))),
 	often("PUT badge", after(register, ask("PUT /v1/users/{new}/badge", `{"item_id":3}`, `"badge":3`))),
 	often("DELETE badge", ask("DELETE /v1/users/{uid}/badge", "", "")),
@@ -125,6 +145,14 @@ var operations = []operation{
 	thrice("pause", then(pause, resume)),
 	thrice("resume", after(pause, resume)),
 	thrice("revoke --order", shell("grantworker revoke --order {order} --reason test --yes", "Revoked 1")),
+	thrice("revoke, an exchange", after(buyBoost,
+		then(shell("grantworker revoke --order bench:{new} --source exchange --reason test --yes", ""), get("/v1/receipts/exchange/bench:{new}", `"revoked"`)))),
+	thrice("reinstate --order", after(partialRefund,
+		then(shell("grantworker reinstate --order {order} --reason test --yes", ""), get("/v1/receipts/purchase/{order}", `"undone":true`)))),
+	thrice("give", adjust("give", `"granted"`)),
+	thrice("take", adjust("take", `"revoked"`)),
+	thrice("revoke --campaign --uid", after(event("campaign", `{"campaign":"c{n}","uid":{uid},"item_id":10}`, "campaign/c{n}:{uid}", `"granted"`),
+		then(shell("grantworker revoke --campaign c{n} --uid {uid} --reason test --yes", ""), get("/v1/receipts/campaign/c{n}:{uid}", `"revoked"`)))),
 	thrice("import, one row", file("uid,item_id,status,idempotent,create_time\n{uid},10,0,10_3_{new},2024-05-19T09:47:13Z\n", shell("grantworker import {file}", ""))),
 	thrice("catalog check", file(breadthCatalog, shell("grantworker catalog check {file}", ""))),
 	thrice("catalog show", shell("grantworker catalog show", "Shard")),

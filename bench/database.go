@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/md5"
 	"fmt"
@@ -116,7 +117,7 @@ func (r *rig) createDatabase(ctx context.Context, grants, lanterns int) error {
 		return err
 	}
 	file := filepath.Join(r.scratch, "catalog.yaml")
-	if err := os.WriteFile(file, fmt.Appendf(nil, catalog, max(1, lanterns)), 0o600); err != nil {
+	if err := os.WriteFile(file, fmt.Appendf(nil, cmp.Or(r.catalog, catalog), max(1, lanterns)), 0o600); err != nil {
 		return err
 	}
 	_, err = r.command(ctx, runDatabase, "grantworker", "catalog", "apply", file)
@@ -208,5 +209,18 @@ func (r *rig) checkRows(ctx context.Context, w *workload) error {
 			return fmt.Errorf("item %d has %d rows, and should have %d", item, found[item], want)
 		}
 	}
-	return nil
+	if w.holds == "" {
+		return nil
+	}
+	return r.checkAll(ctx, table, w.holds)
+}
+
+// checkAll fails unless a condition is true of all the rows.
+func (r *rig) checkAll(ctx context.Context, rows, condition string) error {
+	var wrong int
+	err := r.db.QueryRow(ctx, `select count(*) filter (where (`+condition+`) is not true) from `+rows).Scan(&wrong)
+	if err == nil && wrong > 0 {
+		err = fmt.Errorf("%d rows of %s do not have %s", wrong, rows, condition)
+	}
+	return err
 }

@@ -83,6 +83,18 @@ func (d drain) fill(ctx context.Context, r *rig, w *workload) error {
 	if err := r.createStream(ctx); err != nil {
 		return err
 	}
+	if w.prepare != nil {
+		if err := r.startReadyWorker(ctx); err != nil {
+			return err
+		}
+		err := w.prepare(ctx)
+		if r.stopWorkers(); err != nil {
+			return err
+		}
+		if err := r.execute(ctx, runDatabase, "vacuum analyze"); err != nil {
+			return err
+		}
+	}
 	if d.replay {
 		if err := r.settle(ctx, w); err != nil {
 			return err

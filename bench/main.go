@@ -60,7 +60,7 @@ func parseFlags() (o options) {
 	flag.StringVar(&o.contenders, "contenders", "all", "contenders, separated by commas: all, "+strings.Join(contenderNames(), ", "))
 	flag.IntVar(&o.runs, "runs", 3, "runs of each contender")
 	flag.IntVar(&o.events, "events", usualEvents, "events in a backlog, and entries whose bytes are measured")
-	flag.IntVar(&o.fileRows, "file-rows", usualFileRows, "rows in a file, and users in the campaign")
+	flag.IntVar(&o.fileRows, "file-rows", usualFileRows, "rows in a file, users in the campaign, and rows that end together")
 	flag.IntVar(&o.large, "large", usualLarge, "grants in the large table")
 	flag.DurationVar(&o.duration, "duration", 10*time.Second, "length of a latency or API run, and of a CPU profile")
 	flag.BoolVar(&o.full, "full", false, "give the slow contenders the whole backlog too")

@@ -20,12 +20,13 @@ const (
 // A sample is the result of one run. CPU time and memory are read from /proc,
 // and are zero on a system without it.
 type sample struct {
-	value   float64
-	unit    string
-	count   int  // events, rows or requests
-	partial bool // the backlog was cut short for a slow contender
-	cpu     [meteredProcesses]time.Duration
-	peakMB  float64
+	value     float64
+	unit      string
+	count     int  // events, rows or requests
+	partial   bool // the backlog was cut short for a slow contender
+	cpu       [meteredProcesses]time.Duration
+	peakMB    float64
+	slowestMS float64 // of its requests
 	// What each event left in the stream of events, and in that of results.
 	eventBytes, resultBytes float64
 }

@@ -23,6 +23,7 @@ type amount struct {
 
 var (
 	memory       = &amount{"MB", func(s sample) float64 { return s.peakMB }}
+	slowest      = &amount{"ms, slowest request", func(s sample) float64 { return s.slowestMS }}
 	eventStream  = &amount{"B in GRANTS", func(s sample) float64 { return s.eventBytes }}
 	resultStream = &amount{"B in GRANT_RESULTS", func(s sample) float64 { return s.resultBytes }}
 )

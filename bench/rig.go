@@ -41,6 +41,7 @@ type rig struct {
 	workers        []*process
 	httpAddr       string       // the first worker's
 	withoutRedis   bool         // the contender is not told of Redis
+	catalog        string       // in place of the usual one
 	requests       atomic.Int64 // numbers the API's requests, so that each has a key of its own
 }
 
@@ -113,10 +114,14 @@ func (r *rig) binary(name string) string {
 // settings are all that a contender is told. With a token the API is on, and
 // the worker has a cache to invalidate.
 func (r *rig) settings(database string) []string {
+	scopes := `"read","spend","operate"`
+	if r.trial.who == grantworker { // An earlier build may not know this one.
+		scopes += `,"buy"`
+	}
 	settings := []string{
 		"GRANT_DATABASE_URL=" + r.postgres.DatabaseURL(database),
 		"GRANT_NATS_URL=" + r.js.Conn().ConnectedUrl(),
-		fmt.Sprintf(`GRANT_API_TOKENS=[{"name":"bench","token":%q,"scopes":["read","spend","operate"]}]`, r.token),
+		fmt.Sprintf(`GRANT_API_TOKENS=[{"name":"bench","token":%q,"scopes":[%s]}]`, r.token, scopes),
 	}
 	if !r.withoutRedis {
 		settings = append(settings, "GRANT_REDIS_URL="+r.redis.URL())

@@ -61,6 +61,9 @@ var (
 	standard   = &trial{"standard", grantworker, standardWork}
 	bulk       = &trial{"bulk", grantworker, drain{work: bulkPurchases}.measure}
 	flash      = &trial{"flash sale", grantworker, drain{work: flashSale}.measure}
+	spend      = &trial{"spend", grantworker, spendWork}
+	ending     = &trial{"rows end together", grantworker, massEnding(true)}
+	unending   = &trial{"the same rows stay", grantworker, massEnding(false)}
 	sendCSV    = &trial{"send CSV", grantworker, send("orders.csv")}
 	sendJSON   = &trial{"send JSON Lines", grantworker, send("orders.jsonl")}
 	importCSV  = &trial{"import", grantworker, importBackpack}
@@ -84,8 +87,15 @@ var targets = []target{
 	againstStandard("replicas", &trial{"three replicas, no Redis", grantworker, drain{work: purchases, extraReplicas: 2, withoutRedis: true}.measure}, 0, 0),
 	againstStandard("redis-dead", &trial{"Redis dead", grantworker, drain{work: purchases, redisSignal: syscall.SIGKILL}.measure}, 0.8, 1),
 	againstStandard("redis-hung", &trial{"Redis hung", grantworker, drain{work: purchases, redisSignal: syscall.SIGSTOP}.measure}, 0.8, 1),
+	againstStandard("expiring", &trial{"items that expire", grantworker, drain{work: lastingPurchases}.measure}, 0.9, 1),
+	againstStandard("refunds", &trial{"whole refunds", grantworker, drain{work: wholeRefunds}.measure}, 0.5, 1),
+	againstStandard("refunds", &trial{"partial refunds, partly spent", grantworker, drain{work: partialRefunds}.measure}, 0.5, 1),
+	{scenario: "ending", of: ending, against: unending},
+	{scenario: "ending", of: ending, amount: slowest},
+	{scenario: "ending", of: unending, amount: slowest},
 	{scenario: "large", of: &trial{"UUIDs, large table", grantworker, largeWork}, against: &trial{"UUIDs, large table", bentoSQL, largeWork}, floor: 1.1, goal: 2},
-	{scenario: "spend", of: &trial{"spend", grantworker, spendWork}, against: &trial{"spend", wallet, spendWork}, floor: 1.5, goal: 2.5},
+	{scenario: "spend", of: spend, against: &trial{"spend", wallet, spendWork}, floor: 1.5, goal: 2.5},
+	{scenario: "buy", of: &trial{"buy", grantworker, buying}, against: spend, floor: 0.7, goal: 1},
 	{scenario: "one-user", of: &trial{"spend, one user", grantworker, oneUserWork}, against: &trial{"spend, one user", wallet, oneUserWork}, floor: 2, goal: 5},
 	{scenario: "lone", of: &trial{"lone spend", grantworker, loneSpend}, against: &trial{"lone spend", earlier, loneSpend}, times: true, floor: 1.2, goal: 0.7},
 	veteranAgainstNew("spend", func(user chooser) measurer { return spending{connections: 1, user: user, withVeteran: true}.measure }),

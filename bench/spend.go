@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/jackc/pgx/v5"
@@ -46,6 +47,17 @@ func (d spending) measure(ctx context.Context, r *rig) (sample, error) {
 		return sample{}, err
 	}
 	return t.measure(ctx, d.connections, d.user)
+}
+
+// buying is the spend work, where each gem buys a rename card.
+func buying(ctx context.Context, r *rig) (sample, error) {
+	r.catalog = strings.Replace(catalog, "Rename card,", "Rename card, price: [{item_id: 10}],", 1)
+	t, err := r.openWallets(ctx, false)
+	if err != nil {
+		return sample{}, err
+	}
+	t.buys = true
+	return t.measure(ctx, spendConnections, anySpender)
 }
 
 // spendPreloaded spends on a table of so many grants, visiting its users far apart.
@@ -118,6 +130,7 @@ type till struct {
 	rig   *rig
 	mutex sync.Mutex
 	spent map[string]int
+	buys  bool
 }
 
 func newTill(r *rig) *till { return &till{rig: r, spent: map[string]int{}} }
@@ -127,7 +140,9 @@ func (t *till) spends(connections int, user chooser) load {
 		uid := strconv.Itoa(user(t.rig, n))
 		t.mutex.Lock()
 		defer t.mutex.Unlock()
-		t.spent[uid]++
+		if t.spent[uid]++; t.buys {
+			return request{"POST", fmt.Sprintf("/v1/users/%s/items/%d/buy", uid, card), `{"quantity":1}`, `"paid":[{"item_id":10,"quantity":1}]`}
+		}
 		return request{"POST", fmt.Sprintf("/v1/users/%s/items/%d/use", uid, gem), `{"quantity":1}`, `"remaining":`}
 	}}
 }
@@ -158,22 +173,27 @@ func (t *till) makePast(ctx context.Context) error {
 	return nil
 }
 
-const goneFromBackpacks = `select uid, sum(quantity - remaining) from grantworker.user_backpack where remaining < quantity group by uid`
-
 // Each query gives the gems that each user has spent: by the balances, and by the
 // log. An earlier build's log could be in any table, so only its documented one is read.
 var spentQueries = map[*contender][]string{
-	grantworker: {goneFromBackpacks, `select uid, sum(quantity) from grantworker.ledger where purpose = 'use' group by uid`},
-	earlier:     {goneFromBackpacks},
+	grantworker: {
+		`select uid, sum(quantity - remaining - expired_quantity) from grantworker.user_backpack where remaining + expired_quantity < quantity group by uid`,
+		`select uid, sum(quantity) from grantworker.ledger where purpose in ('use', 'buy') group by uid`,
+	},
+	earlier: {`select uid, sum(quantity - remaining) from grantworker.user_backpack where remaining < quantity group by uid`},
 	wallet: {
 		fmt.Sprintf(`select uid, %d - remaining from balances where remaining <> %[1]d`, grantsPerSpender*gemsPerGrant),
 		`select uid, sum(quantity) from spends group by uid`,
 	},
 }
 
-// check fails unless every user has lost exactly the gems that were spent.
+// check fails unless every user has lost exactly the gems that were spent, and has what they bought.
 func (t *till) check(ctx context.Context) error {
-	for _, query := range spentQueries[t.rig.trial.who] {
+	queries := spentQueries[t.rig.trial.who]
+	if t.buys {
+		queries = append([]string{`select uid, sum(remaining) from grantworker.user_backpack where item_id = 1 group by uid`}, queries...)
+	}
+	for _, query := range queries {
 		var (
 			uid  string
 			gems int

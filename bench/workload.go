@@ -2,13 +2,14 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strconv"
 )
 
-// The catalog that every run applies. Its one blank is the lantern's stock.
+// The catalog that most runs apply. Its one blank is the lantern's stock.
 const catalog = `
 items:
   - {id: 1, name: Rename card, kind: consumable}
@@ -40,6 +41,10 @@ type workload struct {
 
 	rows  map[string]row // by idempotency key: every row that may result
 	stock map[int]int    // by item: how many of its rows do, where not all
+	holds string         // an SQL condition that is true of every row afterwards
+
+	// prepare, if set, makes what the events refer to. It has a running worker, and is not timed.
+	prepare func(context.Context) error
 }
 
 type row struct {
