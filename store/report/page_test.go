@@ -34,3 +34,19 @@ func TestAPageOfHistoryReadsOnlyThatPageAndTheOpenRows(t *testing.T) {
 	}, time.Minute, 10*time.Millisecond)
 	require.Less(t, read, 100)
 }
+
+// Two reversals in one batch can each return units to a row that has ended.
+func TestUnitsThatEndOfOneRowAtOneTimeAreOneLine(t *testing.T) {
+	t.Parallel()
+	r := storetest.New(t, `items: [{id: 1, name: Gem, kind: consumable}]`)
+	r.Exec(`insert into grantworker.ledger (source, business_id, line, uid, item_id, quantity, purpose, drawn_source, drawn_id, settled_at, past_at)
+		select 3, i, 1, 'ada', 1, i, 'expiry', 3, case when i > 1 then 'B' else 'A' end, now(), now() from generate_series(1, 4) i`)
+	query := report.PageQuery{UID: "ada", Limit: 1}
+	for _, want := range []int64{2 + 3 + 4, 1} {
+		page, err := report.Page(t.Context(), r.Store, query)
+		require.NoError(t, err)
+		require.Equal(t, want, page.Lines[0].Quantity)
+		query.Before = page.Next
+	}
+	require.Zero(t, query.Before)
+}
