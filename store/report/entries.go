@@ -42,9 +42,3 @@ func readBoundary(t *pg.Tx, source, id string) (entry *decide.Entry, message *de
 	}
 	return facts.Entries[boundary], message, err
 }
-
-// queueLines queues a query for lines, which are appended to into.
-func queueLines(t *pg.Tx, into *[]decide.Line, sql string, args ...any) {
-	var s ledger.LineScanner
-	t.QueueRows(sql, args, s.Fields(), func() error { l, err := s.Line(); *into = append(*into, l); return err })
-}
