@@ -17,6 +17,8 @@ import (
 	"github.com/grantworker/grantworker/internal/rigs/servers"
 	"github.com/grantworker/grantworker/internal/rigs/storetest"
 	"github.com/grantworker/grantworker/store"
+	"github.com/grantworker/grantworker/store/action"
+	"github.com/grantworker/grantworker/store/admin"
 	"github.com/grantworker/grantworker/store/report"
 )
 
@@ -111,6 +113,84 @@ func TestEachCorruptionIsNamed(t *testing.T) {
 				require.Contains(t, got[check], example, "%v", got)
 			}
 		})
+	}
+}
+
+const tradeCatalog = `
+timezone: Asia/Shanghai
+items:
+  - {id: 10, name: Gem, kind: consumable}
+  - {id: 20, name: VIP, kind: pass, lasts: 30d}
+  - {id: 22, name: Boost, kind: consumable, lasts: 1d, stock: 50}
+  - {id: 30, name: Sword, kind: consumable, max_per_user: 1, price: [{item_id: 10, quantity: 300}]}
+  - {id: 101, name: Pack, kind: bundle, max_per_user: 2, per: week, stock: 9, contains: [{item_id: 10, quantity: 800}, {item_id: 22}]}`
+
+// trade leaves a sound ledger with partial refunds, a reversal, ends, passes, periods, exchanges and a take.
+func trade(t *testing.T, r *storetest.Rig) {
+	storetest.Settle(t, r.Store,
+		`{"type":"purchase","order_id":"A","uid":"ada","item_id":101,"quantity":2}`,
+		`{"type":"purchase","order_id":"B","uid":"ada","item_id":10,"quantity":5000}`,
+		`{"type":"purchase","order_id":"V1","uid":"ada","item_id":20,"quantity":2}`,
+		`{"type":"purchase","order_id":"V2","uid":"ada","item_id":20}`,
+		`{"type":"purchase","order_id":"V3","uid":"ada","item_id":20}`)
+	storetest.Spend(t, r.Store, "ada", 10, 1000)
+	for _, key := range []string{"undone", "kept"} {
+		answer, err := r.Answer(t.Context(), decide.Request{Caller: "game", Key: key, UID: "ada", Buy: &decide.Buy{ItemID: 30, Quantity: 1}})
+		require.NoError(t, err)
+		require.Empty(t, answer.Denial)
+		if key == "undone" {
+			_, err = admin.Revoke(t.Context(), r.Store, admin.Revocation{Source: "exchange", OrderID: "game:undone", By: operator})
+			require.NoError(t, err)
+		}
+	}
+	r.SetTime(time.Now().Add(8 * 24 * time.Hour))
+	require.Equal(t, []string{"partly_revoked", "partly_revoked", "partly_revoked", "revoked", "reinstated", "granted"}, storetest.Settle(t, r.Store,
+		`{"type":"refund","order_id":"A","refund_id":"R1","item_id":101}`,
+		`{"type":"refund","order_id":"B","refund_id":"R1","item_id":10,"quantity":200}`,
+		`{"type":"refund","order_id":"V1","refund_id":"R1","item_id":20}`,
+		`{"type":"refund","order_id":"V2"}`, `{"type":"refund_reversal","order_id":"V2"}`,
+		`{"type":"purchase","order_id":"C","uid":"ada","item_id":101}`))
+	_, err := admin.Adjust(t.Context(), r.Store, admin.Adjustment{ID: "T", UID: "ada", ItemID: 10, Quantity: 7, Takes: true, By: operator})
+	require.NoError(t, err)
+}
+
+var operator = action.Operator{Name: "bo", Note: "testing"}
+
+func TestEachCorruptionOfATradeIsNamed(t *testing.T) {
+	t.Parallel()
+	r := storetest.New(t, tradeCatalog)
+	trade(t, r)
+	require.Empty(t, r.Audit())
+	r.Exec(`set local search_path = grantworker; create table public.ledger_was as table ledger; create table public.holdings_was as table holdings`)
+	const b, boost = `business_id = 'B' and line = 0`, `business_id = 'A' and item_id = 22`
+	for sql, want := range map[string]map[string]string{
+		`update ledger set refunded = 300 where ` + b:                                      {"refund_incomplete": "3_B"},
+		`update ledger set refunded = 3 where ` + boost:                                    {"revoked_unasked": "3_A"},
+		`update ledger set partly = false where ` + b:                                      {"refund_incomplete": "3_B"},
+		`update ledger set partly = true where business_id = 'V3'`:                         {"receipt_outcome": "3_V3: partly"},
+		`update ledger set revoked = 199, refunded = 199 where ` + b:                       {"balance": "10_3_B"},
+		`update ledger set act = 'refund' where act = 'reversal'`:                          {"doubled": "refund '' of 3_V2", "receipt_outcome": "3_V2"},
+		`update ledger set expired = null where ` + boost:                                  {"balance": "22_3_A"},
+		`update ledger set quantity = 1 where purpose = 'expiry'`:                          {"balance": "expired 2"},
+		`update ledger set purpose = 'use' where purpose = 'take'`:                         {"balance": "10_3_B"},
+		`update ledger set ends_at = ends_at + '1 day' where business_id = 'V2'`:           {"pass_broken": "3_V2"},
+		`update ledger set pass_time = pass_time * 2 where business_id = 'V3'`:             {"pass_broken": "3_V3"},
+		`update ledger set counts_at = now() - interval '1 year' where business_id = 'C'`:  {"holding_count": "week Asia/Shanghai: holds 1, and is counted as 0"},
+		`delete from holdings where item_id = 101`:                                         {"holding_count": "item 101"},
+		`update ledger set bundles = '101:9' where business_id = 'C' and line = 0`:         {"holding_count": "holds 9", "oversold": "item 101: 10 out"},
+		`update ledger set bundles = null where business_id = 'C'`:                         {"holding_count": "holds 0", "stock_count": "item 101"},
+		`delete from ledger where business_id = 'game:kept' and source = 5`:                {"exchange_half": "game:kept", "holding_count": "item 30"},
+		`update ledger set purpose = 'use' where business_id = 'game:kept' and source = 7`: {"exchange_half": "game:kept"},
+		`update ledger set quantity = -301 where purpose = 'buy' and quantity < 0`:         {"exchange_half": "game:undone", "balance": "10_3_A"},
+	} {
+		r.Exec("set local search_path = grantworker; " + sql)
+		got := r.Audit()
+		assert.Len(t, got, len(want), "%s: %v", sql, got)
+		for check, example := range want {
+			assert.Contains(t, got[check], example, sql)
+		}
+		r.Exec(`set local search_path = grantworker; delete from ledger; insert into ledger table public.ledger_was;
+			delete from holdings; insert into holdings table public.holdings_was`)
 	}
 }
 

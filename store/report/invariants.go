@@ -7,8 +7,8 @@ var auditProblems = map[string]string{
 	"row_missing":       "An entry of the ledger lacks some of its lines",
 	"receipt_missing":   "Lines of the ledger have no receipt",
 	"row_differs":       "A line of the ledger does not agree with its receipt",
-	"refund_incomplete": "Something remains of a refunded order",
-	"revoked_unasked":   "Units count as refunded of an order that has no refund",
+	"refund_incomplete": "Something remains of what stands refunded of an order",
+	"revoked_unasked":   "Units count as refunded of an order that has no refund, or more than it gave",
 	"receipt_outcome":   "A receipt's outcome contradicts its items or its refund",
 	"doubled":           "A key that must be unique is there more than once",
 	"negative":          "A backpack row has a negative amount, or a quantity of 0",
@@ -20,7 +20,7 @@ var auditProblems = map[string]string{
 	"over_cap":          "A user holds more of an item than its cap, or a badge twice",
 	"holding_count":     "A user's running count of a capped item differs from the backpack",
 	"pass_broken":       "The orders of a pass overlap, or leave a gap",
-	"exchange_half":     "A buy took its price and gave nothing, or the other way round",
+	"exchange_half":     "A buy took its price and gave nothing, or the other way round, or more was returned than it took",
 	"badge_not_held":    "A user wears a badge that they do not hold",
 	"flow_count":        "The figures of reports differ from the ledger",
 	"like_count":        "A message's count of likers differs from its likes",
@@ -37,6 +37,7 @@ var auditQueries = []string{
 		select source, business_id, count(*) lines, min(line) first_line, coalesce(max(last_line), 0) + 1 expected,
 			min(nullif(uid, '')) uid, max(uid) other_uid, count(remaining) backpack_rows, sum(remaining) remaining, sum(refunded) revoked,
 			bool_or(remaining > 0 and refunded > coalesce(revoked, 0) + coalesce(expired, 0)) uncovered, bool_or(partly) partly,
+			bool_or(refunded > quantity) overdone,
 			count(act) acts, count(*) filter (where act in ('reversal', 'reinstatement')) undone,
 			max(reason) reason, count(refunded_at) > 0 refunded, bool_or(asked = '' and not imported) unasked
 		from grantworker.ledger group by 1, 2) e,
@@ -47,11 +48,13 @@ var auditQueries = []string{
 		('row_differs', uid <> other_uid, format('lines for user %s and for user %s', uid, other_uid)),
 		('refund_incomplete', refunded and not partly and remaining > 0 or uncovered, format('user %s, remaining %s', uid, remaining)),
 		('revoked_unasked', first_line = 0 and not refunded and revoked <> 0, format('user %s, revoked %s', uid, revoked)),
+		('revoked_unasked', overdone, format('user %s, refunded %s', uid, revoked)),
+		('receipt_outcome', partly and not refunded, 'partly revoked, with no refund'),
 		('receipt_outcome', reason is not null and backpack_rows > 0, format('refused (%s), with %s backpack rows', reason, backpack_rows)),
 		('receipt_outcome', first_line = 0 and acts > 0 and undone = 0 and not refunded, 'granted, although it has a refund'),
 		('receipt_outcome', source <> 7 and reason is null and backpack_rows = 0 and lines = expected and (acts > 0 and unasked or source = 6 and refunded) is not true,
 			'granted, with no backpack row')) found (kind, broken, example)
-	where broken and (first_line > 0 or lines <> expected or uid <> other_uid or refunded or acts > 0 or revoked <> 0 or reason is not null or backpack_rows = 0)`,
+	where broken and (first_line > 0 or lines <> expected or uid <> other_uid or refunded or partly or acts > 0 or revoked <> 0 or reason is not null or backpack_rows = 0)`,
 
 	`select 'doubled', format('line %s of %s_%s: %s times', line, source, business_id, count(*))
 	from grantworker.ledger group by source, business_id, line having count(*) > 1
@@ -119,8 +122,8 @@ var auditQueries = []string{
 	where abs(extract(epoch from begins - coalesce(before, least(begins, grantworker.now())))) > 0.001`,
 
 	`select 'exchange_half', format('%s: user %s', business_id, min(uid)) from grantworker.ledger
-	where source = 5 and remaining is not null or source = 7 and purpose = 'buy' and quantity > 0
-	group by business_id having min(source) = max(source)`,
+	where source = 5 and remaining is not null or purpose = 'buy' and quantity <> 0
+	group by business_id having count(remaining) = 0 or max(source) = 5 or sum(quantity) filter (where purpose = 'buy') < 0`,
 
 	flowsAudit,
 
