@@ -93,6 +93,22 @@ tests:
           - {value: 1, labels: 'ALERTS{alertstate="firing", alertname="GrantworkerParkedEvents", severity="warning", reason="conflict"}'}
           - {value: 1, labels: 'ALERTS{alertstate="firing", alertname="GrantworkerParkedEvents", severity="warning", reason="unknown_item"}'}
 
+  - name: a blocked reversal alerts sooner than a waiting one
+    interval: 1m
+    input_series:
+      - {series: 'grantworker_build_info', values: 1x70}
+      - {series: 'grantworker_parked_events{reason="blocked"}', values: 1x20 0x50}
+      - {series: 'grantworker_parked_events{reason="waiting"}', values: 1x70}
+    promql_expr_test:
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 16m
+        exp_samples:
+          - {value: 1, labels: 'ALERTS{alertstate="firing", alertname="GrantworkerParkedEvents", severity="warning", reason="blocked"}'}
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 61m
+        exp_samples:
+          - {value: 1, labels: 'ALERTS{alertstate="firing", alertname="GrantworkerWaitingEvents", severity="warning"}'}
+
   - name: Redis is away and results wait
     interval: 1m
     input_series:

@@ -50,14 +50,23 @@ spec:
             summary: No replica is being scraped.
             runbook_url: https://github.com/grantworker/grantworker/blob/main/docs/runbook.md#oldest-event
 
-        # Scheduled and paused events are parked on purpose.
+        # Scheduled and paused events are parked on purpose, and waiting ones have their own alert.
         - alert: GrantworkerParkedEvents
-          expr: max by (namespace, reason) (grantworker_parked_events{reason!~"scheduled|paused"}) > 0
+          expr: max by (namespace, reason) (grantworker_parked_events{reason!~"scheduled|paused|waiting"}) > 0
           for: 15m
           labels: {severity: warning}
           annotations:
             summary: Events are parked as {{ $labels.reason }}.
             runbook_url: https://github.com/grantworker/grantworker/blob/main/docs/runbook.md#parked-events
+
+        # It is normal for a refund to overtake its order, but that order may never come.
+        - alert: GrantworkerWaitingEvents
+          expr: max by (namespace) (grantworker_parked_events{reason="waiting"}) > 0
+          for: 1h
+          labels: {severity: warning}
+          annotations:
+            summary: For an hour, partial refunds have been waiting for their orders, or reversals for their refunds.
+            runbook_url: https://github.com/grantworker/grantworker/blob/main/docs/runbook.md#waiting-events
 
         - alert: GrantworkerDegraded
           expr: max by (namespace) (grantworker_degraded) == 1
