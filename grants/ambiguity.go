@@ -47,7 +47,7 @@ const quotedValidUntil = `"valid_until"`
 
 // End is the end that the event gives its consumables, or zero if it gives none.
 func (e *Event) End(ignored IgnoredFields) time.Time {
-	if e.ValidUntil.IsZero() || ignored["validuntil"] {
+	if e.ValidUntil.IsZero() || ignored["validuntil"] && !e.ByOperator {
 		return time.Time{}
 	}
 	return e.ValidUntil

@@ -62,6 +62,8 @@ type Event struct {
 	ByOperator bool
 	// Takes marks an adjustment that takes its items instead of giving them.
 	Takes bool
+	// KeepsRefunds marks a reinstatement that is to do nothing if any of its order stands refunded.
+	KeepsRefunds bool
 
 	// Payload is the event as it arrived, kept in case it has to be parked.
 	Payload []byte

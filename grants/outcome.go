@@ -84,8 +84,10 @@ type Verdict struct {
 	// several transactions leaves out those that were granted.
 	Items Lines
 	// Spent goes with a refund's Items: how much of each could not be taken back.
-	Spent   []int64
-	LeftOut []LeftOut
+	Spent []int64
+	// FromOthers is the part of a refund's Items that came from the user's other orders.
+	FromOthers Lines
+	LeftOut    []LeftOut
 	// Repaid is the price that a revoked exchange returned.
 	Repaid Lines
 }

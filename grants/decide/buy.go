@@ -99,7 +99,7 @@ func (d decider) unavailable(b *Buy, c *claim) Answer {
 
 // bought describes a buy from its entries, so that a repeat gets the same answer.
 func (d decider) bought(request *Entry) *Bought {
-	b := &Bought{BusinessID: request.BusinessID, Paid: request.paid()}
+	b := &Bought{BusinessID: request.BusinessID, Paid: request.Paid()}
 	if exchange := d.entry(exchangeOf(request.Boundary)); exchange != nil {
 		b.LeftOut = exchange.Detail
 		for _, row := range exchange.Rows() {
@@ -109,13 +109,9 @@ func (d decider) bought(request *Entry) *Bought {
 	return b
 }
 
-func (e *Entry) paid() (lines grants.Lines) {
-	for _, l := range e.Lines {
-		if l.Purpose == ForBuy {
-			lines = append(lines, grants.Line{ItemID: l.ItemID, Quantity: l.Quantity})
-		}
-	}
-	return grants.Sum(lines)
+// Paid is the price that a buy took. The entry is the whole one of its request.
+func (e *Entry) Paid() grants.Lines {
+	return sumOf(e.Lines, func(l *Line) bool { return l.Purpose == ForBuy })
 }
 
 // repay returns the price of the whole units that a revocation got back, to the rows that paid it.
@@ -136,7 +132,7 @@ func (d decider) repay(exchange *Entry) (repaid grants.Lines) {
 		}
 		back = min(back, units*bought/row.Quantity)
 	}
-	for _, price := range request.paid() {
+	for _, price := range request.Paid() {
 		due, live := price.Quantity/bought*back, grants.Line{ItemID: price.ItemID}
 		for _, draw := range slices.Backward(request.netDraws(price.ItemID, ForBuy)) {
 			if row := d.entry(draw.From).row(price.ItemID); row != nil && due > 0 {

@@ -17,12 +17,18 @@ func (d decider) give(e *Entry, what grants.Line, at, countsAt, validUntil time.
 		row.Lasts = item.Lasts.Duration()
 		d.appendToPass(row, time.Duration(row.Quantity)*row.Lasts)
 		d.closeEnded(e, row.holding())
-	case item.Kind == catalog.Consumable && item.Lasts > 0:
-		row.EndsAt = earlier(at.Add(item.Lasts.Duration()), validUntil)
 	case item.Kind == catalog.Consumable:
-		row.EndsAt = validUntil
+		row.EndsAt = OwnEnd(item, at, validUntil)
 	}
 	return d.touch(row)
+}
+
+// OwnEnd is the end of a consumable's row that is given at a time, or zero.
+func OwnEnd(item *catalog.Item, at, validUntil time.Time) time.Time {
+	if item.Lasts > 0 {
+		return earlier(at.Add(item.Lasts.Duration()), validUntil)
+	}
+	return validUntil
 }
 
 // draw takes units from a backpack row, or with negative units puts them back, and

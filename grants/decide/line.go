@@ -91,6 +91,16 @@ func (l *Line) End(rules *catalog.Rules) time.Time {
 
 func (l *Line) holding() Holding { return Holding{l.UID, l.ItemID} }
 
+// sumOf adds up the units of the lines that count.
+func sumOf(lines []*Line, counts func(*Line) bool) (sum grants.Lines) {
+	for _, l := range lines {
+		if l.Quantity != 0 && counts(l) {
+			sum = append(sum, grants.Line{ItemID: l.ItemID, Quantity: l.Quantity})
+		}
+	}
+	return grants.Sum(sum)
+}
+
 // earlier returns the earlier of two ends, where zero means never.
 func earlier(a, b time.Time) time.Time {
 	if a.IsZero() || !b.IsZero() && b.Before(a) {

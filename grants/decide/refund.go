@@ -35,8 +35,9 @@ func (d decider) refund(e *grants.Event, v *grants.Verdict, entry *Entry, match 
 	if entry.UID = cmp.Or(entry.UID, e.UID); entry.UID == "" && len(claimants) > 0 {
 		entry.UID = claimants[0]
 	}
-	before := entry.Refunds()
+	before, earlierLines := entry.Refunds(), len(entry.Lines)
 	v.Items, v.Spent = d.takeBack(entry, entry.standing(d.rules, before), d.amend(entry, a))
+	v.FromOthers = sumOf(entry.Lines[earlierLines:], func(l *Line) bool { return l.Purpose == ForRefund && l.From != entry.Boundary })
 	if v.Outcome = grants.Revoked; entry.Partly {
 		v.Outcome = grants.PartlyRevoked
 	}

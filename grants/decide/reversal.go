@@ -24,6 +24,8 @@ func (d decider) reverse(e *grants.Event, v *grants.Verdict, entry *Entry) {
 	switch campaign, isCampaign := entry.campaign(); {
 	case entry.Source == grants.SourceExchange, entry.Source == grants.SourceAdjustment:
 		park(v, grants.Blocked, fmt.Sprintf("what was done to %s is final; use `grantworker give`", subject(e)))
+	case e.KeepsRefunds && !entry.RefundedAt.IsZero():
+		park(v, grants.Refunded, "a refund or a revocation of "+subject(e)+" stands")
 	case isCampaign && d.rules.ClosedCampaigns[campaign]:
 		park(v, grants.Blocked, fmt.Sprintf("the campaign %s is revoked; use `grantworker give`, or a new campaign", campaign))
 	case entry.Reason == grants.Refunded && !after.whole, entry.Reason != "" && e.ByOperator:

@@ -51,8 +51,8 @@ type Explanation struct {
 // Entry is one thing that happened.
 type Entry struct {
 	At time.Time `json:"at"`
-	// Kind is received, granted, imported, refused, revoked, spent, parked,
-	// dismissed or action.
+	// Kind is received, granted, imported, refused, revoked, reinstated, taken,
+	// spent, expired, parked, dismissed or action.
 	Kind string `json:"kind"`
 	Text string `json:"text"`
 	// Rows describe the backpack rows that a grant wrote, as they are now.
@@ -78,7 +78,7 @@ func Explain(ctx context.Context, s *store.Store, q Question) (Explanation, erro
 	if q.UID != "" {
 		h, err = report.UserHistory(ctx, s, q.UID, limit)
 	} else {
-		e.Subject = subject(q.Source, q.ID)
+		e.Subject = Subject(q.Source, q.ID)
 		h, err = report.BoundaryHistory(ctx, s, q.Source, q.ID, limit)
 	}
 	if err != nil {
@@ -86,7 +86,7 @@ func Explain(ctx context.Context, s *store.Store, q Question) (Explanation, erro
 	}
 	e.Entries = tell(h)
 	e.Known = len(e.Entries) > 0 || h.Message != nil || h.Backpack != nil && h.Backpack.Name != ""
-	e.More, e.Omitted = omitted(h)
+	e.More, e.Omitted = omitted(h, q.UID != "")
 	if e.Known {
 		e.Backpack = h.Backpack
 	}
@@ -102,20 +102,22 @@ func (q Question) Validate() error {
 		return grants.CheckID("the user's id", q.UID)
 	case q.UID != "" || q.Source == "":
 		return store.RequestError("ask about either a user, or a source and an id")
-	case q.Source == grants.TypeRefund:
-		return store.RequestError("a refund is part of its order's story; ask about the order")
+	case grants.Amends(q.Source):
+		return store.RequestError("refunds and reversals are part of their order's story; ask about the order")
 	case q.Source == grants.TypeCampaign:
 		name, uid, _ := strings.Cut(q.ID, ":")
 		if grants.CheckName("", name) != nil || grants.CheckID("", uid) != nil {
 			return store.RequestError("the id of a campaign's grant is <campaign>:<uid>, such as new-year:20001")
 		}
 		return nil
+	case q.Source == grants.TypeAdjustment && !strings.Contains(q.ID, ":"):
+		return store.RequestError("the id of an adjustment is <id>:<uid>, such as T4711:20001")
 	}
 	return cmp.Or(grants.CheckName("the source", q.Source), grants.CheckOrderID("the id", q.ID))
 }
 
-// subject names a boundary as support would.
-func subject(source, id string) string {
+// Subject names a boundary as support would.
+func Subject(source, id string) string {
 	switch {
 	case id == "":
 		return "an event of type " + source
@@ -161,12 +163,22 @@ func (e *Explanation) summarize(q Question, h *report.History) {
 func standing(r *decide.Entry) string {
 	user := "user " + grants.Quote(r.UID)
 	switch {
-	case r.AwaitsOrder():
+	case r.AwaitsOrder() && r.Refunded():
 		return "has not come, but its refund has, so it will be refused"
-	case r.Outcome() == grants.Revoked:
+	case r.AwaitsOrder():
+		return "has not come. Its refund has, and was undone"
+	case isTake(r):
+		return "took items from " + user
+	case r.Reason != "" && r.Reason != grants.Refunded && !r.RefundedAt.IsZero():
+		return "was refused to " + user + ": " + refusal(r) + ". It has a refund too"
+	case r.Reason != "":
+		return "was refused to " + user + ": " + refusal(r)
+	case r.Refunded():
 		return "was granted to " + user + " and then revoked"
-	case r.Outcome() == grants.Refused:
-		return "was refused to " + user + ": " + refusal(r.Reason)
+	case r.Partly:
+		return "was granted to " + user + " and then partly revoked"
+	case len(r.Refunds()) > 0:
+		return "was granted to " + user + ", and each refund of it has been undone"
 	case r.Source == grants.SourceLike:
 		return "earned " + user + " its reward"
 	}
@@ -186,24 +198,32 @@ func likes(h *report.History) string {
 	return text
 }
 
-func omitted(h *report.History) (more int64, words string) {
+func omitted(h *report.History, ofUser bool) (more int64, words string) {
 	var parts []string
 	note := func(total int64, shown int, noun string) {
 		if n := total - int64(shown); n > 0 {
 			more, parts = more+n, append(parts, Count(n, "older "+noun))
 		}
 	}
-	var rows, refusals int
+	var rows, refusals, corrections int
 	for _, e := range h.Entries {
+		corrections += len(slices.DeleteFunc(slices.Clone(e.Lines), func(l *decide.Line) bool {
+			return l.Purpose != decide.ForRefund && l.Purpose != decide.ForTake && l.Quantity >= 0
+		}))
 		if n := len(e.Rows()); n > 0 {
 			rows += n
 		} else {
 			refusals++
 		}
 	}
+	if !ofUser { // The totals of a boundary leave out its own lines, which are all told.
+		corrections = len(h.Corrections)
+	}
 	note(h.Totals.Rows, rows, "backpack row")
 	note(h.Totals.EmptyReceipts, refusals, "refusal")
 	note(h.Totals.Spends, len(h.Spends), "spend")
+	note(h.Totals.Corrections, corrections, "correction")
+	note(h.Totals.Expiries, len(h.Expiries), "ended row")
 	note(h.Totals.Parked, len(h.Parked), "parked event")
 	note(h.Totals.Dismissed, len(h.Dismissed), "dismissed event")
 	note(h.Totals.Actions, len(slices.DeleteFunc(slices.Clone(h.Actions), func(a action.Record) bool { return a.Campaign != "" })), "operator action")

@@ -1,6 +1,7 @@
 package operate
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -36,9 +37,16 @@ func tell(h *report.History) []Entry {
 	for _, spend := range slices.Backward(h.Spends) {
 		s.spend(spend)
 	}
+	for _, l := range slices.Backward(h.Corrections) {
+		if s.entry(l.Boundary) == nil {
+			s.drawnByAnother(l)
+		}
+	}
+	for _, l := range slices.Backward(h.Expiries) {
+		s.ended(l.At, l.From, l.ItemID, l.Quantity)
+	}
 	for _, p := range slices.Backward(h.Parked) {
 		s.parked(p, "parked", WayOut(p.Reason))
-		s.waitFor(p.Source, s.Rules.Resolve(grants.Decode(p.Type, p.Payload).Items), p.ParkedAt, time.Time{})
 	}
 	for _, a := range s.holdUps() {
 		s.action(a)
@@ -52,60 +60,27 @@ func (s *story) add(e Entry, format string, args ...any) {
 	s.entries = append(s.entries, e)
 }
 
-func (s *story) receipt(r *decide.Entry) {
-	source := s.Rules.SourceName(r.Source)
-	it, user := subject(source, r.BusinessID), "user "+grants.Quote(r.UID)
-	entry := func(at time.Time, kind string) Entry {
-		return Entry{At: at, Kind: kind, Source: source, BusinessID: r.BusinessID}
+// entry returns the ledger's entry for a boundary, if the history has it.
+func (s *story) entry(b grants.Boundary) *decide.Entry {
+	if at := slices.IndexFunc(s.Entries, func(e *decide.Entry) bool { return e.Boundary == b }); at >= 0 {
+		return s.Entries[at]
 	}
-	if r.AwaitsOrder() {
-		s.add(entry(r.RefundedAt, "revoked"), "A refund came before %s, which will be refused if it comes.", it)
-		return
-	}
-	if r.Reason == grants.Refunded {
-		s.add(entry(r.RefundedAt, "refused"), "A refund came before %s was settled, so %s was refused %s (refunded).", it, user, s.lines(r.Asked))
-		return
-	}
-	units := func(of func(*decide.Line) int64) (lines []grants.Line) {
-		for _, row := range r.Rows() {
-			lines = append(lines, grants.Line{ItemID: row.ItemID, Quantity: of(row)})
-		}
-		return lines
-	}
-	given := units(func(row *decide.Line) int64 { return row.Quantity })
-	if !r.ReceivedAt.IsZero() {
-		// The stream's clock may be ahead of the database's.
-		s.add(entry(slices.MinFunc([]time.Time{r.ReceivedAt, r.SettledAt()}, time.Time.Compare), "received"), "Received %s%s.", arrival(r, it), s.asking(r.Asked))
-		s.waitFor(source, slices.Concat(r.Asked, given), r.ReceivedAt, r.SettledAt())
-	}
-	catalog := fmt.Sprintf("under catalog version %d (applied by %s)", r.CatalogVersion, s.AppliedBy[r.CatalogVersion])
-	settled := entry(r.SettledAt(), "granted")
-	for _, row := range r.Rows() {
-		settled.Rows = append(settled.Rows, describeRow(row))
-	}
-	if len(r.Lines) < int(r.LineCount) {
-		settled.Rows = append(settled.Rows, "some of its lines are missing from the ledger; run `grantworker audit`")
-	}
-	switch {
-	case r.Outcome() == grants.Refused:
-		s.add(entry(r.SettledAt(), "refused"), "Refused %s to %s, %s: %s.", it, user, catalog, refusal(r.Reason))
-	case r.Imported:
-		settled.Kind = "imported"
-		s.add(settled, "Imported from an earlier system: %s gave %s %s.", it, user, s.lines(given))
-	default:
-		s.add(settled, "Granted %s to %s for %s, %s.", s.lines(given), user, it, catalog)
-	}
-	if r.Refunded() {
-		taken, spent := units(func(row *decide.Line) int64 { return row.Revoked }), units((*decide.Line).Spent)
-		s.add(entry(r.RefundedAt, "revoked"), "Revoked %s. Taken back: %s. Already spent: %s.", it, s.lines(taken), s.lines(spent))
-	}
+	return nil
 }
 
-func arrival(r *decide.Entry, it string) string {
-	if r.Source == grants.SourceLike {
-		return "the like that took " + it + " over the threshold"
-	}
-	return it
+// about starts an entry of the story that concerns a boundary.
+func (s *story) about(b grants.Boundary, at time.Time, kind string) Entry {
+	return Entry{At: at, Kind: kind, Source: s.Rules.SourceName(b.Source), BusinessID: b.BusinessID}
+}
+
+func (s *story) name(b grants.Boundary) string {
+	return Subject(s.Rules.SourceName(b.Source), b.BusinessID)
+}
+
+func (s *story) lines(lines []grants.Line) string { return Items(s.Rules, lines) }
+
+func (s *story) units(itemID, quantity int64) string {
+	return s.lines([]grants.Line{{ItemID: itemID, Quantity: quantity}})
 }
 
 func (s *story) asking(lines []grants.Line) string {
@@ -115,30 +90,17 @@ func (s *story) asking(lines []grants.Line) string {
 	return ", asking for " + s.lines(lines)
 }
 
-func refusal(reason grants.Reason) string {
-	why := map[grants.Reason]string{
-		grants.SoldOut:      "there was not enough stock",
-		grants.LimitReached: "it would have taken the user over an item's limit",
-		grants.Retired:      "an item was retired",
-		grants.Refunded:     "its refund came first",
-		grants.Cancelled:    "the campaign had been revoked",
-	}
-	return fmt.Sprintf("%s (%s)", why[reason], reason)
-}
-
-func (s *story) lines(lines []grants.Line) string {
+// Items words some units with their items' names, and leaves out empty lines.
+func Items(rules *catalog.Rules, lines []grants.Line) string {
 	var words []string
 	for _, line := range lines {
 		if line.ItemID == 0 && line.SKU != "" {
 			words = append(words, Number(line.Quantity)+" × SKU "+grants.Quote(line.SKU))
 		} else if line.Quantity > 0 {
-			words = append(words, Number(line.Quantity)+" × "+ItemName(s.Rules, line.ItemID))
+			words = append(words, Number(line.Quantity)+" × "+ItemName(rules, line.ItemID))
 		}
 	}
-	if len(words) == 0 {
-		return "nothing"
-	}
-	return strings.Join(words, " and ")
+	return cmp.Or(strings.Join(words, " and "), "nothing")
 }
 
 // ItemName is an item's name and id, or its id alone if the catalog lacks it.
@@ -149,38 +111,45 @@ func ItemName(rules *catalog.Rules, id int64) string {
 	return fmt.Sprintf("item %d", id)
 }
 
-func describeRow(r *decide.Line) string {
-	text := fmt.Sprintf("%s: %s of %s left", r.Key(r.ItemID), Number(r.Remaining), Number(r.Quantity))
-	if spent := r.Spent(); spent > 0 {
-		text += ", " + Number(spent) + " spent"
-	}
-	if r.Revoked > 0 {
-		text += ", " + Number(r.Revoked) + " taken back"
-	}
-	return Printable(text)
-}
-
 func (s *story) spend(spend decide.Line) {
 	how := ", through " + spend.Caller()
-	switch spend.Purpose {
-	case decide.ForRename:
+	switch request := s.Requests[spend.BusinessID]; {
+	case spend.Purpose == decide.ForRename:
 		how = " on a change of name" + how
-	case decide.ForImport:
+	case spend.Purpose == decide.ForImport:
 		how = ", in the earlier system"
+	case spend.Purpose == decide.ForBuy:
+		how = " on " + Subject(grants.TypeExchange, spend.BusinessID)
+	case request != nil && request.Detail != "":
+		how += ": " + strconv.Quote(request.Detail)
 	}
-	s.add(Entry{At: spend.At, Kind: "spent"}, "Spent %s from row %s%s.",
-		s.lines([]grants.Line{{ItemID: spend.ItemID, Quantity: spend.Quantity}}), spend.From.Key(spend.ItemID), how)
+	s.add(Entry{At: spend.At, Kind: "spent"}, "Spent %s from row %s%s.", s.units(spend.ItemID, spend.Quantity), spend.From.Key(spend.ItemID), how)
+}
+
+func (s *story) ended(at time.Time, row grants.Boundary, itemID, units int64) {
+	how := "ended unused"
+	if s.Rules.IsPass(itemID) {
+		how = "ran out"
+	}
+	s.add(s.about(row, at, "expired"), "%s of row %s %s.", s.units(itemID, units), row.Key(itemID), how)
 }
 
 func (s *story) parked(p report.ParkedEvent, kind, next string) {
-	it := subject(p.Source, p.BusinessID)
-	if p.Type == grants.TypeRefund {
-		it = "the refund of " + it
+	it, e := Subject(p.Source, p.BusinessID), grants.Decode(p.Type, p.Payload)
+	if e.Amends() {
+		it = refundName(p.Type == grants.TypeReversal, e.RefundID) + " of " + it
+	}
+	if kind == "parked" {
+		items := s.Rules.Resolve(e.Items)
+		if order := s.entry(s.Rules.Boundary(&e)); order != nil && p.Type == grants.TypeReversal {
+			items = order.Asked
+		}
+		s.waitFor(p.Source, items, p.ParkedAt, time.Time{})
 	}
 	if p.UID != "" {
 		it += " for user " + grants.Quote(p.UID)
 	}
-	if e := grants.Decode(p.Type, p.Payload); e.Flaw == "" && len(e.Items) > 0 {
+	if e.Flaw == "" && len(e.Items) > 0 {
 		it += s.asking(grants.Sum(e.Items)) + ","
 	}
 	entry := Entry{At: p.ParkedAt, Kind: kind, Source: p.Source, BusinessID: p.BusinessID}
@@ -195,6 +164,10 @@ func WayOut(reason grants.Reason) string {
 	switch reason {
 	case grants.Malformed, grants.Conflict:
 		return "It waits for a person to correct or discard it."
+	case grants.Blocked:
+		return "It waits for a person to make room and retry it, or to discard it."
+	case grants.Early:
+		return "It goes on by itself when that comes. If it never will, a person has to correct or discard it."
 	case grants.Ambiguous:
 		return "It goes on by itself once the catalog ignores the field, or a person can correct it."
 	case grants.Failed:

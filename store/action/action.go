@@ -28,7 +28,7 @@ func (o Operator) Check() error {
 type Record struct {
 	At time.Time
 	By Operator
-	// Verb is apply, pause, resume, retry, correct, discard, revoke, import, accept or adopt.
+	// Verb is apply, pause, resume, retry, correct, discard, revoke, reinstate, give, take, import, accept or adopt.
 	Verb string
 	// Summary reads on from the operator's name.
 	Summary string
@@ -38,11 +38,11 @@ type Record struct {
 	ItemID                            int64
 }
 
-// Queue records actions, so that they commit with what they describe.
+// Queue records actions, so that they commit with what they describe, and have its time.
 func Queue(t *pg.Tx, by Operator, actions ...Record) {
 	t.Queue(`
 		insert into grantworker.actions (acted_at, acted_by, note, action, summary, source, business_id, uid, campaign, item_id)
-		select now(), $1, $2, verb, summary, nullif(source, ''), nullif(id, ''), nullif(uid, ''), nullif(campaign, ''), nullif(item, 0)
+		select coalesce($10, grantworker.now()), $1, $2, verb, summary, nullif(source, ''), nullif(id, ''), nullif(uid, ''), nullif(campaign, ''), nullif(item, 0)
 		from unnest($3::text[], $4::text[], $5::text[], $6::text[], $7::text[], $8::text[], $9::bigint[])
 			a (verb, summary, source, id, uid, campaign, item)`,
 		by.Name, by.Note,
@@ -52,7 +52,7 @@ func Queue(t *pg.Tx, by Operator, actions ...Record) {
 		pg.Column(actions, func(a Record) string { return a.BusinessID }),
 		pg.Column(actions, func(a Record) string { return a.UID }),
 		pg.Column(actions, func(a Record) string { return a.Campaign }),
-		pg.Column(actions, func(a Record) int64 { return a.ItemID }))
+		pg.Column(actions, func(a Record) int64 { return a.ItemID }), pg.Time(t.Now))
 }
 
 // PauseTarget is a source or an item, never both.

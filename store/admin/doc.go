@@ -1,4 +1,4 @@
 // Package admin does what operators ask for: pausing, retrying, correcting,
-// discarding, revoking and importing. Each action is recorded in the transaction
-// that carries it out.
+// discarding, revoking, reinstating, giving, taking and importing. Each action is
+// recorded in the transaction that carries it out.
 package admin

@@ -64,14 +64,18 @@ func findPause(t *pg.Tx, target action.PauseTarget) (number int32, paused bool, 
 		return 0, false, store.RequestError("name either a source or an item")
 	case source != nil:
 		return source.Number, t.Rules.PausedSources[source.Number], nil
-	case target.Source == grants.TypeRefund:
-		return 0, false, store.RequestError("refund is not a source, and a pause never holds a refund")
+	case grants.Amends(target.Source):
+		return 0, false, store.RequestErrorf("%s is not a source; a pause never holds a refund, and holds a reversal by its order's source or items", target.Source)
 	case target.Source != "":
 		return 0, false, unknownSource(t.Rules, target.Source)
 	case t.Rules.Item(target.ItemID) == nil && !t.Rules.PausedItems[target.ItemID]:
-		return 0, false, store.RequestErrorf("the catalog has no item %d; `grantworker catalog show` lists them", target.ItemID)
+		return 0, false, unknownItem(target.ItemID)
 	}
 	return 0, t.Rules.PausedItems[target.ItemID], nil
+}
+
+func unknownItem(id int64) error {
+	return store.RequestErrorf("the catalog has no item %d; `grantworker catalog show` lists them", id)
 }
 
 func unknownSource(rules *catalog.Rules, name string) error {

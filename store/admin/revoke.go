@@ -3,9 +3,8 @@ package admin
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"errors"
 	"slices"
-	"strings"
 
 	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/grants/decide"
@@ -15,81 +14,140 @@ import (
 	"github.com/grantworker/grantworker/store/report"
 )
 
-// Revocation asks to take back one order, or a whole campaign.
+// Revocation asks to take back one order, a whole campaign, or one user's grant of a campaign.
 type Revocation struct {
 	// Source is that of the order. Empty means purchase.
 	Source   string
 	OrderID  string
 	Campaign string
+	// UID narrows a campaign to one user, and leaves it open.
+	UID string
 	// By must have a Note, unless this is a preview.
 	By action.Operator
 	// Preview changes nothing, and needs only a role that can read.
 	Preview bool
-	// Progress, if set, is called after each transaction.
+	// Progress, if set, is called after each transaction of a whole campaign.
 	Progress func(RevokeReport)
 }
 
 // RevokeReport says what a revocation did, or would do.
 type RevokeReport struct {
 	Preview bool `json:"preview"`
-	// Revoked counts the grants taken back now, and Earlier those taken back before.
+	// Revoked counts the grants taken back now, and Earlier those revoked before.
 	Revoked int64 `json:"revoked"`
 	Earlier int64 `json:"already_revoked"`
+	// Refunded counts the orders that stood wholly refunded. No reversal brings them back now.
+	Refunded int64 `json:"already_refunded"`
 	// Refused counts the receipts that never gave anything.
 	Refused int64 `json:"refused"`
 	// Cancelled counts the parked events, such as scheduled ones, that are refused.
 	Cancelled int64 `json:"cancelled"`
 	// Items has the quantities taken back, and what users had spent and so keep.
 	Items []grants.ResultItem `json:"items"`
+	// FromOthers is the part of Items that the user's other orders gave.
+	FromOthers grants.Lines `json:"from_other_orders,omitempty"`
+	// Repaid is the price that an exchange returns.
+	Repaid grants.Lines `json:"repaid,omitempty"`
 }
 
-// Empty reports whether nothing at all is known of what was to be revoked.
-func (r RevokeReport) Empty() bool { return r.Revoked+r.Earlier+r.Refused+r.Cancelled == 0 }
+// Empty reports whether no event of what was to be revoked has come.
+func (r RevokeReport) Empty() bool { return r.Revoked+r.Earlier+r.Refunded+r.Refused+r.Cancelled == 0 }
 
-// Revoke takes back what is unspent, by settling refunds in short transactions.
+// Revoke takes grants back, by settling refunds in short transactions.
 // After an error the report says how far it got, and calling again goes on.
 //
-// An order that is neither settled nor parked is a [store.NotFoundError]. A campaign is
-// closed even if nothing is known of it, since its events may all be queued.
+// An order that is neither settled nor parked is a [store.NotFoundError]. A campaign, or a
+// user's part in it, is revoked even if nothing is known of it, since its events may be queued.
 func Revoke(ctx context.Context, s *store.Store, r Revocation) (RevokeReport, error) {
-	job := revoker{Revocation: r, store: s, report: RevokeReport{Preview: r.Preview}}
-	err := r.Validate()
-	switch {
-	case err != nil:
-	case r.Campaign != "":
-		err = job.campaign(ctx)
-	default:
-		err = job.order(ctx)
+	reports, err := RevokeAll(ctx, s, r)
+	if len(reports) == 0 {
+		return RevokeReport{Preview: r.Preview}, err
 	}
-	return job.report, err
+	return reports[0], err
 }
+
+// RevokeAll is [Revoke] for several, which are all previews or all real. It finds every order and
+// closes every campaign, and then revokes in turn. After an error, the last report is of the
+// one that failed. If there is no report, nothing was revoked.
+func RevokeAll(ctx context.Context, s *store.Store, all ...Revocation) (reports []RevokeReport, err error) {
+	var (
+		jobs    []*revoker
+		unknown []error
+	)
+	for _, r := range all {
+		job := &revoker{Revocation: r, settler: newSettler(s, r.By, r.Preview), report: RevokeReport{Preview: r.Preview}}
+		if err = r.Validate(); err == nil && !r.ClosesCampaign() {
+			err = job.find(ctx)
+		}
+		if jobs = append(jobs, job); errors.As(err, new(store.NotFoundError)) {
+			unknown = append(unknown, err)
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	if len(unknown) > 0 {
+		return nil, errors.Join(unknown...)
+	}
+	if err := previewTogether(ctx, jobs); err != nil {
+		return nil, err
+	}
+	if err := closeCampaigns(ctx, s, all); err != nil {
+		return nil, err
+	}
+	for _, job := range jobs {
+		run := job.order
+		if job.ClosesCampaign() {
+			run = job.campaign
+		}
+		if err := run(ctx); err != nil {
+			return append(reports, job.report), err
+		}
+		reports = append(reports, job.report)
+	}
+	return reports, nil
+}
+
+// ClosesCampaign reports whether the revocation is of a whole campaign.
+func (r Revocation) ClosesCampaign() bool { return r.Campaign != "" && r.UID == "" }
 
 // Validate reports, as a [store.RequestError], what is missing or wrong.
 func (r Revocation) Validate() error {
 	var err error
-	switch {
+	switch refund := r.event(); {
 	case (r.OrderID == "") == (r.Campaign == ""), r.Campaign != "" && r.Source != "":
 		return store.RequestError("name either an order or a campaign")
-	case r.Campaign != "":
+	case r.UID != "" && r.Campaign == "":
+		return store.RequestError("a user goes with a campaign; an order has its own")
+	case r.Source == grants.TypeAdjustment:
+		return store.RequestError("an adjustment is final; use `grantworker take`")
+	case r.ClosesCampaign():
 		err = grants.CheckName("campaign", r.Campaign)
+	case r.Campaign != "":
+		err = cmp.Or(grants.CheckName("campaign", r.Campaign), grants.CheckID("uid", r.UID))
 	default:
-		err = (&grants.Event{Type: grants.TypeRefund, Source: r.Source, ID: r.OrderID}).Validate()
+		err = refund.Validate()
 	}
-	switch {
-	case err != nil:
-		return store.RequestError(err.Error())
-	case r.Preview:
-		return nil
-	case strings.TrimSpace(r.By.Note) == "":
-		return store.RequestError("a revocation needs a reason, for the record")
+	return checkRequest(err, r.By, r.Preview)
+}
+
+// event is the refund of a single order or of one user's grant.
+func (r Revocation) event() grants.Event {
+	if r.Campaign != "" {
+		grant := grants.Event{Type: grants.TypeCampaign, Campaign: r.Campaign, UID: r.UID}
+		return refundOf(grant.Type, grant.BusinessID(), r.UID)
 	}
-	return r.By.Check()
+	return refundOf(cmp.Or(r.Source, grants.TypePurchase), r.OrderID, "")
 }
 
 type revoker struct {
 	Revocation
-	store  *store.Store
+	settler
 	report RevokeReport
+
+	// These are for a single order. Its receipt may be nil, and its verdict is set early in a preview.
+	refund  grants.Event
+	receipt *decide.Entry
+	verdict grants.Verdict
 }
 
 // selfReleasing are the reasons of the parked events that would still be granted.
@@ -99,46 +157,64 @@ func refundOf(source, id, uid string) grants.Event {
 	return grants.Event{Type: grants.TypeRefund, Source: source, ID: id, UID: uid, ByOperator: true}
 }
 
-func (r *revoker) order(ctx context.Context) error {
-	name := cmp.Or(r.Source, grants.TypePurchase)
-	parked := report.ParkedFilter{Type: name, BusinessID: r.OrderID, Reasons: selfReleasing}
-	receipt, err := r.findOrder(ctx, name)
-	if err != nil {
-		return err
-	}
-	refund := refundOf(name, r.OrderID, "")
-	if receipt == nil {
-		if refund.UID, err = r.claimant(ctx, parked); err != nil {
-			return err
-		}
-	} else if refund.UID = receipt.UID; !r.standing(receipt.Outcome(), receipt.Refunded()) {
-		return nil
-	}
-	record := func(t *pg.Tx, done store.Settled) error {
-		if done.Verdicts[0].Outcome != grants.Waiting {
-			action.Queue(t, r.By, action.Record{Verb: "revoke", Source: name, BusinessID: r.OrderID, UID: refund.UID,
-				Summary: fmt.Sprintf("asked to revoke %s %s", name, grants.Quote(r.OrderID))})
-		}
-		return nil
-	}
-	if err := r.refund(ctx, []grants.Event{refund}, record); err != nil || receipt != nil {
-		return err
-	}
-	return r.cancel(ctx, parked)
+// parked selects the order's own parked events.
+func (r *revoker) parked() report.ParkedFilter {
+	return report.ParkedFilter{Type: r.refund.Source, BusinessID: r.refund.ID, Reasons: selfReleasing}
 }
 
-func (r *revoker) findOrder(ctx context.Context, name string) (*decide.Entry, error) {
-	rules, err := r.store.Rules(ctx)
+// find learns whose order it is.
+func (r *revoker) find(ctx context.Context) error {
+	r.refund = r.event()
+	receipts, err := findOrders(ctx, r.store, r.refund.Source, r.refund.ID)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	source := rules.Source(name)
-	if source == nil {
-		return nil, unknownSource(rules, name)
+	if r.receipt = receipts[0]; r.receipt != nil {
+		r.refund.UID = r.receipt.UID
+	} else if r.UID == "" {
+		r.refund.UID, err = r.claimant(ctx, r.parked())
 	}
-	order := grants.Boundary{Source: source.Number, BusinessID: r.OrderID}
-	entries, err := report.Receipts(ctx, r.store, []grants.Boundary{order})
-	return entries[order], err
+	return err
+}
+
+// previewTogether decides the orders in one batch, since two of them may reach for the same units.
+func previewTogether(ctx context.Context, jobs []*revoker) error {
+	orders := slices.DeleteFunc(slices.Clone(jobs), func(r *revoker) bool { return !r.Preview || r.ClosesCampaign() })
+	if len(orders) == 0 {
+		return nil
+	}
+	verdicts, err := orders[0].settle(ctx, pg.Column(orders, func(r *revoker) grants.Event { return r.refund }), nil)
+	for i, v := range verdicts {
+		orders[i].verdict = v
+	}
+	return err
+}
+
+// order records a revocation even if there is nothing to take back. That keeps a reversal, or
+// the reinstating of a catalog's refusals, from granting the order later.
+func (r *revoker) order(ctx context.Context) error {
+	if !r.Preview {
+		verdicts, err := r.settle(ctx, []grants.Event{r.refund}, func(e *grants.Event) action.Record {
+			return action.Record{Verb: "revoke", Summary: "asked to revoke " + orderWords(e)}
+		})
+		if r.verdict = verdicts[0]; err != nil {
+			return err
+		}
+	}
+	if err := r.report.add(r.verdict); err != nil {
+		return err
+	}
+	switch nothingTaken := r.report.Empty(); {
+	case r.receipt == nil:
+	case nothingTaken && r.receipt.Refunded():
+		r.report.Refunded++
+	case nothingTaken && r.receipt.Reason != "":
+		r.report.Refused++
+	}
+	if r.receipt == nil || r.receipt.AwaitsOrder() {
+		return r.cancel(ctx, r.parked())
+	}
+	return nil
 }
 
 // claimant returns the user of an order that is parked and has no receipt.
@@ -161,57 +237,16 @@ func (r *revoker) claimant(ctx context.Context, parked report.ParkedFilter) (str
 	return uid, nil
 }
 
-// standing reports whether a receipt has anything to revoke, and counts it if not.
-func (r *revoker) standing(outcome grants.Outcome, refunded bool) bool {
+func (r *RevokeReport) add(v grants.Verdict) error {
 	switch {
-	case refunded:
-		r.report.Earlier++
-	case outcome != grants.Granted:
-		r.report.Refused++
-	default:
-		return true
-	}
-	return false
-}
-
-// refund settles or previews the events, and waits for those whose key is busy.
-func (r *revoker) refund(ctx context.Context, events []grants.Event, after func(*pg.Tx, store.Settled) error) error {
-	settle := func(ctx context.Context, events []grants.Event) ([]grants.Verdict, error) {
-		done, err := r.store.SettleBatch(ctx, store.Batch{Batch: decide.Batch{Events: events}, After: after})
-		return done.Verdicts, err
-	}
-	if r.Preview {
-		settle = r.store.NewPreview(len(events)).Decide
-	}
-	for delays := store.BusyDelays(); len(events) > 0; {
-		verdicts, err := settle(ctx, events)
-		if err != nil {
-			return err
-		}
-		var busy []grants.Event
-		for i, v := range verdicts {
-			switch v.Outcome {
-			case grants.Waiting:
-				busy = append(busy, events[i])
-			case grants.Revoked:
-				r.report.add(v)
-			case grants.Duplicate:
-				r.report.Earlier++
-			default:
-				return fmt.Errorf("the refund of %s was %s: %s", grants.Quote(events[i].ID), v.Outcome, v.Detail)
-			}
-		}
-		if events = busy; len(busy) > 0 && !delays.Wait(ctx) {
-			return ctx.Err()
-		}
-	}
-	return nil
-}
-
-func (r *RevokeReport) add(v grants.Verdict) {
-	if len(v.Items) > 0 {
+	case v.Outcome == grants.Parked:
+		return store.RequestErrorf("%s cannot be revoked: %s", grants.Quote(v.Boundary.BusinessID), v.Detail)
+	case v.Outcome == grants.Duplicate:
+		r.Earlier++
+	case len(v.Items) > 0:
 		r.Revoked++
 	}
+	r.FromOthers, r.Repaid = grants.Sum(append(r.FromOthers, v.FromOthers...)), grants.Sum(append(r.Repaid, v.Repaid...))
 	for i, line := range v.Items {
 		at, found := slices.BinarySearchFunc(r.Items, line.ItemID, func(item grants.ResultItem, id int64) int { return cmp.Compare(item.ItemID, id) })
 		if !found {
@@ -220,6 +255,7 @@ func (r *RevokeReport) add(v grants.Verdict) {
 		r.Items[at].Quantity += line.Quantity
 		r.Items[at].Spent += v.Spent[i]
 	}
+	return nil
 }
 
 // cancel releases parked events so that they are refused now, with or without workers.

@@ -2,8 +2,11 @@ package report
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
+	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/grants/decide"
 	"github.com/grantworker/grantworker/store/action"
 	"github.com/grantworker/grantworker/store/internal/ledger"
@@ -23,6 +26,38 @@ type historian struct {
 func (h historian) queueBackpack(uid string) {
 	h.Backpack = new(Backpack)
 	queueBackpackRead(h.t, uid, h.Backpack)
+}
+
+// readDetails reads spends' reasons, exchanges' prices and the contents of partly refunded bundles.
+func (h historian) readDetails() error {
+	if err := h.t.Flush(); err != nil {
+		return err
+	}
+	var needs decide.Needs
+	for _, l := range h.Spends {
+		if l.Purpose == decide.ForUse {
+			needs.Receipts = append(needs.Receipts, l.Boundary)
+		}
+	}
+	for _, e := range h.Entries {
+		if needs.Bundles = append(needs.Bundles, e.PastBundles()...); e.Source == grants.SourceExchange {
+			needs.Entries = append(needs.Entries, grants.Boundary{Source: grants.SourceRequest, BusinessID: e.BusinessID})
+		}
+	}
+	needs.Receipts, needs.Entries, needs.Bundles = inOrder(needs.Receipts), inOrder(needs.Entries), slices.Collect(maps.Keys(pg.Set(needs.Bundles)))
+	facts := decide.NewFacts()
+	ledger.QueueRead(h.t, needs, facts)
+	err := h.t.Flush()
+	h.Contents, h.Requests = facts.Contents, map[string]*decide.Entry{}
+	for b, e := range facts.Entries {
+		h.Requests[b.BusinessID] = e
+	}
+	return err
+}
+
+func inOrder(boundaries []grants.Boundary) []grants.Boundary {
+	slices.SortFunc(boundaries, grants.Boundary.Compare)
+	return slices.Compact(boundaries)
 }
 
 // lineList is where the newest lines that meet a condition go, and the count of them all.

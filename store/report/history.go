@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/grants/catalog"
@@ -20,9 +21,17 @@ import (
 // holds the most recent records, newest first.
 type History struct {
 	Rules *catalog.Rules
+	Now   time.Time
 	// Entries are those of events, with all their lines.
-	Entries   []*decide.Entry
-	Spends    []decide.Line
+	Entries []*decide.Entry
+	Spends  []decide.Line
+	// Corrections are the lines of refunds, reversals and takes. For a boundary they are those that
+	// other entries drew on its rows. Expiries closed rows that had ended.
+	Corrections, Expiries []decide.Line
+	// Requests are the entries behind the spends and the exchanges, by business id.
+	Requests map[string]*decide.Entry
+	// Contents are those of the bundles that were partly refunded.
+	Contents  map[decide.PastBundle]grants.Lines
 	Parked    []ParkedEvent
 	Dismissed []ParkedEvent
 	Actions   []action.Record
@@ -35,14 +44,16 @@ type History struct {
 	// Backpack is the user's, or that of the boundary's user if it has one.
 	Backpack *Backpack
 	// Totals count all the records, including those left out of the lists.
-	Totals struct{ Rows, EmptyReceipts, Spends, Parked, Dismissed, Actions int64 }
+	Totals struct{ Rows, EmptyReceipts, Spends, Corrections, Expiries, Parked, Dismissed, Actions int64 }
 }
 
 // Conditions on a line of the ledger.
 const (
 	isRow          = `remaining is not null`
 	isSpend        = `purpose in ('use', 'rename', 'import', 'buy') and quantity > 0`
-	isEmptyReceipt = `line = 0 and remaining is null and purpose is null and (last_line is null or reason is not null or asked = '' and not imported)`
+	isCorrection   = `(purpose in ('refund', 'take') or quantity < 0)`
+	isExpiry       = `purpose = 'expiry'`
+	isEmptyReceipt = `line = 0 and remaining is null and purpose is null and (last_line is null or reason is not null or source = 6 or asked = '' and not imported)`
 )
 
 // BoundaryHistory reads the history of an order, a message or any other
@@ -55,7 +66,11 @@ func BoundaryHistory(ctx context.Context, s *store.Store, source, id string, lim
 		switch h.Message = message; {
 		case entry != nil:
 			uid, h.Entries = entry.UID, []*decide.Entry{entry}
-			h.queueUserLines(uid, []lineList{{isSpend + ` and drawn_source = $3 and drawn_id = $4`, &h.Spends, &h.Totals.Spends}}, entry.Source, id)
+			const onItsRows = ` and drawn_source = $3 and drawn_id = $4`
+			h.queueUserLines(uid, []lineList{
+				{isSpend + onItsRows, &h.Spends, &h.Totals.Spends}, {isExpiry + onItsRows, &h.Expiries, &h.Totals.Expiries},
+				{isCorrection + onItsRows + ` and (source, business_id) <> ($3, $4)`, &h.Corrections, &h.Totals.Corrections},
+			}, entry.Source, id)
 		case message != nil:
 			uid = message.AuthorUID
 		case len(h.Parked) > 0:
@@ -75,15 +90,17 @@ func UserHistory(ctx context.Context, s *store.Store, uid string, limit int) (*H
 		h.queueBackpack(uid)
 		h.queueUserLines(uid, []lineList{
 			{isRow, &lines, &h.Totals.Rows}, {isEmptyReceipt, &lines, &h.Totals.EmptyReceipts}, {isSpend, &h.Spends, &h.Totals.Spends},
+			{isCorrection, &h.Corrections, &h.Totals.Corrections}, {isExpiry, &h.Expiries, &h.Totals.Expiries},
 		})
 		h.queueEvents(`uid = $2`, uid)
 		if err := h.t.Flush(); err != nil {
 			return err
 		}
-		boundaries, facts := pg.Column(lines, func(l decide.Line) grants.Boundary { return l.Boundary }), decide.NewFacts()
-		slices.SortFunc(boundaries, grants.Boundary.Compare)
-		ledger.QueueRead(h.t, decide.Needs{Entries: slices.Compact(boundaries)}, facts)
+		boundaries, facts := pg.Column(slices.Concat(lines, h.Corrections), func(l decide.Line) grants.Boundary { return l.Boundary }), decide.NewFacts()
+		ledger.QueueRead(h.t, decide.Needs{Entries: inOrder(boundaries)}, facts)
 		err := h.t.Flush()
+		// The read may bring another user's entry that has one of the ids under another source.
+		maps.DeleteFunc(facts.Entries, func(_ grants.Boundary, e *decide.Entry) bool { return e.UID != uid })
 		h.Entries = slices.SortedFunc(maps.Values(facts.Entries), func(a, b *decide.Entry) int {
 			return cmp.Or(b.SettledAt().Compare(a.SettledAt()), b.Compare(a.Boundary))
 		})
@@ -102,8 +119,11 @@ func readHistory(ctx context.Context, s *store.Store, limit int, subject []strin
 		if err := t.Flush(); err != nil {
 			return err
 		}
-		h.t, h.Rules = t, t.Rules
+		h.t, h.Rules, h.Now = t, t.Rules, t.Now
 		if err := read(h); err != nil {
+			return err
+		}
+		if err := h.readDetails(); err != nil {
 			return err
 		}
 		var (

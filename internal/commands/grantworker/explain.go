@@ -100,6 +100,12 @@ func printBackpack(env *cli.Env, b *report.Backpack) {
 		if item.Retired {
 			name += " (retired)"
 		}
+		if !item.ValidUntil.IsZero() {
+			name += ", until " + operate.Clock(item.ValidUntil)
+		}
+		if len(item.Expiring) > 0 {
+			name += ", of which the first " + operate.Number(item.Expiring[0].Quantity) + " end at " + operate.Clock(item.Expiring[0].ValidUntil)
+		}
 		rows = append(rows, []string{fmt.Sprintf("item %d", item.ItemID), operate.Number(item.Remaining) + " × " + name})
 	}
 	printSection(env, title, rows)

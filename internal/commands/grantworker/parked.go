@@ -24,9 +24,9 @@ type parkedCommands struct {
 // parkedSelection picks the events that match everything given.
 type parkedSelection struct {
 	IDs      []int64         `arg:"" optional:"" name:"id" help:"Ids, as parked list shows them."`
-	Reason   []grants.Reason `placeholder:"REASON" help:"Only these reasons: malformed, conflict, unknown_type, unknown_item, ambiguous, paused, scheduled, failed."`
+	Reason   []grants.Reason `placeholder:"REASON" help:"Only these reasons: malformed, conflict, blocked, unknown_type, unknown_item, ambiguous, paused, scheduled, failed, waiting."`
 	Type     string          `help:"Only events of this type."`
-	Source   string          `placeholder:"NAME" help:"Only this source's events and their refunds."`
+	Source   string          `placeholder:"NAME" help:"Only this source's events and their refunds and reversals."`
 	UID      string          `name:"uid" placeholder:"ID" help:"Only this user's."`
 	Order    string          `placeholder:"ID" help:"Only those with this order id, message id or other business id."`
 	Campaign string          `placeholder:"NAME" help:"Only this campaign's."`

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/internal/commands/cli"
 	"github.com/grantworker/grantworker/store"
 	"github.com/grantworker/grantworker/store/action"
@@ -13,7 +14,7 @@ import (
 )
 
 type pauseFlags struct {
-	Source []string `xor:"target" sep:"none" placeholder:"NAME" help:"A source: purchase, registration, like, campaign or a declared one. May be repeated."`
+	Source []string `xor:"target" sep:"none" placeholder:"NAME" help:"A source: purchase, registration, like, campaign, exchange, adjustment or a declared one. May be repeated."`
 	Item   []int64  `xor:"target" sep:"none" placeholder:"ID" help:"An item, also where it comes in a bundle or as a reward. May be repeated."`
 	Reason string   `placeholder:"TEXT" help:"Why, for the record."`
 	acting
@@ -76,15 +77,29 @@ func (f pauseFlags) print(env *cli.Env, r pauseReport) error {
 	case f.JSON:
 		return cli.PrintJSON(env, r)
 	case r.Paused && r.Changed:
-		env.Linef("Paused %s. Its events are parked until it is resumed; refunds go on.", r.PauseTarget)
+		env.Linef("Paused %s. %s.", r.PauseTarget, whilePaused(r.PauseTarget))
 	case r.Paused:
 		env.Linef("No change: %s is paused already.", r.PauseTarget)
+	case r.Changed && (r.Source == grants.TypeExchange || r.Source == grants.TypeAdjustment):
+		env.Linef("Resumed %s.", r.PauseTarget)
 	case r.Changed:
 		env.Linef("Resumed %s. The workers now settle what was parked.", r.PauseTarget)
 	default:
 		env.Linef("No change: %s is not paused.", r.PauseTarget)
 	}
 	return nil
+}
+
+func whilePaused(target action.PauseTarget) string {
+	switch target.Source {
+	case grants.TypeExchange:
+		return "Buys are denied until it is resumed"
+	case grants.TypeAdjustment:
+		return "Nothing can be given until it is resumed; takes go on"
+	case "":
+		return "Its events are parked and its buys denied until it is resumed; refunds go on"
+	}
+	return "Its events are parked until it is resumed; refunds go on"
 }
 
 type pauseCommand struct{ pauseFlags }

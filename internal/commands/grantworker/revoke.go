@@ -7,35 +7,38 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
-
-	"golang.org/x/time/rate"
 
 	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/grants/catalog"
 	"github.com/grantworker/grantworker/internal/commands/cli"
 	"github.com/grantworker/grantworker/internal/operate"
-	"github.com/grantworker/grantworker/store"
 	"github.com/grantworker/grantworker/store/admin"
 )
 
 type revokeCommand struct {
-	Order    []string `xor:"subject" sep:"none" placeholder:"ID" help:"An order to take back. May be repeated."`
+	Order    []string `xor:"subject,user" sep:"none" placeholder:"ID" help:"An order to take back. May be repeated."`
 	Campaign []string `xor:"subject,source" sep:"none" placeholder:"NAME" help:"A campaign to close for good and take back. May be repeated."`
-	Source   string   `xor:"source" placeholder:"NAME" help:"The declared source that --order belongs to, if it is no purchase."`
-	Reason   string   `required:"" placeholder:"TEXT" help:"Why, for the record."`
-	Yes      bool     `help:"Do it. Without this, revoke only shows what it would take back."`
-	acting
-	reporting
+	UID      []string `xor:"user" sep:"none" name:"uid" placeholder:"ID" help:"Only this user's grant of --campaign, which stays open. May be repeated."`
+	Source   string   `xor:"source" placeholder:"NAME" help:"The source of --order, if it is no purchase: a declared one, or exchange."`
+	correcting
 }
 
-func (c revokeCommand) revocations() (all []admin.Revocation) {
-	by := c.operator(c.Reason)
+func (c revokeCommand) revocations(env *cli.Env) (all []admin.Revocation) {
+	note := progress(env, "grant")
+	add := func(r admin.Revocation) {
+		r.By, r.Preview, r.Progress = c.operator(c.Reason), !c.Yes, func(r admin.RevokeReport) { note(r.Revoked) }
+		all = append(all, r)
+	}
 	for _, id := range cli.Distinct(c.Order) {
-		all = append(all, admin.Revocation{Source: c.Source, OrderID: id, By: by, Preview: !c.Yes})
+		add(admin.Revocation{Source: c.Source, OrderID: id})
 	}
 	for _, name := range cli.Distinct(c.Campaign) {
-		all = append(all, admin.Revocation{Campaign: name, By: by, Preview: !c.Yes})
+		for _, uid := range cli.Distinct(c.UID) {
+			add(admin.Revocation{Campaign: name, UID: uid})
+		}
+		if len(c.UID) == 0 {
+			add(admin.Revocation{Campaign: name})
+		}
 	}
 	return all
 }
@@ -44,8 +47,8 @@ func (c revokeCommand) Validate() error {
 	switch {
 	case len(c.Order)+len(c.Campaign) == 0:
 		return errors.New("give --order ID or --campaign NAME")
-	case slices.Contains(c.Order, ""), slices.Contains(c.Campaign, ""):
-		return errors.New("an --order or a --campaign is empty; give it a value")
+	case slices.Contains(slices.Concat(c.Order, c.Campaign, c.UID), ""):
+		return errors.New("an --order, a --campaign or a --uid is empty; give it a value")
 	}
 	return nil
 }
@@ -53,11 +56,12 @@ func (c revokeCommand) Validate() error {
 type revokeReport struct {
 	OrderID  string `json:"order_id,omitempty"`
 	Campaign string `json:"campaign,omitempty"`
+	UID      string `json:"uid,omitempty"`
 	admin.RevokeReport
 }
 
 func (c revokeCommand) Run(ctx context.Context, env *cli.Env) error {
-	all := c.revocations()
+	all := c.revocations(env)
 	for _, r := range all {
 		if err := r.Validate(); err != nil {
 			return cli.Usagef("%w", err)
@@ -67,110 +71,99 @@ func (c revokeCommand) Run(ctx context.Context, env *cli.Env) error {
 	if err != nil {
 		return err
 	}
-	if len(c.Order) > 1 {
-		if err := checkOrders(ctx, s, all); err != nil {
-			return err
-		}
+	reports, err := admin.RevokeAll(ctx, s, all...)
+	if last := len(reports) - 1; err != nil && last >= 0 {
+		reports, err = reports[:last], c.stopped(err, all, last, reports[last])
 	}
 	var total int64
-	for i, r := range all {
-		report, err := revoke(ctx, env, s, r)
-		switch {
-		case err != nil && c.Yes && len(all) > 1:
-			return fmt.Errorf("%w\nDone: %s\nStill to do: %s", err, cmp.Or(subjects(all[:i]...), "none"), subjects(all[i:]...))
-		case err != nil:
-			return err
+	for i, report := range reports {
+		switch r := all[i]; {
 		case c.JSON:
-			if err := cli.PrintJSON(env, report); err != nil {
-				return err
-			}
+			err = cmp.Or(err, cli.PrintJSON(env, revokeReport{r.OrderID, r.Campaign, r.UID, report}))
 		case len(all) > 1:
 			env.Linef("For %s:", subjects(r))
-			c.print(env, s.KnownRules(), report)
+			c.print(env, s.KnownRules(), r, report)
 			env.Linef("")
 		default:
-			c.print(env, s.KnownRules(), report)
+			c.print(env, s.KnownRules(), r, report)
 		}
 		total += report.Revoked
+	}
+	if err != nil {
+		return err
 	}
 	if !c.JSON && len(all) > 1 {
 		env.Linef("%s %s in all.", c.did("revoke", "Revoked"), operate.Count(total, "grant"))
 	}
-	if !c.JSON && !c.Yes {
-		env.Linef("Nothing was changed. Add --yes to do it.")
-	}
+	c.endPreview(env)
 	return nil
 }
 
-// checkOrders names every mistyped id before the first order is revoked, since that cannot be undone.
-func checkOrders(ctx context.Context, s *store.Store, orders []admin.Revocation) error {
-	var unknown []error
-	for _, r := range orders {
-		r.Preview = true
-		if _, err := admin.Revoke(ctx, s, r); errors.As(err, new(store.NotFoundError)) {
-			unknown = append(unknown, err)
-		} else if err != nil {
-			return fmt.Errorf("nothing was changed: %w", err)
-		}
+// stopped says how far the command got before one of its revocations failed.
+func (c revokeCommand) stopped(err error, all []admin.Revocation, at int, report admin.RevokeReport) error {
+	if c.Yes && all[at].ClosesCampaign() {
+		err = fmt.Errorf("stopped after revoking %s of %s: %w; run the same command again to go on", operate.Count(report.Revoked, "grant"), all[at].Campaign, err)
 	}
-	return errors.Join(unknown...)
-}
-
-func revoke(ctx context.Context, env *cli.Env, s *store.Store, r admin.Revocation) (revokeReport, error) {
-	progress := rate.Sometimes{Interval: 5 * time.Second}
-	progress.Do(func() {}) // so that a short run prints none
-	r.Progress = func(r admin.RevokeReport) {
-		progress.Do(func() { env.Notef("%s so far", operate.Count(r.Revoked, "grant")) })
+	if c.Yes && len(all) > 1 {
+		err = fmt.Errorf("%w\nDone: %s\nStill to do: %s", err, cmp.Or(subjects(all[:at]...), "none"), subjects(all[at:]...))
 	}
-	report, err := admin.Revoke(ctx, s, r)
-	if err != nil && !r.Preview && r.Campaign != "" && !errors.Is(err, store.ErrNoCatalog) {
-		err = fmt.Errorf("stopped after revoking %s of %s: %w; run the same command again to go on", operate.Count(report.Revoked, "grant"), r.Campaign, err)
-	}
-	return revokeReport{r.OrderID, r.Campaign, report}, err
+	return err
 }
 
 func subjects(revocations ...admin.Revocation) string {
 	names := make([]string, len(revocations))
 	for i, r := range revocations {
-		if names[i] = "order " + grants.Quote(r.OrderID); r.Campaign != "" {
+		switch {
+		case r.UID != "":
+			names[i] = "user " + grants.Quote(r.UID) + " in campaign " + r.Campaign
+		case r.Campaign != "":
 			names[i] = "campaign " + r.Campaign
+		default:
+			names[i] = "order " + grants.Quote(r.OrderID)
 		}
 	}
 	return strings.Join(names, ", ")
 }
 
-func (c revokeCommand) did(verb, past string) string {
-	if c.Yes {
-		return past
+func (c revokeCommand) print(env *cli.Env, rules *catalog.Rules, asked admin.Revocation, r admin.RevokeReport) {
+	if asked.ClosesCampaign() {
+		env.Linef("%s the campaign %s for good: any of its events still to come are refused as cancelled.", c.did("close", "Closed"), asked.Campaign)
 	}
-	return "Would " + verb
-}
-
-func (c revokeCommand) print(env *cli.Env, rules *catalog.Rules, r revokeReport) {
-	if r.Campaign != "" {
-		env.Linef("%s the campaign %s for good: any of its events still to come are refused as cancelled.", c.did("close", "Closed"), r.Campaign)
-	}
-	if r.Empty() {
-		env.Linef("No event of %s has been settled or parked. Unless they are all still in the stream, the name is misspelt.", r.Campaign)
+	switch {
+	case r.Empty() && asked.ClosesCampaign():
+		env.Linef("No event of %s has been settled or parked. Unless they are all still in the stream, the name is misspelt.", asked.Campaign)
+	case r.Empty():
+		env.Linef("%s %s, whose event has not come. Unless that is still in the stream, a name or an id is misspelt.", c.did("bar", "Barred"), subjects(asked))
 	}
 	env.Linef("%s %s.", c.did("revoke", "Revoked"), operate.Count(r.Revoked, "grant"))
 	var rows [][]string
 	for _, item := range r.Items {
-		rows = append(rows, []string{operate.ItemName(rules, item.ItemID),
-			operate.Number(item.Quantity) + " taken back", operate.Number(item.Spent) + " already spent"})
+		row := []string{operate.ItemName(rules, item.ItemID), operate.Number(item.Quantity) + " taken back", operate.Number(item.Spent) + " already spent"}
+		if others := r.FromOthers.Of(item.ItemID); others > 0 {
+			row[1] += ", " + operate.Number(others) + " of them from the user's other units"
+		}
+		rows = append(rows, row)
 	}
 	printColumns(env, "  ", rows)
+	if asked.Source == grants.TypeExchange && r.Revoked > 0 {
+		env.Linef("%s %s of the price. The revocation of a buy is final.", c.did("return", "Returned"), operate.Items(rules, r.Repaid))
+	}
 	if r.Cancelled > 0 {
 		env.Linef("%s %s.", c.did("cancel", "Cancelled"), operate.Count(r.Cancelled, "parked event"))
 	}
 	var rest []string
-	if r.Earlier > 0 {
-		rest = append(rest, operate.Number(r.Earlier)+" revoked before")
+	note := func(n int64, what string) {
+		if n > 0 {
+			rest = append(rest, operate.Number(n)+" "+what)
+		}
 	}
-	if r.Refused > 0 {
-		rest = append(rest, operate.Number(r.Refused)+" refused, with nothing to take back")
-	}
+	note(r.Earlier, "revoked before")
+	note(r.Refunded, "refunded before")
+	note(r.Refused, "refused")
 	if rest != nil {
-		env.Linef("Left as they are: %s.", strings.Join(rest, "; "))
+		env.Linef("Nothing to take back: %s.", strings.Join(rest, "; "))
+	}
+	if !asked.ClosesCampaign() && r.Refunded+r.Refused > 0 {
+		env.Linef("%s the revocation all the same, so that only `reinstate --order` can grant the order.", c.did("record", "Recorded"))
 	}
 }

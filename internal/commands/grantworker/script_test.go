@@ -46,13 +46,14 @@ func (w withServers) Run() int { return servertest.Main(w.m) }
 //	sql STATEMENT                    prints rows, with | between columns
 //	settle FILE                      settles JSON Lines, with no worker, and prints the outcomes
 //	spend UID ITEM QUANTITY          spends, as the API does for a token named shop
+//	buy UID ITEM QUANTITY KEY        buys, likewise
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir:                 "testdata",
 		RequireExplicitExec: true,
 		Setup:               setUp,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits": exits, "eventually": eventually, "sql": sql, "settle": settle, "spend": spend, "post": post,
+			"exits": exits, "eventually": eventually, "sql": sql, "settle": settle, "spend": spend, "buy": buy, "post": post,
 		},
 	})
 }
@@ -131,12 +132,23 @@ func spend(ts *testscript.TestScript, negated bool, args []string) {
 	request := decide.Request{Caller: "shop", Key: rand.Text()}
 	_, err := fmt.Sscan(strings.Join(args, " "), &request.UID, &request.Use.ItemID, &request.Use.Quantity)
 	usage(ts, negated || len(args) != 3 || err != nil, "spend UID ITEM QUANTITY")
+	ask(ts, request)
+}
+
+func buy(ts *testscript.TestScript, negated bool, args []string) {
+	request := decide.Request{Caller: "shop", Buy: new(decide.Buy)}
+	_, err := fmt.Sscan(strings.Join(args, " "), &request.UID, &request.Buy.ItemID, &request.Buy.Quantity, &request.Key)
+	usage(ts, negated || len(args) != 4 || err != nil, "buy UID ITEM QUANTITY KEY")
+	ask(ts, request)
+}
+
+func ask(ts *testscript.TestScript, request decide.Request) {
 	s := openStore(ts)
 	defer s.Close()
 	answer, err := s.Answer(context.Background(), request)
 	ts.Check(err)
 	if answer.Denial != "" {
-		ts.Fatalf("the spend was denied: %s", answer.Denial)
+		ts.Fatalf("the request was denied: %s", answer.Denial)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/grantworker/grantworker/consumer/binding"
+	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/internal/commands/cli"
 	"github.com/grantworker/grantworker/internal/config"
 	"github.com/grantworker/grantworker/internal/operate"
@@ -110,7 +111,12 @@ func printOverview(env *cli.Env, status operate.Status) {
 	var parked, pauses, stock [][]string
 	for _, p := range status.Parked {
 		row := []string{string(p.Reason), operate.Count(p.Events, "event"), oldest(status.At, p.Oldest)}
-		if !p.NextDue.IsZero() {
+		switch {
+		case p.Reason == grants.Malformed, p.Reason == grants.Conflict, p.Reason == grants.Blocked:
+			row = append(row, "needs a person")
+		case p.Reason == grants.Early:
+			row = append(row, "needs an order or a refund that has not come")
+		case !p.NextDue.IsZero():
 			row = append(row, "next due "+operate.Clock(p.NextDue))
 		}
 		parked = append(parked, row)
