@@ -24,6 +24,8 @@ func TestLeastPrivilege(t *testing.T) {
 	s := newSite(t)
 	s.nats = startNATS(t, "nats/users.conf")
 	require.Contains(t, runFailing(t, s.as("worker", ""), "grantworker", "migrate"), "permission denied")
+	// Some sites take this right away, but even the reader needs two functions.
+	s.exec(s.admin, "alter default privileges for role grantworker_migrator revoke execute on functions from public")
 	run(t, s.as("migrator", ""), "grantworker", "catalog", "apply", exampleCatalog)
 	run(t, s.as("migrator", ""), "grantworker", "import", writeFile(t, "old.csv", oldBackpack))
 	worker := startWorker(t, s.as("worker", "worker"))
@@ -31,6 +33,7 @@ func TestLeastPrivilege(t *testing.T) {
 	t.Run("upstreams publish and listen", s.upstreamsWork)
 	t.Run("operators act", s.operatorsWork)
 	t.Run("the reader reads", s.readerWorks)
+	t.Run("support corrects", s.supportWorks)
 	t.Run("Postgres refuses the rest", s.postgresRefuses)
 	t.Run("NATS refuses the rest", s.natsRefuses)
 	t.Run("a reply subject or header grants nothing", s.detoursGrantNothing)
@@ -153,18 +156,38 @@ func (s *site) readerWorks(t *testing.T) {
 	run(t, reader, "grantworker", "audit")
 }
 
+// supportWorks previews each correction as the reader, who may not make it, and makes it as the worker.
+func (s *site) supportWorks(t *testing.T) {
+	const pass = "  - {id: 7001, name: Club, kind: pass, lasts: 30d, max_per_user: 5, per: week}\n"
+	catalog := strings.Replace(readFile(t, exampleCatalog), "\nitems:\n", "\nitems:\n"+pass, 1)
+	run(t, s.as("migrator", ""), "grantworker", "catalog", "apply", writeFile(t, "catalog.yaml", catalog))
+	reader, worker := s.as("reader", "auditor"), s.as("worker", "operator")
+	for _, command := range []string{
+		"give --uid 1 --item 7001 --quantity 2 --id T1", "take --uid 1 --item 7001 --id T2", "revoke --order A1", "reinstate --order A1",
+	} {
+		args := append(strings.Fields("grantworker "+command), "--reason", "a ticket")
+		require.Contains(t, run(t, reader, args...), "Add --yes")
+		require.Contains(t, runFailing(t, reader, append(args, "--yes")...), "permission denied")
+		run(t, worker, append(args, "--yes")...)
+	}
+	run(t, reader, "grantworker", "reinstate", "--catalog-version", "1", "--refusal", "retired", "--reason", "a ticket")
+	require.Contains(t, run(t, reader, "grantworker", "explain", "--uid", "1"), "30d of the pass")
+	run(t, reader, "grantworker", "audit")
+}
+
 func (s *site) postgresRefuses(t *testing.T) {
 	s.exec(s.admin, "create table public.players (id int)")
 	changes := []string{
 		"create table grantworker.more (id int)", "drop table grantworker.ledger", "truncate grantworker.ledger",
 		"alter table grantworker.ledger drop constraint ledger_pkey", "drop view grantworker.receipts", "select from public.players",
+		"create or replace function grantworker.now() returns timestamptz language sql return now()",
 	}
 	for role, statements := range map[string][]string{
 		"migrator": {"select from public.players", "create schema more", "create role more"},
 		"worker":   changes,
 		"reader": append([]string{
-			"delete from grantworker.ledger", "delete from grantworker.receipts", "update grantworker.user_backpack set remaining = 0",
-			"insert into grantworker.closed_campaigns (name) values ('x')",
+			"delete from grantworker.ledger", "delete from grantworker.receipts", "update grantworker.ledger set remaining = 0",
+			"delete from grantworker.passes", "insert into grantworker.closed_campaigns (name) values ('x')",
 		}, changes...),
 	} {
 		conn := s.connect(s.databaseURL("grantworker_" + role))

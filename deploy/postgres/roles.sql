@@ -8,7 +8,8 @@ begin;
 
 -- Owns the schema. For `migrate`, `catalog apply` and `import`.
 create role grantworker_migrator login;
--- Changes rows, and nothing else. For `run` and the operator's commands, with GRANT_MIGRATE=false.
+-- Changes rows, and nothing else. For `run` and the operator's commands, such as `give` and
+-- `reinstate`, with GRANT_MIGRATE=false.
 create role grantworker_worker login;
 -- For `status`, `explain`, `audit`, `report`, `campaign`, `user export`, previews and your own SQL.
 create role grantworker_reader login;

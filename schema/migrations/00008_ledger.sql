@@ -169,6 +169,8 @@ create table grantworker.ledger (
 
 -- The time that everything goes by. Tests replace this function to move it.
 create function grantworker.now() returns timestamptz language sql stable parallel safe return statement_timestamp();
+-- Whoever may read the views needs it, also where new functions are closed by default.
+grant execute on function grantworker.now to public;
 
 alter table grantworker.item_config add valid_until timestamptz;
 

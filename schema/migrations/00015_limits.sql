@@ -9,6 +9,7 @@ alter table grantworker.recount_changes add counts_at timestamptz;
 -- Names the period that a time lies in, as the worker does.
 create function grantworker.period(per text, zone text, counts_at timestamptz) returns text language sql stable
 return case when per is null then '' else to_char(date_trunc(per, counts_at at time zone zone), 'YYYY-MM-DD') || ' ' || per || ' ' || zone end;
+grant execute on function grantworker.period to public;
 
 -- How often each user's pass has changed, so that a writer can tell that it was overtaken.
 -- The pass itself is in the ledger.
