@@ -159,7 +159,7 @@ func (s *site) readerWorks(t *testing.T) {
 // supportWorks previews each correction as the reader, who may not make it, and makes it as the worker.
 func (s *site) supportWorks(t *testing.T) {
 	const pass = "  - {id: 7001, name: Club, kind: pass, lasts: 30d, max_per_user: 5, per: week}\n"
-	catalog := strings.Replace(readFile(t, exampleCatalog), "\nitems:\n", "\nitems:\n"+pass, 1)
+	catalog := strings.Replace(readFile(t, exampleCatalog), "items:\n", "items:\n"+pass, 1)
 	run(t, s.as("migrator", ""), "grantworker", "catalog", "apply", writeFile(t, "catalog.yaml", catalog))
 	reader, worker := s.as("reader", "auditor"), s.as("worker", "operator")
 	for _, command := range []string{

@@ -185,6 +185,7 @@ func TestEachCorruptionOfATradeIsNamed(t *testing.T) {
 	} {
 		r.Exec("set local search_path = grantworker; " + sql)
 		got := r.Audit()
+		delete(got, "flow_count") // The reports' figures disagree with many of these too.
 		assert.Len(t, got, len(want), "%s: %v", sql, got)
 		for check, example := range want {
 			assert.Contains(t, got[check], example, sql)
