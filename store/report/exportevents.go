@@ -1,6 +1,7 @@
 package report
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -50,33 +51,54 @@ func (x *exporter) linked(table string) (sql string, args []any) {
 	return `(select * from grantworker.` + table + ` where uid = $1
 		union all
 		select r.* from grantworker.ledger l, lateral (select * from grantworker.` + table + ` where business_id = l.business_id offset 0) r
-		where l.uid = $1 and l.line + 0 = 0 and l.purpose is null and r.uid is null and r.source = ($2::text[])[array_position($3::integer[], l.source)]) linked`,
+		where l.uid = $1 and l.line + 0 = 0 and l.purpose is null and r.uid is null and r.source = ($2::text[])[array_position($3::integer[], l.source)])`,
 		[]any{x.uid, pg.Column(sources, func(s catalog.Source) string { return s.Name }), pg.Column(sources, func(s catalog.Source) int32 { return s.Number })}
 }
 
 // queueEvents reads a table, whose own columns give an id, a due time and a time of dismissal.
+// Only its payload tells that a like is the user's, or that a malformed event names them.
 func (x *exporter) queueEvents(table, own string) {
 	var (
 		e       ExportedEvent
 		payload []byte
+		linked  bool
 	)
+	named := regexp.MustCompile(`(?i:uid)"\s*:\s*(?:"` + regexp.QuoteMeta(x.uid) + `"|` + regexp.QuoteMeta(x.uid) + `\s*(?:[,}]|$))`)
 	rows, args := x.linked(table)
-	x.t.QueueRows(`select `+own+`, type, source, business_id, reason, detail, received_at, parked_at, payload from `+rows+` order by parked_at, 1`,
+	x.t.QueueRows(`
+		with linked as `+rows+`
+		select `+own+`, type, source, business_id, reason, detail, received_at, parked_at, payload, linked from (
+			select *, true linked from linked
+			union all
+			select *, false from (
+				select * from grantworker.`+table+` where type = 'like'
+				union all select * from grantworker.`+table+` where reason = 'malformed' and (type || '') <> 'like' offset 0) e
+			where position(convert_to($1, 'UTF8') in payload) > 0 and digest not in (select digest from linked)) found
+		order by parked_at, 1`,
 		args, []any{(*zeronull.Int8)(&e.ID), pg.OrZero(&e.DueAt), pg.OrZero(&e.DismissedAt), &e.Type, &e.Source, (*zeronull.Text)(&e.BusinessID),
-			&e.Reason, &e.Detail, pg.OrZero(&e.ReceivedAt), pg.OrZero(&e.ParkedAt), &payload},
-		func() error { return write(x, x.event(e, payload)) })
+			&e.Reason, &e.Detail, pg.OrZero(&e.ReceivedAt), pg.OrZero(&e.ParkedAt), &payload, &linked},
+		func() error {
+			if !linked && !named.Match(payload) {
+				return nil
+			}
+			if !linked || e.Type == grants.TypeLike {
+				payload = x.withoutOthers(payload)
+			}
+			if !linked {
+				e.Detail = "the event mentions the user"
+			}
+			return write(x, e.with(payload))
+		})
 }
 
-func (x *exporter) event(e ExportedEvent, payload []byte) ExportedEvent {
+// with adds the payload, and replaces a sentence that may name another user.
+func (e ExportedEvent) with(payload []byte) ExportedEvent {
 	e.ReceivedAt, e.ParkedAt, e.DueAt, e.DismissedAt = e.ReceivedAt.UTC(), e.ParkedAt.UTC(), e.DueAt.UTC(), e.DismissedAt.UTC()
 	switch reason := grants.Reason(e.Reason); {
 	case reason == grants.Conflict && (strings.Contains(e.Detail, `user "`) || strings.Contains(e.Detail, `users "`)):
 		e.Detail = "another user has a claim to the same id"
 	case reason == grants.Failed: // An error of Postgres may quote any row.
 		e.Detail = "the database could not settle the event"
-	}
-	if e.Type == grants.TypeLike {
-		payload = x.withoutOthers(payload)
 	}
 	if utf8.Valid(payload) {
 		e.Payload = string(payload)
@@ -86,10 +108,10 @@ func (x *exporter) event(e ExportedEvent, payload []byte) ExportedEvent {
 	return e
 }
 
-// withoutOthers blanks the other user of a like. Of one that is no JSON object it keeps nothing.
-func (x *exporter) withoutOthers(like []byte) []byte {
+// withoutOthers blanks the other users of an event. Of one that is no JSON object it keeps nothing.
+func (x *exporter) withoutOthers(payload []byte) []byte {
 	var members map[string]jsontext.Value
-	if json.Unmarshal(like, &members) != nil {
+	if json.Unmarshal(payload, &members) != nil {
 		return nil
 	}
 	for name, value := range members {
@@ -106,7 +128,7 @@ func (x *exporter) withoutOthers(like []byte) []byte {
 func (x *exporter) queueActions() {
 	var a ExportedAction
 	rows, args := x.linked("actions")
-	x.t.QueueRows(`select acted_at, acted_by, action, summary, note, source, business_id from `+rows+` order by id`,
+	x.t.QueueRows(`select acted_at, acted_by, action, summary, note, source, business_id from `+rows+` linked order by id`,
 		args, []any{&a.At, &a.By, &a.Action, &a.Summary, &a.Note, (*zeronull.Text)(&a.Source), (*zeronull.Text)(&a.BusinessID)},
 		func() error { a.At = a.At.UTC(); return write(x, a) })
 }
