@@ -30,6 +30,7 @@ var outliers = []string{
 		from generate_series(1, 100000) i) grants`),
 	`insert into grantworker.messages (message_id, author_uid, likers, like_count) values ('viral', 'whale', 1000000, 0)`,
 	`insert into grantworker.likes (message_id, liker_uid) select 'viral', i from generate_series(1000001, 2000000) i`,
+	`select grantworker.recount_figures()`,
 }
 
 // A cost is what one operation takes.
@@ -89,7 +90,7 @@ func (r *rig) survey(ctx context.Context, d database) (costs []cost, err error) 
 		return nil, err
 	}
 	own.env = append(slices.Clone(own.env),
-		fmt.Sprintf(`GRANT_API_TOKENS=[{"name":"bench","token":%q,"scopes":["read","spend","buy","operate","send:purchase"]}]`, s.token))
+		fmt.Sprintf(`GRANT_API_TOKENS=[{"name":"bench","token":%q,"scopes":["read","spend","buy","operate","privacy","send:purchase"]}]`, s.token))
 	if err := s.populate(ctx); err != nil {
 		return nil, err
 	}
