@@ -55,6 +55,7 @@ type drill struct {
 	recording sync.Mutex
 	report    *Report
 	requests  []workload.Request
+	cases     []*workload.Case
 	outages   []workload.Outage
 }
 
@@ -135,13 +136,13 @@ func (d *drill) start(ctx context.Context, buildFlags []string) error {
 	if err := starting.Wait(); err != nil {
 		return err
 	}
-	if err := d.command(ctx, d.events.Catalog(), "catalog", "apply", "-"); err != nil {
+	if err := d.command(ctx, d.postgres.url(), d.events.Catalog(), "catalog", "apply", "-"); err != nil {
 		return err
 	}
 	return inTurn(ctx, d.startWorkers, d.nats.awaitLeaders)
 }
 
-// work publishes, spends and strikes, all at once.
+// work publishes, spends, runs commands and strikes, all at once.
 func (d *drill) work(ctx context.Context, rounds []round) error {
 	pulsing, stopPulse := context.WithCancel(ctx)
 	var pulses sync.WaitGroup
@@ -158,7 +159,8 @@ func (d *drill) work(ctx context.Context, rounds []round) error {
 		return d.pulse.awaitBoth(ctx) // or the last stall would be cut short
 	})
 	tasks.Go(func() error { return d.publish(ctx) })
-	for spender := range spenders {
+	tasks.Go(func() error { return d.support(ctx) })
+	for spender := range workload.Spenders {
 		tasks.Go(func() error { return d.spend(ctx, spender) })
 	}
 	err := tasks.Wait()
@@ -182,10 +184,16 @@ func (d *drill) check(ctx context.Context, state *checker.State) error {
 	script := &d.events.Script
 	maps.Copy(script.Boundaries, d.pulse.sent)
 	maps.Copy(script.Boundaries, d.probes.sent)
-	script.Requests, script.Outages = d.requests, d.outages
+	for _, c := range d.cases {
+		script.AddCase(c)
+	}
+	for _, r := range d.requests {
+		script.AddRequest(r)
+	}
+	script.Outages = d.outages
 	verdict := checker.Check(script, state)
 	d.report.Verdict, d.report.Failed = &verdict, len(state.Failed)
-	d.report.Audit = d.command(ctx, "", "audit")
+	d.report.Audit = d.command(ctx, d.postgres.url(), "", "audit")
 	return nil
 }
 

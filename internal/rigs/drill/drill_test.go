@@ -49,6 +49,8 @@ func TestShortDrill(t *testing.T) {
 	require.Len(t, report.Faults, opts.Faults)
 	require.Positive(t, report.Spends)
 	require.Positive(t, report.Renames)
+	require.Positive(t, report.Buys)
+	require.Positive(t, report.Commands)
 	require.NoError(t, os.Remove(dir), "it must be empty")
 }
 

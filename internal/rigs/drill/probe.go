@@ -30,20 +30,20 @@ func (p *probes) next(f fault, orders int) *workload.Probe {
 
 // order publishes the messages that hold a probe's orders.
 func (r *rig) order(ctx context.Context, probe *workload.Probe, messages []workload.Message) error {
-	r.probes.expect(probe, false)
+	r.probes.expect(probe, nil)
 	return r.nats.publishAll(ctx, messages)
 }
 
 func (r *rig) refund(ctx context.Context, probe *workload.Probe) error {
-	r.probes.expect(probe, true)
+	r.probes.expect(probe, []workload.Refund{{}})
 	return r.nats.publishAll(ctx, probe.Refunds())
 }
 
-func (p *probes) expect(probe *workload.Probe, refunded bool) {
+func (p *probes) expect(probe *workload.Probe, refunds []workload.Refund) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for i := range probe.Orders {
-		p.sent[probe.Key(i)] = &workload.Boundary{Claims: probe.Orders[i : i+1], Refunded: refunded}
+		p.sent[probe.Key(i)] = &workload.Boundary{Claims: probe.Orders[i : i+1], Refunds: refunds}
 	}
 }
 

@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/grantworker/grantworker/internal/rigs/drill/workload"
+
 	"github.com/grantworker/grantworker/internal/rigs/servers"
 )
 
@@ -108,4 +110,4 @@ func (p *process) await(ctx context.Context, path string) error {
 }
 
 // httpClient has a transport of its own, which uses no proxy from the environment.
-var httpClient = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: spenders}}
+var httpClient = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: workload.Spenders}}

@@ -19,8 +19,10 @@ const (
 type Report struct {
 	Seed uint64
 	Took time.Duration
-	// Events were confirmed by the stream. Spends and Renames were answered as done.
-	Events, Spends, Renames, Declined int
+	// Events were confirmed by the stream. Spends, Buys and Renames were answered as done.
+	Events, Spends, Buys, Renames, Declined int
+	// Commands are operators'. FailedRuns of them ended in an error or were killed, and were repeated.
+	Commands, FailedRuns int
 	// Failed counts the events that were parked as failed for a while.
 	Failed int
 	// Faults counts the strikes of each kind.
@@ -73,6 +75,8 @@ func (r *Report) count(requests []workload.Request) {
 			r.Declined++
 		case request.Name != "":
 			r.Renames++
+		case request.Buys.ID != 0:
+			r.Buys++
 		default:
 			r.Spends++
 		}
@@ -107,7 +111,8 @@ func (r *Report) String() string {
 	line("seed", "%d", r.Seed)
 	line("took", "%s", r.Took.Round(time.Second))
 	line("events", "%d", r.Events)
-	line("requests", "%d spends, %d renames, %d declined", r.Spends, r.Renames, r.Declined)
+	line("requests", "%d spends, %d buys, %d renames, %d declined", r.Spends, r.Buys, r.Renames, r.Declined)
+	line("commands", "%d, with %d runs that failed or were killed", r.Commands, r.FailedRuns)
 	line("faults", "%d", faults)
 	for _, name := range Kinds() {
 		if r.Faults[name] > 0 {

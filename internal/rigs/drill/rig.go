@@ -14,6 +14,7 @@ import (
 	"syscall"
 
 	"github.com/grantworker/grantworker/internal/rigs/drill/link"
+	"github.com/grantworker/grantworker/internal/rigs/drill/workload"
 	"github.com/grantworker/grantworker/internal/rigs/servers"
 )
 
@@ -97,12 +98,12 @@ func (r *rig) startRedis(ctx context.Context) (err error) {
 	return err
 }
 
-// command runs grantworker on the servers themselves.
-func (r *rig) command(ctx context.Context, stdin string, args ...string) error {
+// command runs grantworker once.
+func (r *rig) command(ctx context.Context, databaseURL, stdin string, args ...string) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, r.grantworker, args...)
-	cmd.Env = []string{"GRANT_DATABASE_URL=" + r.postgres.url(), "GRANT_NATS_URL=" + strings.Join(r.nats.direct, ",")}
+	cmd.Env = []string{"GRANT_DATABASE_URL=" + databaseURL, "GRANT_NATS_URL=" + strings.Join(r.nats.direct, ",")}
 	cmd.Stdin = strings.NewReader(stdin)
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("grantworker %s: %w\n%s", strings.Join(args, " "), err, output)
@@ -132,7 +133,7 @@ func (r *rig) startWorkers(ctx context.Context) error {
 			"GRANT_REDIS_URL=" + redisURL.String(),
 			"GRANT_STREAM_REPLICAS=3",
 			"GRANT_HTTP_ADDR=" + addr,
-			`GRANT_API_TOKENS=[{"name":"drill","token":"` + r.token + `","scopes":["spend"]}]`,
+			`GRANT_API_TOKENS=[{"name":"` + workload.Caller + `","token":"` + r.token + `","scopes":["spend","buy"]}]`,
 		}, r.grantworker, "run")
 		r.workers = append(r.workers, worker)
 		if err := worker.start(); err != nil {
@@ -156,12 +157,17 @@ func (r *rig) awaitCalm(ctx context.Context) error {
 	return inTurn(ctx, r.nats.awaitLeaders, r.awaitReady, r.nats.awaitAcked)
 }
 
-// awaitIdle waits until the fleet has nothing left to do.
+// awaitIdle waits until the fleet has nothing left to do. An event whose order
+// or refund was lost or doubled may wait for ever, so that is left to the checker.
 func (r *rig) awaitIdle(ctx context.Context) error {
 	if err := r.nats.awaitAcked(ctx); err != nil {
 		return err
 	}
-	return r.postgres.awaitTrue(ctx, "scheduled and failed events to be released and results relayed",
-		`select not exists (select from grantworker.parked_events where due_at is not null or reason = 'failed')
-		and not exists (select from grantworker.outbox)`)
+	return r.postgres.awaitTrue(ctx, "scheduled, failed and waiting events to be released and results relayed",
+		`select not exists (select from grantworker.outbox) and not exists (select from grantworker.parked_events p where case
+			when reason <> 'waiting' then due_at is not null or reason = 'failed'
+			when exists (select from grantworker.ledger where business_id = p.business_id group by line having count(*) > 1) then false
+			when type = 'refund' then exists (select from grantworker.receipts where business_id = p.business_id and asked <> '')
+			else exists (select from grantworker.ledger where business_id = p.business_id and act = 'refund'
+				and coalesce(refund_id, '') = coalesce(convert_from(payload, 'UTF8')::jsonb ->> 'refund_id', '')) end)`)
 }

@@ -61,16 +61,21 @@ type check struct {
 
 	// out and held are what counts against stocks and caps in the end.
 	out  map[int]int
-	held map[holding]int
+	held map[share]int
 	// returned is how many tickets refunds took back.
 	returned int
+	// spenders are the users whom a refund may find short of units. Those of support's cases always have enough.
+	spenders map[string]bool
 	// mustPark has the reason for each line that has to be parked.
 	mustPark map[string]string
 }
 
 // Check judges the state of a fleet that has nothing left to do.
 func Check(script *workload.Script, state *State) Verdict {
-	c := &check{script: script, State: state, out: map[int]int{}, held: map[holding]int{}, mustPark: map[string]string{}}
+	c := &check{script: script, State: state, out: map[int]int{}, held: map[share]int{}, spenders: map[string]bool{}, mustPark: map[string]string{}}
+	for _, r := range script.Requests {
+		c.spenders[r.UID] = script.Gems[r.UID] == 0
+	}
 	c.limits()
 	for key, want := range script.Boundaries {
 		c.boundary(key, want)
@@ -80,31 +85,9 @@ func Check(script *workload.Script, state *State) Verdict {
 	c.parked()
 	c.failed()
 	c.requests()
+	c.balances()
+	c.passes()
 	return c.Verdict
-}
-
-func (c *check) limits() {
-	for _, t := range c.Traces {
-		for _, row := range t.Rows {
-			c.out[row.ID] += row.Quantity - row.Revoked
-			if row.ID == workload.Ticket {
-				c.returned += row.Revoked
-			}
-			if workload.Caps[row.ID] > 0 {
-				c.held[holding{row.UID, row.ID}] += row.Quantity - row.Revoked
-			}
-		}
-	}
-	for item, stock := range c.script.Stocks {
-		if c.out[item] > stock {
-			c.Oversold.add("%d of item %d are out, of a stock of %d", c.out[item], item, stock)
-		}
-	}
-	for h, held := range c.held {
-		if held > workload.Caps[h.item] {
-			c.Oversold.add("user %s holds %d of item %d, whose cap is %d", h.uid, held, h.item, workload.Caps[h.item])
-		}
-	}
 }
 
 // strangers finds what no event asked for.

@@ -38,7 +38,7 @@ func (c *check) parked() {
 	maps.Copy(c.mustPark, c.script.Garbage)
 	seen, announce := map[string]bool{}, map[Parking]int{}
 	for _, p := range c.Parked {
-		if p.Reason != "failed" {
+		if p.Reason != "failed" && p.Reason != "waiting" {
 			announce[p.Parking]++
 		}
 		switch want := c.mustPark[p.Payload]; {
@@ -57,8 +57,10 @@ func (c *check) parked() {
 
 	told := map[Parking]int{}
 	for _, p := range c.ParkedResults {
-		// A scheduled event has left the table by now.
-		if p.Reason != "scheduled" || !strings.HasPrefix(p.BusinessID, "scheduled-") {
+		// Scheduled and waiting events have left the table by now.
+		scheduled := p.Reason == "scheduled" && strings.HasPrefix(p.BusinessID, "scheduled-")
+		waited := p.Reason == "waiting" && strings.HasPrefix(p.BusinessID, "disputed-")
+		if !scheduled && !waited {
 			told[p]++
 			if told[p] > announce[p] {
 				c.ResultsUntrue.add("%+v is told to be parked, and is not", p)

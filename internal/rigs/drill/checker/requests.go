@@ -1,8 +1,12 @@
 package checker
 
-import "github.com/grantworker/grantworker/internal/rigs/drill/workload"
+import (
+	"time"
 
-// requests checks that each spend and rename happened once if the API said that
+	"github.com/grantworker/grantworker/internal/rigs/drill/workload"
+)
+
+// requests checks that each spend, buy and rename happened once if the API said that
 // it did, and never if the API declined it.
 func (c *check) requests() {
 	sent, names := map[string]bool{}, map[string]string{}
@@ -18,6 +22,8 @@ func (c *check) requests() {
 			c.Wrong.add("request %s was declined, and spent %+v", r.Key, got)
 		case got.Quantity > 0 && got != want:
 			c.Wrong.add("request %s spent %+v, not %+v", r.Key, got, want)
+		case r.Buys.ID != 0 && r.Answer == workload.Declined && r.Denial != "not_enough" && !c.bars(r.Denial, workload.Claim{UID: r.UID}, r.Buys, time.Time{}):
+			c.Lost.add("request %s was declined as %s without cause", r.Key, r.Denial)
 		}
 		if r.Name != "" && got.Quantity > 0 {
 			names[r.UID] = r.Name

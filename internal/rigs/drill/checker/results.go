@@ -2,6 +2,7 @@ package checker
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -11,17 +12,40 @@ import (
 )
 
 // Result is a result other than parked.
-type Result struct{ ID, UID, Outcome, Reason, Items, SettledAt string }
+type Result struct {
+	ID, UID, Outcome, Reason string
+	Revision                 int
+	RefundID                 string    `json:"refund_id"`
+	ItemID                   int       `json:"item_id"`
+	SettledAt                time.Time `json:"settled_at"`
+	Items                    []ResultItem
+	LeftOut                  workload.Items `json:"left_out"`
+	Repaid                   workload.Items
+}
+
+// ResultItem is an item, with what a refund could not get of it.
+type ResultItem struct {
+	workload.Item
+	Spent int
+}
+
+// items are the result's, with what a refund could not get.
+func (r Result) items() (items workload.Items) {
+	for _, item := range r.Items {
+		if item.Quantity += item.Spent; item.Quantity != 0 {
+			items = append(items, item.Item)
+		}
+	}
+	return items
+}
 
 // AddResults adds a message of the results stream. It may be added more than once.
 func (s *State) AddResults(subject string, body []byte) error {
 	var message struct {
 		Results []struct {
-			ID, Source, UID, Outcome, Reason string
-
-			BusinessID string    `json:"business_id"`
-			SettledAt  time.Time `json:"settled_at"`
-			Items      workload.Items
+			Result
+			Source     string
+			BusinessID string `json:"business_id"`
 		}
 	}
 	if err := json.Unmarshal(body, &message, json.MatchCaseInsensitiveNames(true)); err != nil {
@@ -40,8 +64,8 @@ func (s *State) AddResults(subject string, body []byte) error {
 			continue
 		}
 		t := s.trace(workload.Key{Source: workload.SourceNumbers[r.Source], ID: r.BusinessID})
-		if result := (Result{r.ID, r.UID, r.Outcome, r.Reason, r.Items.String(), r.SettledAt.Format(time.RFC3339Nano)}); !slices.Contains(t.Results, result) {
-			t.Results = append(t.Results, result)
+		if !slices.ContainsFunc(t.Results, func(earlier Result) bool { return reflect.DeepEqual(earlier, r.Result) }) {
+			t.Results = append(t.Results, r.Result)
 		}
 	}
 	return nil

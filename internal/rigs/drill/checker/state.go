@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/grantworker/grantworker/internal/rigs/drill/workload"
 )
@@ -37,15 +38,22 @@ type Trace struct {
 // Receipt is a row of receipts.
 type Receipt struct {
 	UID, Asked, Outcome, Reason string
-	Refunded                    bool
+	Revision                    int
 	SettledAt                   time.Time
 }
 
-// Row is a backpack row, with what the recorded spends drew on it.
+// Row is a backpack row, with what the ledger says was drawn on it.
 type Row struct {
 	UID string
 	workload.Item
-	Remaining, Revoked, Spent int
+	Remaining, Revoked, Expired int
+	// Drawn is what spends, refunds and support took and did not put back. Taken is support's part.
+	Drawn, Taken int
+	// End is zero if the row has none. LastDraw leaves out the row's own order, whose
+	// shortfall is covered even by units that come back after their end.
+	At, End, LastDraw time.Time
+	// Ended says whether End had come when the row was read.
+	Ended bool
 }
 
 // Parking is what a parked event and its result have in common.
@@ -94,10 +102,6 @@ func (t *Trace) given() workload.Items {
 	return workload.Total(items, false)
 }
 
-// spends are the lines of the ledger that took units, other than for a refund. A
-// request that was denied has a line too, of no units.
-const spends = `(select * from grantworker.ledger where purpose <> 'refund' and quantity <> 0) spends`
-
 // ReadDatabase adds what is in Postgres.
 func (s *State) ReadDatabase(ctx context.Context, db *pgx.Conn) error {
 	each := func(sql string, dest []any, fn func() error) error {
@@ -106,23 +110,27 @@ func (s *State) ReadDatabase(ctx context.Context, db *pgx.Conn) error {
 		return err
 	}
 	var (
-		key      workload.Key
-		receipt  Receipt
-		row      Row
-		likes    workload.Likes
-		parked   Parked
-		payload  []byte
-		spend    Spend
-		id, name string
+		key           workload.Key
+		receipt       Receipt
+		row           Row
+		end, lastDraw pgtype.Timestamptz
+		likes         workload.Likes
+		parked        Parked
+		payload       []byte
+		spend         Spend
+		id, name      string
 	)
 	return errors.Join(
-		each(`select source, business_id, uid, asked, outcome, coalesce(reason, ''), refunded_at is not null, settled_at from grantworker.receipts`,
-			[]any{&key.Source, &key.ID, &receipt.UID, &receipt.Asked, &receipt.Outcome, &receipt.Reason, &receipt.Refunded, &receipt.SettledAt},
+		each(`select source, business_id, uid, asked, outcome, coalesce(reason, ''), revision, settled_at from grantworker.receipts`,
+			[]any{&key.Source, &key.ID, &receipt.UID, &receipt.Asked, &receipt.Outcome, &receipt.Reason, &receipt.Revision, &receipt.SettledAt},
 			func() error { t := s.trace(key); t.Receipts = append(t.Receipts, receipt); return nil }),
-		each(`select idempotent, uid, item_id, quantity, remaining, revoked_quantity, coalesce(spent, 0) from grantworker.user_backpack
-			left join (select drawn_source source, drawn_id business_id, item_id, sum(quantity)::bigint spent from `+spends+` group by 1, 2, 3) s
-			using (source, business_id, item_id)`,
-			[]any{&id, &row.UID, &row.ID, &row.Quantity, &row.Remaining, &row.Revoked, &row.Spent},
+		each(`select idempotent, uid, item_id, quantity, remaining, revoked_quantity, expired_quantity, coalesce(drawn, 0), coalesce(taken, 0),
+				created_at, valid_until, last_draw, coalesce(valid_until <= statement_timestamp(), false)
+			from grantworker.user_backpack left join (
+				select drawn_source source, drawn_id business_id, item_id, sum(quantity)::bigint drawn,
+					sum(quantity) filter (where purpose = 'take')::bigint taken, max(settled_at) filter (where quantity > 0 and drawn_id <> business_id) last_draw
+				from grantworker.ledger where purpose <> 'expiry' group by 1, 2, 3) draws using (source, business_id, item_id)`,
+			[]any{&id, &row.UID, &row.ID, &row.Quantity, &row.Remaining, &row.Revoked, &row.Expired, &row.Drawn, &row.Taken, &row.At, &end, &lastDraw, &row.Ended},
 			func() (err error) {
 				var source string
 				source, key.ID, _ = strings.Cut(strings.TrimPrefix(id, strconv.Itoa(row.ID)+"_"), "_")
@@ -130,6 +138,7 @@ func (s *State) ReadDatabase(ctx context.Context, db *pgx.Conn) error {
 					return fmt.Errorf("a row of item %d has the key %q", row.ID, id)
 				}
 				t := s.trace(key)
+				row.End, row.LastDraw = end.Time, lastDraw.Time
 				t.Rows = append(t.Rows, row)
 				return nil
 			}),
@@ -138,8 +147,9 @@ func (s *State) ReadDatabase(ctx context.Context, db *pgx.Conn) error {
 		each(`select source, coalesce(business_id, ''), reason, payload from grantworker.parked_events`,
 			[]any{&parked.Source, &parked.BusinessID, &parked.Reason, &payload},
 			func() error { parked.Payload = string(payload); s.Parked = append(s.Parked, parked); return nil }),
-		// A request's id is its token's name, a colon and its key.
-		each(`select substr(business_id, strpos(business_id, ':') + 1), min(uid), min(item_id), sum(quantity)::bigint from `+spends+` group by 1`,
+		// A request's id is its token's name, a colon and its key. One that was denied has a line of no units.
+		each(`select substr(business_id, strpos(business_id, ':') + 1), min(uid), min(item_id), sum(quantity)::bigint from grantworker.ledger
+			where source = 7 and purpose <> 'expiry' and quantity <> 0 group by 1`,
 			[]any{&id, &spend.UID, &spend.ID, &spend.Quantity}, func() error { s.Spends[id] = spend; return nil }),
 		each(`select uid, name from grantworker.users`, []any{&id, &name}, func() error { s.Names[id] = name; return nil }),
 	)

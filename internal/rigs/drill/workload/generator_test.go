@@ -37,7 +37,7 @@ func TestEveryTypeTravelsAloneAndPackedOnBothLanes(t *testing.T) {
 		seen[form{m.Subject, m.Events > 1}] = true
 	}
 	for _, lane := range Lanes {
-		for _, typ := range []string{"purchase", "refund", "registration", "like", "campaign", "checkin", "quest"} {
+		for _, typ := range []string{"purchase", "refund", "refund_reversal", "registration", "like", "campaign", "checkin", "quest"} {
 			require.True(t, seen[form{subject(lane, typ), false}] && seen[form{subject(lane, typ), true}], subject(lane, typ))
 		}
 	}

@@ -19,6 +19,8 @@ type Script struct {
 	// Requests are in the order of their answers.
 	Requests []Request
 	Outages  []Outage
+	// Gems is what each of these users must have left.
+	Gems map[string]int
 }
 
 // Outage is a time when a server was away and nothing else was wrong.
@@ -41,8 +43,10 @@ type Boundary struct {
 	// are conflicts. A refund whose order never comes has none.
 	Claims []Claim
 	// Reward is given item by item, in place of anything that a claim names.
-	Reward   Items
-	Refunded bool
+	Reward  Items
+	Refunds []Refund
+	// Takes means that support takes the items away.
+	Takes bool
 	// NotBefore is the time of a scheduled delivery.
 	NotBefore time.Time
 	// Unconfirmed means that the stream may or may not have the event.
@@ -54,27 +58,36 @@ type Claim struct {
 	UID   string
 	Asked Items
 	Line  string
+	// Day is the one in which a daily cap counts the order.
+	Day string
+	// ValidUntil is the end that the event gives its items, if any.
+	ValidUntil time.Time
+}
+
+// Refund is a refund or a revocation. One without items covers the whole order.
+type Refund struct {
+	ID    string
+	Items Items
+	// Reversed means that its reversal is sent too, or that the order is reinstated.
+	Reversed bool
+}
+
+// Standing is what the refunds that are not reversed cover of an order, and whether that is all of it.
+func Standing(asked Items, refunds []Refund) (refunded Items, whole bool) {
+	kept := asked
+	for _, r := range refunds {
+		if r.Reversed {
+			continue
+		}
+		if kept = kept.Less(r.Items); len(kept) == 0 || r.Items == nil {
+			return asked, true
+		}
+	}
+	return asked.Less(kept), false
 }
 
 // Likes are a message's distinct likers and its highest like_count.
 type Likes struct{ Likers, Count int }
-
-// Request is a spend or, with a Name, a rename.
-type Request struct {
-	Key, UID, Name string
-	Item           Item
-	Answer         Answer
-}
-
-// Answer is the API's last word on a request.
-type Answer int
-
-// The answers.
-const (
-	Unanswered Answer = iota
-	Done
-	Declined
-)
 
 // Pulse returns the nth of a lane's pulses: plain purchases, by which the drill
 // sees whether the lane is moving. Their order ids begin with [PulsePrefix].

@@ -11,9 +11,12 @@ var stories = []struct {
 	weight int
 	tell   func(*Generator)
 }{
-	{40, (*Generator).plainOrder},
+	{30, (*Generator).plainOrder},
 	{12, (*Generator).limitedOrder},
-	{8, (*Generator).refundedOrder},
+	{6, (*Generator).refundedOrder},
+	{5, (*Generator).disputedOrder},
+	{4, (*Generator).endingOrder},
+	{3, (*Generator).dailyOrder},
 	{3, (*Generator).conflict},
 	{9, (*Generator).registration},
 	{2, (*Generator).likes},
@@ -48,6 +51,10 @@ func (g *Generator) user() string {
 
 func (g *Generator) gems() Item { return Item{Gem, 1 + g.rand.IntN(20)} }
 
+func (g *Generator) soon() time.Time {
+	return g.now.Add(time.Duration(g.rand.IntN(5000)) * time.Millisecond).Truncate(time.Millisecond)
+}
+
 func oneOf[T any](g *Generator, choices ...T) T { return choices[g.rand.IntN(len(choices))] }
 
 func order(id, uid string, lines Items) Claim {
@@ -55,8 +62,11 @@ func order(id, uid string, lines Items) Claim {
 	if len(lines) == 1 {
 		items = lines.join(`"item_id":%d,"quantity":%d`)
 	}
-	return Claim{uid, Total(lines, false), fmt.Sprintf(`{"order_id":%q,"uid":%s,%s}`, id, uid, items)}
+	return Claim{UID: uid, Asked: Total(lines, false), Line: fmt.Sprintf(`{"order_id":%q,"uid":%s,%s}`, id, uid, items)}
 }
+
+// with adds a field to an event.
+func with(line, field, value string) string { return fmt.Sprintf(`{%q:%q,%s`, field, value, line[1:]) }
 
 // once sends the event of a boundary that nothing else claims.
 func (g *Generator) once(typ, id string, claim Claim) *Boundary {
@@ -79,14 +89,15 @@ func (g *Generator) plainOrder() {
 func (g *Generator) limitedOrder() {
 	g.buy(g.id("limited-"), oneOf(g,
 		Items{{lantern, 1}}, Items{{lantern, 2}}, Items{{festivalBox, 1}}, Items{{lantern, 1}, g.gems()}, Items{{Relic, 1}},
-		Items{{Ticket, 1}}, Items{{Ticket, 2}, {lantern, 1}}, Items{{likeBadge, 1}}, Items{{RetiredItem, 1}, g.gems()}))
+		Items{{Ticket, 1}}, Items{{Ticket, 2}, {lantern, 1}}, Items{{likeBadge, 1}}, Items{{RetiredItem, 1}, g.gems()},
+		Items{{giftBox, 1}}, Items{{giftBox, 3}}, Items{{welcomePack, 1}}))
 }
 
 // refundedOrder sends the refund after its order, before it, or with no order at all.
 func (g *Generator) refundedOrder() {
 	id := g.id("refunded-")
 	claim := order(id, g.user(), oneOf(g, Items{g.gems()}, Items{{starterPack, 1}}, Items{{Ticket, 1}, g.gems()}))
-	b := &Boundary{Refunded: true}
+	b := &Boundary{Refunds: []Refund{{}}}
 	g.Boundaries[Key{purchase, id}] = b
 	orderAfter, refundAfter := 0, g.delay()
 	if g.rand.IntN(4) == 0 {
@@ -97,6 +108,52 @@ func (g *Generator) refundedOrder() {
 		b.Claims = []Claim{claim}
 		g.send(orderAfter, "purchase", claim.Line)
 	}
+}
+
+// disputedOrder sends an order, whole and partial refunds, and reversals of some, in any order.
+// None of its items runs out, so nothing can block a reversal.
+func (g *Generator) disputedOrder() {
+	id := g.id("disputed-")
+	claim := order(id, g.user(), oneOf(g,
+		Items{g.gems()}, Items{{starterPack, 2}, g.gems()}, Items{{Relic, 3}, g.gems()}, Items{{Pass, 2}}, Items{{Potion, 4}, g.gems()}))
+	b := &Boundary{Claims: []Claim{claim}}
+	g.Boundaries[Key{purchase, id}] = b
+	g.send(oneOf(g, 0, g.delay()), "purchase", claim.Line)
+	for n := range 1 + g.rand.IntN(3) {
+		r, fields := Refund{Reversed: g.rand.IntN(2) == 0}, fmt.Sprintf(`"order_id":%q`, id)
+		if n > 0 || g.rand.IntN(4) > 0 {
+			r.ID = "R" + strconv.Itoa(n)
+			fields += fmt.Sprintf(`,"refund_id":%q`, r.ID)
+		}
+		if r.Reversed {
+			g.send(g.delay(), "refund_reversal", "{"+fields+"}")
+		}
+		if line := oneOf(g, claim.Asked...); r.ID != "" && g.rand.IntN(4) > 0 {
+			r.Items = Items{{line.ID, 1 + g.rand.IntN(line.Quantity)}}
+			fields += `,"items":` + r.Items.json()
+		}
+		g.send(g.delay(), "refund", "{"+fields+"}")
+		b.Refunds = append(b.Refunds, r)
+	}
+}
+
+// endingOrder is for potions, for a pass, or for gems that may end before they are granted.
+func (g *Generator) endingOrder() {
+	id, lines := g.id("ending-"), oneOf(g, Items{{Potion, 3}}, Items{{Pass, 1}}, Items{g.gems()})
+	claim := order(id, oneOf(g, User(g.rand.IntN(Regulars)), g.user()), lines)
+	if lines[0].ID == Gem {
+		claim.ValidUntil = g.soon()
+		claim.Line = with(claim.Line, "valid_until", claim.ValidUntil.Format(time.RFC3339Nano))
+	}
+	g.once("purchase", id, claim)
+}
+
+// dailyOrder is dated at either end of a day on which the catalog's time zone changed its clocks, or just outside it.
+func (g *Generator) dailyOrder() {
+	id, at := g.id("daily-"), oneOf(g, "2024-03-09T23:59:59-05:00", "2024-03-10T00:00:00-05:00", "2024-03-10T23:59:59-04:00", "2024-03-11T00:00:00-04:00")
+	claim := order(id, g.user(), Items{{DailyPack, 1 + g.rand.IntN(2)}})
+	claim.Line, claim.Day = with(claim.Line, "deliver_at", at), at[:len(time.DateOnly)]
+	g.once("purchase", id, claim)
 }
 
 // conflict reuses an order id, for another user or another quantity.
@@ -137,21 +194,22 @@ func (g *Generator) likes() {
 func (g *Generator) campaign() {
 	name, uid := "season-"+strconv.Itoa(g.story/5000), g.user()
 	line := fmt.Sprintf(`{"campaign":%q,"uid":%s,"item_id":%d}`, name, uid, starterPack)
-	g.once("campaign", name+":"+uid, Claim{uid, Items{{starterPack, 1}}, line})
+	g.once("campaign", name+":"+uid, Claim{UID: uid, Asked: Items{{starterPack, 1}}, Line: line})
 }
 
 func (g *Generator) checkin() {
 	id, uid, gems := g.id("day-"), g.user(), g.gems()
-	b := g.once("checkin", id, Claim{uid, Items{gems}, fmt.Sprintf(`{"id":%q,"uid":%s,"item_id":%d,"qty":%d}`, id, uid, gems.ID, gems.Quantity)})
-	if b.Refunded = g.rand.IntN(20) == 0; b.Refunded {
+	b := g.once("checkin", id, Claim{UID: uid, Asked: Items{gems}, Line: fmt.Sprintf(`{"id":%q,"uid":%s,"item_id":%d,"qty":%d}`, id, uid, gems.ID, gems.Quantity)})
+	if g.rand.IntN(20) == 0 {
+		b.Refunds = []Refund{{}}
 		g.send(g.delay(), "refund", fmt.Sprintf(`{"source":"checkin","order_id":%q,"uid":%s}`, id, uid))
 	}
 }
 
 func (g *Generator) scheduled() {
-	id, at := g.id("scheduled-"), g.now.Add(time.Duration(g.rand.IntN(5000))*time.Millisecond).Truncate(time.Millisecond)
+	id, at := g.id("scheduled-"), g.soon()
 	claim := order(id, g.user(), Items{g.gems()})
-	claim.Line = fmt.Sprintf(`{"deliver_at":%q,%s`, at.Format(time.RFC3339Nano), claim.Line[1:])
+	claim.Line = with(claim.Line, "deliver_at", at.Format(time.RFC3339Nano))
 	g.once("purchase", id, claim).NotBefore = at
 }
 
