@@ -31,7 +31,8 @@ func refundName(reversal bool, id string) string {
 // step tells of a refund, a reversal or what followed from one.
 func (s *story) step(r *decide.Entry, step decide.Step, beforeOrder bool) {
 	var (
-		it, kind, text          = s.name(r.Boundary), "revoked", ""
+		it, kind                = s.name(r.Boundary), "revoked"
+		text                    string
 		taken, returned, repaid []*decide.Line
 	)
 	switch {
