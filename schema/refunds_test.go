@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/grantworker/grantworker/client"
+	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/internal/rigs/servers/servertest"
 	"github.com/grantworker/grantworker/internal/wire"
 )
@@ -63,6 +64,17 @@ func (s *site) oldRefundsAreReversedOnce() {
 	s.replayShuffled()
 	s.awaitResults(since, "O-PLAIN reinstated", "O-ID reinstated", "O-SKU reinstated", "O-TWO reinstated")
 	assert.Equal(s.t, []string{"O-ID 10, O-KEPT 0, O-PLAIN 10, O-REVOKED 0, O-SKU 10, O-SKUS 0, O-TWO 10"}, s.Rows(gems))
+}
+
+func (s *site) replaysUndoNoReinstatement() {
+	since := time.Now()
+	s.settle(`{"type":"purchase","order_id":"NEW","uid":72,"item_id":10}`, `{"type":"refund","order_id":"NEW"}`)
+	for _, order := range []string{"NEW", "O-REVOKED", "O-SKUS"} {
+		_, err := s.Store.SettleOne(s.t.Context(), grants.Event{Type: grants.TypeReversal, ID: order, ByOperator: true})
+		require.NoError(s.t, err)
+	}
+	s.run("publisher replay --wait")
+	s.awaitResults(since, "NEW granted", "NEW revoked", "NEW reinstated", "O-REVOKED reinstated", "O-SKUS reinstated")
 }
 
 // sqlUnder returns the first SQL that the changelog gives under a heading.

@@ -35,6 +35,7 @@ func TestUpgrade(t *testing.T) {
 	s.repeatsGrantNothing()
 	s.parkedEventsGoOn()
 	s.oldRefundsAreReversedOnce()
+	s.replaysUndoNoReinstatement()
 	s.oldOrdersChange()
 	s.run("grantworker audit")
 }
