@@ -30,21 +30,22 @@ func queueBalancesRead(t *pg.Tx, needs decide.Needs, facts *decide.Facts) {
 	isBusy := `false`
 	if needs.Lock {
 		isBusy = `(ended or units >= w.smallest) and not exists (
-			select from grantworker.ledger where ctid = o.ctid and xmin = o.xmin for no key update skip locked)`
+			select from grantworker.ledger where ctid = o.address and xmin = whole.xmin for no key update skip locked)`
 	}
+	// A user may have very many rows, so only a few columns are sorted, and the rest are fetched afterwards.
 	t.QueueRows(`
 		select w.n, least(units, 9223372036854775807)::bigint, ended, `+isBusy+`, `+LineColumns+`
 		from unnest($1::text[], $2::bigint[], $3::bigint[], $4::bigint[], $5::timestamptz[]) with ordinality w (id, item, total, smallest, item_end, n), lateral (
 			select * from (
-				select ctid, xmin, l.*, ended, row_number() over soonest place,
-					sum(live) over (soonest rows between unbounded preceding and unbounded following) units,
-					sum(live) over (soonest rows unbounded preceding) - live older
-				from grantworker.ledger l, lateral (select (least(ends_at, w.item_end) <= grantworker.now()) is true ended) e,
+				select ctid address, ended, row_number() over soonest place,
+					sum(live) over () units, sum(live) over soonest - live older
+				from grantworker.ledger, lateral (select (least(ends_at, w.item_end) <= grantworker.now()) is true ended) e,
 					lateral (select case when ended then 0 else remaining end live) u
 				where uid = w.id and past_at is null and item_id = w.item
-				window soonest as (order by least(ends_at, w.item_end), settled_at, source, business_id)) open
+				window soonest as (order by least(ends_at, w.item_end), settled_at, source, business_id rows unbounded preceding)) open
 			where case when ended then place <= $6 else older = 0 or older < w.total and units >= w.smallest end
-			limit case when w.total < $7 then $8::bigint end) o`,
+			order by place limit case when w.total < $7 then $8::bigint end) o,
+			lateral (select xmin, * from grantworker.ledger where ctid = o.address offset 0) whole`,
 		[]any{
 			pg.Column(demands, func(d decide.Demand) string { return d.UID }),
 			pg.Column(demands, func(d decide.Demand) int64 { return d.ItemID }),
