@@ -114,7 +114,7 @@ var operations = []operation{
 	often("/metrics", get("/metrics", `grantworker_parked_events{reason="scheduled"}`)),
 
 	often("console: sign in", signIn),
-	often("console: overview", get("/console", "scheduled")),
+	often("console: overview", get("/console", "Scheduled")),
 	often("console: search, order", get("/console/search?q={order}", "was granted")),
 	often("console: search, whale", get("/console/search?q=whale", "older backpack rows")),
 	often("console: search, viral message", get("/console/search?q=viral", "different likers")),

@@ -1,6 +1,8 @@
 package operate
 
 import (
+	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -14,6 +16,12 @@ func TestDiagnoseNamesWhatIsWrongAndNothingElse(t *testing.T) {
 	t.Parallel()
 	now := time.Now()
 	long := now.Add(-time.Hour)
+	manual, err := os.ReadFile("../../docs/runbook.md")
+	require.NoError(t, err)
+	anchors := strings.NewReplacer("# ", "#", " ", "-", ":", "").Replace(strings.ToLower(string(manual)))
+	for _, m := range meanings {
+		require.True(t, strings.Contains(anchors, "#"+m.heading+"\n"), m.heading)
+	}
 	for name, c := range map[string]struct {
 		change func(s *Status, live, bulk *LaneStatus)
 		want   []string
@@ -25,6 +33,7 @@ func TestDiagnoseNamesWhatIsWrongAndNothingElse(t *testing.T) {
 			live.pulls, live.InFlight, live.lastDelivery, live.Oldest = 0, 5, long, long
 		}, []string{"no_workers", "lane_stalled"}},
 		"a bulk lane at a stand": {func(_ *Status, _, bulk *LaneStatus) { bulk.Oldest, bulk.lastAck = long, long }, []string{"lane_stalled"}},
+		"no Redis":               {func(s *Status, _, _ *LaneStatus) { s.RedisAway = true }, []string{"redis_away"}},
 		"a restore":              {func(s *Status, _, _ *LaneStatus) { s.Replay.BehindSince, s.Stream.Fill = now, 0.8 }, []string{"database_behind", "stream_nearly_full"}},
 		"a listener that is away": {func(s *Status, _, _ *LaneStatus) {
 			s.Results.Fill, s.Outbox = 1, report.OutboxBacklog{Results: 1, Oldest: long}
@@ -36,6 +45,7 @@ func TestDiagnoseNamesWhatIsWrongAndNothingElse(t *testing.T) {
 		var codes []string
 		for _, problem := range Diagnose(s) {
 			codes = append(codes, problem.Code)
+			require.NotEmpty(t, problem.Effect)
 		}
 		require.Equal(t, c.want, codes, name)
 	}

@@ -32,6 +32,8 @@ type Status struct {
 	StreamMismatch bool `json:"-"`
 	// StreamMissing means that no worker has created the stream.
 	StreamMissing bool `json:"-"`
+	// RedisAway is false where there is no Redis.
+	RedisAway bool `json:"-"`
 	// Replay and Results are nil if they could not be read.
 	Replay  *ReplayStatus  `json:"replay"`
 	Results *ResultsStatus `json:"results_stream"`
@@ -92,12 +94,12 @@ type LaneStatus struct {
 }
 
 // ReadStatus fails only if Postgres does. js is nil where there is no NATS.
-func ReadStatus(ctx context.Context, s *store.Store, js jetstream.JetStream, ns client.Namespace) (Status, error) {
+func ReadStatus(ctx context.Context, s *store.Store, js jetstream.JetStream, ns client.Namespace, redisAway bool) (Status, error) {
 	overview, err := report.ReadOverview(ctx, s)
 	if err != nil {
 		return Status{}, err
 	}
-	status := Status{Overview: overview}
+	status := Status{Overview: overview, RedisAway: redisAway}
 	if js == nil {
 		status.StreamProblem = "GRANT_NATS_URL is not set"
 	} else if status.readStreams(ctx, js, ns); status.Stream != nil {

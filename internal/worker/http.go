@@ -35,7 +35,7 @@ func (w *Worker) routes() (http.Handler, error) {
 	}
 	gate := access.NewGate(w.config.APITokens, w.limiter(true), w.config.APIRate)
 	mux.Handle("/v1/", api.New(api.Options{Store: w.store, Consumer: w.consumer, Client: events, Gate: gate, Log: w.log, Metrics: w.registry}))
-	pages := console.New(console.Options{Store: w.store, JetStream: w.js, Namespace: w.config.Namespace, Gate: gate, Log: w.log})
+	pages := console.New(console.Options{Store: w.store, JetStream: w.js, Namespace: w.config.Namespace, RedisProblem: w.redisProblem, Gate: gate, Log: w.log})
 	mux.Handle("GET /{$}", pages)
 	mux.Handle("/console", pages)
 	mux.Handle("/console/", pages)

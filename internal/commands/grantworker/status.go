@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/redis/go-redis/v9"
 
 	"github.com/grantworker/grantworker/consumer/binding"
 	"github.com/grantworker/grantworker/grants"
@@ -27,7 +28,7 @@ func (c statusCommand) Run(ctx context.Context, env *cli.Env) error {
 		return err
 	}
 	js, natsErr := optionalJetStream(env, settings)
-	status, err := operate.ReadStatus(ctx, s, js, settings.Namespace)
+	status, err := operate.ReadStatus(ctx, s, js, settings.Namespace, redisAway(ctx, settings))
 	if err != nil {
 		return err
 	}
@@ -64,6 +65,19 @@ func optionalJetStream(env *cli.Env, settings *config.Config) (jetstream.JetStre
 		return nil, err
 	}
 	return settings.NATSDomain.JetStream(conn)
+}
+
+// redisAway takes a user who may not ping for an answer.
+func redisAway(ctx context.Context, settings *config.Config) bool {
+	server := settings.Redis()
+	if server == nil {
+		return false
+	}
+	defer server.Close()
+	ctx, cancel := context.WithTimeout(ctx, max(settings.RedisTimeout, 2*time.Second))
+	defer cancel()
+	err := server.Ping(ctx).Err()
+	return err != nil && !redis.HasErrorPrefix(err, "NOPERM")
 }
 
 func printStream(env *cli.Env, status operate.Status) {
@@ -122,7 +136,7 @@ func printOverview(env *cli.Env, status operate.Status) {
 		parked = append(parked, row)
 	}
 	for _, p := range status.Pauses {
-		pauses = append(pauses, []string{p.String(), "since " + operate.Clock(p.Since), "by " + p.By})
+		pauses = append(pauses, []string{p.String(), "since " + operate.Clock(p.Since), "by " + p.By, p.ItemName, p.Reason})
 	}
 	for _, s := range status.Stock {
 		stock = append(stock, []string{fmt.Sprintf("item %d", s.ItemID), operate.Number(s.Left) + " of " + operate.Number(s.Stock) + " left", s.Name})

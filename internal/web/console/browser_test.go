@@ -13,6 +13,7 @@ import (
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/grantworker/grantworker/client"
@@ -45,7 +46,7 @@ func newBrowser(t *testing.T) browser {
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(findChromium(t)), chromedp.DisableGPU, chromedp.WSURLReadTimeout(fleettest.Patience),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("no-proxy-server", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
+		chromedp.IgnoreCertErrors, chromedp.Flag("no-proxy-server", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
 	ctx, cancel := context.WithTimeout(context.Background(), 3*fleettest.Patience)
 	t.Cleanup(cancel)
 	ctx, cancel = chromedp.NewExecAllocator(ctx, options...)
@@ -85,6 +86,39 @@ func (b browser) text(selector string) string {
 	return evaluate[string](b, fmt.Sprintf(`document.querySelector(%q).innerText`, selector))
 }
 
+func (b browser) open(address string) {
+	b.t.Helper()
+	b.load(http.StatusOK, chromedp.Navigate(address))
+}
+
+// press clicks something that leads to a page.
+func (b browser) press(selector string) {
+	b.t.Helper()
+	b.load(http.StatusOK, click(selector))
+}
+
+func (b browser) signIn(site string) {
+	b.t.Helper()
+	b.open(site)
+	b.fill("#token", "support-secret")
+	b.press("#sign-in")
+}
+
+func (b browser) value(selector string) string {
+	b.t.Helper()
+	return evaluate[string](b, fmt.Sprintf(`document.querySelector(%q).value`, selector))
+}
+
+// await reloads the page until an element has a text.
+func (b browser) await(selector, text string) {
+	b.t.Helper()
+	fleettest.Await(b.t, func(t *assert.CollectT) {
+		_, err := chromedp.RunResponse(b.ctx, chromedp.Reload())
+		require.NoError(t, err)
+		require.Contains(t, b.text(selector), text)
+	})
+}
+
 func (b browser) search(text string) {
 	b.t.Helper()
 	b.fill("#q", text)
@@ -96,10 +130,15 @@ func (b browser) inspect(name string) {
 	b.t.Helper()
 	require.Zero(b.t, evaluate[int](b, `document.querySelectorAll("script, main img, main b, [onerror]").length`), "markup got into %s", name)
 	require.Empty(b.t, evaluate[[]string](b, `performance.getEntriesByType("resource").map(r => r.name).filter(n => !n.startsWith(location.origin))`))
-	for _, screen := range []struct {
+	type screen struct {
 		width  int64
 		scheme string
-	}{{375, "dark"}, {1200, "light"}} {
+	}
+	screens := []screen{{375, "dark"}, {1200, "light"}}
+	if *screenshots != "" {
+		screens = append([]screen{{375, "light"}, {1200, "dark"}}, screens...)
+	}
+	for _, screen := range screens {
 		require.NoError(b.t, chromedp.Do(b.ctx, chromedp.EmulateViewport(screen.width, 760)))
 		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
 			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: screen.scheme}},
@@ -109,7 +148,7 @@ func (b browser) inspect(name string) {
 		if *screenshots != "" {
 			picture, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
 			require.NoError(b.t, err)
-			require.NoError(b.t, os.WriteFile(filepath.Join(*screenshots, fmt.Sprintf("%s-%d.png", name, screen.width)), picture, 0o600))
+			require.NoError(b.t, os.WriteFile(filepath.Join(*screenshots, fmt.Sprintf("%s-%d-%s.png", name, screen.width, screen.scheme)), picture, 0o600))
 		}
 	}
 }
@@ -147,10 +186,9 @@ func TestASupportSessionInABrowser(t *testing.T) {
 	b.load(http.StatusOK, click(".brand"))
 	require.Equal(t, earlier, evaluate[string](b, `document.querySelector("#granted").innerText.replaceAll(",", "")`))
 	require.Equal(t, 60, evaluate[int](b, `document.querySelectorAll(".chart rect").length`))
-	require.Equal(t, "3", b.text("#parked"))
+	require.Equal(t, "2", b.text("#parked"))
 	require.Contains(t, b.text("#stock"), "9 of 10")
-	require.Contains(t, b.text("#pauses"), "Source checkin")
-	require.Contains(t, b.text(".figures"), "Lag, live lane")
+	require.Contains(t, b.text(".pause"), "The source checkin is paused")
 	b.inspect("overview")
 
 	b.search(" 20001 ")

@@ -34,8 +34,10 @@ type Options struct {
 	Store     *store.Store
 	JetStream jetstream.JetStream
 	Namespace client.Namespace
-	Gate      *access.Gate
-	Log       *slog.Logger
+	// RedisProblem returns why the replica cannot use Redis, or nil.
+	RedisProblem func() error
+	Gate         *access.Gate
+	Log          *slog.Logger
 }
 
 type console struct{ Options }

@@ -2,6 +2,8 @@ package console
 
 import (
 	"net/http"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/grantworker/grantworker/internal/operate"
@@ -10,19 +12,34 @@ import (
 
 type overview struct {
 	operate.Status
-	Chart        chart
-	ParkedEvents int64
-	Lanes        []lane
+	Chart chart
+	Lanes []lane
+	// Waiting has the parked events by what they wait for, and Pressing those that need someone.
+	Waiting  [operate.DueTime + 1]parkedGroup
+	Pressing []parkedGroup
 }
 
 type lane struct {
-	Name string
-	Lag  int64
-	Wait time.Duration
+	operate.LaneStatus
+	Stalled bool
+}
+
+type parkedGroup struct {
+	Title, Need, Tone, URL string
+	Events                 int64
+	Reasons                []report.ParkedSummary
+}
+
+// parkedGroups are the empty groups. Only those that have a Need are pressing.
+var parkedGroups = [...]parkedGroup{
+	operate.Person:        {Title: "Need a person", Need: "until a person corrects, retries or discards them", Tone: "warn"},
+	operate.CatalogChange: {Title: "Wait for the catalog", Need: "until the catalog provides for them", Tone: "warn"},
+	operate.CauseToPass:   {Title: "Go on by themselves", Tone: "calm"},
+	operate.DueTime:       {Title: "Scheduled", Tone: "calm"},
 }
 
 func (c *console) overview(v *visit) error {
-	status, err := operate.ReadStatus(v.r.Context(), c.Store, c.JetStream, c.Namespace)
+	status, err := operate.ReadStatus(v.r.Context(), c.Store, c.JetStream, c.Namespace, c.RedisProblem() != nil)
 	if err != nil {
 		return err
 	}
@@ -31,19 +48,36 @@ func (c *console) overview(v *visit) error {
 		return err
 	}
 	o := overview{Status: status, Chart: newChart(minutes)}
-	for _, parked := range status.Parked {
-		o.ParkedEvents += parked.Events
-	}
+	o.groupParked()
 	if status.Stream != nil {
 		for _, l := range status.Stream.Lanes {
-			shown := lane{Name: string(l.Lane), Lag: int64(l.Lag)}
-			if !l.Oldest.IsZero() {
-				shown.Wait = max(status.At.Sub(l.Oldest), 0).Round(time.Second)
-			}
-			o.Lanes = append(o.Lanes, shown)
+			o.Lanes = append(o.Lanes, lane{l, slices.ContainsFunc(status.Problems, func(p operate.Problem) bool { return p.Lane == l.Lane })})
 		}
 	}
-	return show(v, http.StatusOK, "overview", "Overview", o)
+	if v.value("refresh") != "off" {
+		v.Refresh = refreshSeconds
+	}
+	title := "Overview"
+	if n := len(status.Problems); n > 0 { // A tab in the background shows this too.
+		title = operate.Count(int64(n), "problem") + " · " + title
+	}
+	return show(v, http.StatusOK, "overview", title, o)
+}
+
+func (o *overview) groupParked() {
+	o.Waiting = parkedGroups
+	for i := range o.Waiting {
+		group := &o.Waiting[i]
+		var reasons []string
+		for _, count := range o.Parked {
+			if operate.WaitsFor(count.Reason) == operate.Awaited(i) {
+				group.Events, group.Reasons, reasons = group.Events+count.Events, append(group.Reasons, count), append(reasons, string(count.Reason))
+			}
+		}
+		if group.URL = with(parkedPath, "reason", strings.Join(reasons, ",")); group.Events > 0 && group.Need != "" {
+			o.Pressing = append(o.Pressing, *group)
+		}
+	}
 }
 
 // The chart's size in SVG units. It is stretched to fit, so its labels are HTML.
@@ -86,6 +120,3 @@ func roundUp(n int64) int64 {
 	}
 	return max(1, (n+step-1)/step) * step
 }
-
-// tones are the stylesheet's colours for what parked events wait for.
-var tones = map[operate.Awaited]string{operate.Person: "warn", operate.CatalogChange: "warn", operate.CauseToPass: "calm", operate.DueTime: "calm"}

@@ -25,6 +25,7 @@ const refreshSeconds = 30
 var templates = template.Must(template.New("").Funcs(template.FuncMap{
 	"clock": operate.Clock, "number": operate.Number, "count": operate.Count, "printable": operate.Printable,
 	"exact": exact, "prose": prose, "sentence": sentence, "words": words, "span": span, "wayOut": operate.WayOut,
+	"whilePaused": operate.WhilePaused, "signed": func(n uint64) int64 { return int64(n) }, "percent": func(share float64) int { return int(100*share + 0.5) },
 	"minute":   func(t time.Time) string { return t.UTC().Format("15:04") },
 	"sections": func() []link { return sections },
 	"formID":   rand.Text,

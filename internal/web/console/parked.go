@@ -124,7 +124,7 @@ func (e parkedEvent) Shown() string {
 func (e parkedEvent) Omitted() int64 { return int64(max(len(e.Payload)-shownPayloadBytes, 0)) }
 
 // Tone is the colour of the event's reason.
-func (e parkedEvent) Tone() string { return tones[operate.WaitsFor(e.Reason)] }
+func (e parkedEvent) Tone() string { return parkedGroups[operate.WaitsFor(e.Reason)].Tone }
 
 // namedEvent reads the event that the path names, or what is left of it.
 func (c *console) namedEvent(v *visit) (e parkedEvent, err error) {
