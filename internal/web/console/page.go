@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"html/template"
 	"net/http"
 	"net/url"
@@ -90,11 +91,13 @@ type page[T any] struct {
 	Data  T
 }
 
+var errRendering = errors.New("the page could not be put together")
+
 // show writes nothing unless the whole page could be rendered.
 func show[T any](v *visit, status int, name, title string, data T) error {
 	var html bytes.Buffer
 	if err := templates.ExecuteTemplate(&html, name+".html", page[T]{v, title, data}); err != nil {
-		return err
+		return fmt.Errorf("%w: %w", errRendering, err)
 	}
 	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	v.w.WriteHeader(status)
@@ -154,6 +157,9 @@ func (c *console) handle(serve func(*visit) error) http.Handler {
 		shown, ok := refusalOf(err)
 		if !ok {
 			shown = refusal{http.StatusServiceUnavailable, "Postgres did not answer. Events wait in the stream until it is back"}
+			if errors.Is(err, errRendering) {
+				shown = refusal{http.StatusInternalServerError, errRendering.Error() + "; the replica's log has the cause"}
+			}
 			c.Log.Warn("a console request failed", "page", r.Pattern, "error", err)
 		}
 		p := problem{Text: shown.text}

@@ -83,7 +83,7 @@ func TestWorkingThroughParkedEvents(t *testing.T) {
 	f.Publish(client.Live, "purchase", order(61, "20002", 77))
 	f.AwaitAcked()
 	b.open(replica.URL + "/console/parked/" + f.Rows(`select max(id) from grantworker.parked_events`)[0])
-	storetest.Apply(t, f.Store, strings.Replace(string(catalogfile.Example), "items:\n", "items:\n  - {id: 77, name: Kite, kind: consumable}\n", 1))
+	storetest.Apply(t, f.Store, strings.Replace(string(catalogfile.Example()), "items:\n", "items:\n  - {id: 77, name: Kite, kind: consumable}\n", 1))
 	b.await("main", `Order "A1061" was granted`)
 	b.inspect("settled")
 }
