@@ -130,6 +130,7 @@ func (b browser) inspect(name string) {
 	b.t.Helper()
 	require.Zero(b.t, evaluate[int](b, `document.querySelectorAll("script, main img, main b, [onerror]").length`), "markup got into %s", name)
 	require.Empty(b.t, evaluate[[]string](b, `performance.getEntriesByType("resource").map(r => r.name).filter(n => !n.startsWith(location.origin))`))
+	require.Equal(b.t, "15px", evaluate[string](b, `getComputedStyle(document.body).fontSize`), "%s lacks its stylesheet", name)
 	type screen struct {
 		width  int64
 		scheme string

@@ -32,8 +32,8 @@ type parkedGroup struct {
 
 // parkedGroups are the empty groups. Only those that have a Need are pressing.
 var parkedGroups = [...]parkedGroup{
-	operate.Person:        {Title: "Need a person", Need: "until a person corrects, retries or discards them", Tone: "warn"},
-	operate.CatalogChange: {Title: "Wait for the catalog", Need: "until the catalog provides for them", Tone: "warn"},
+	operate.Person:        {Title: "Need a person", Need: "a person", Tone: "warn"},
+	operate.CatalogChange: {Title: "Wait for the catalog", Need: "a change to the catalog", Tone: "warn"},
 	operate.CauseToPass:   {Title: "Go on by themselves", Tone: "calm"},
 	operate.DueTime:       {Title: "Scheduled", Tone: "calm"},
 }
@@ -47,13 +47,6 @@ func (c *console) overview(v *visit) error {
 	if err != nil {
 		return err
 	}
-	o := overview{Status: status, Chart: newChart(minutes)}
-	o.groupParked()
-	if status.Stream != nil {
-		for _, l := range status.Stream.Lanes {
-			o.Lanes = append(o.Lanes, lane{l, slices.ContainsFunc(status.Problems, func(p operate.Problem) bool { return p.Lane == l.Lane })})
-		}
-	}
 	if v.value("refresh") != "off" {
 		v.Refresh = refreshSeconds
 	}
@@ -61,11 +54,16 @@ func (c *console) overview(v *visit) error {
 	if n := len(status.Problems); n > 0 { // A tab in the background shows this too.
 		title = operate.Count(int64(n), "problem") + " · " + title
 	}
-	return show(v, http.StatusOK, "overview", title, o)
+	return show(v, http.StatusOK, "overview", title, newOverview(status, minutes))
 }
 
-func (o *overview) groupParked() {
-	o.Waiting = parkedGroups
+func newOverview(status operate.Status, minutes []report.MinuteCount) overview {
+	o := overview{Status: status, Chart: newChart(minutes), Waiting: parkedGroups}
+	if status.Stream != nil {
+		for _, l := range status.Stream.Lanes {
+			o.Lanes = append(o.Lanes, lane{l, slices.ContainsFunc(status.Problems, func(p operate.Problem) bool { return p.Lane == l.Lane })})
+		}
+	}
 	for i := range o.Waiting {
 		group := &o.Waiting[i]
 		var reasons []string
@@ -78,6 +76,7 @@ func (o *overview) groupParked() {
 			o.Pressing = append(o.Pressing, *group)
 		}
 	}
+	return o
 }
 
 // The chart's size in SVG units. It is stretched to fit, so its labels are HTML.

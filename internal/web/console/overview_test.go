@@ -12,6 +12,7 @@ import (
 	"github.com/grantworker/grantworker/client"
 	"github.com/grantworker/grantworker/internal/rigs/fleettest"
 	"github.com/grantworker/grantworker/internal/rigs/redistest"
+	"github.com/grantworker/grantworker/internal/wire"
 )
 
 func execute(t *testing.T, f *fleettest.Fleet, sql string) {
@@ -54,7 +55,7 @@ func TestTheOverviewSaysWhatIsWrong(t *testing.T) {
 	f.AwaitAcked()
 	b.press(".brand")
 	require.Contains(t, b.text(".pause"), "Festival lantern (item 11) is paused: Wrong price in the shop")
-	require.Contains(t, b.text("#verdict"), "1 parked event may mean")
+	require.Contains(t, b.text("#verdict"), "1 parked event needs a person")
 	require.Regexp(t, `Need a person\s+1(?s:.*)Go on by themselves\s+1(?s:.*)Scheduled\s+37`, b.text("#waiting"))
 	b.inspect("overview-held")
 	b.press(".pause .button")
@@ -76,7 +77,7 @@ func TestTheOverviewSaysWhatIsWrong(t *testing.T) {
 	f.AwaitAcked()
 	execute(t, f, `update grantworker.outbox set created_at = now() - interval '12 minutes'`)
 	// Nothing is trimmed from a stream that is not the workers' own.
-	limit(f.Namespace.Stream(), func(c *jetstream.StreamConfig) { c.MaxBytes, c.Metadata = 1<<20, nil })
+	limit(f.Namespace.Stream(), func(c *jetstream.StreamConfig) { c.MaxBytes = 1 << 20; delete(c.Metadata, wire.OwnedKey) })
 	for err := error(nil); err == nil; {
 		_, err = f.JS.Publish(t.Context(), f.Namespace.Subject(client.Live, "registration"), []byte(`{"uid":20001}`+strings.Repeat(" ", 8<<10)))
 	}

@@ -128,7 +128,7 @@ func (c *console) onSet(v *visit, f form, act func(context.Context, report.Parke
 	total, last, lines := int64(0), int64(0), []string{}
 	for _, count := range counts {
 		total, last = total+count.Events, max(last, count.LastID)
-		lines = append(lines, sentence(words(count.Reason)+": "+operate.Number(count.Events))+" "+operate.WayOut(count.Reason))
+		lines = append(lines, sentence(words(count.Reason)+": "+operate.Count(count.Events, "event")+", the oldest from "+operate.Clock(count.Oldest)))
 	}
 	filter.Through = cmp.Or(filter.Through, last, -1)
 	f.Back, f.Fields = v.filtered(parkedPath), []field{{Name: "through", Value: fmt.Sprint(filter.Through)}}
@@ -139,7 +139,7 @@ func (c *console) onSet(v *visit, f form, act func(context.Context, report.Parke
 		if total == 0 {
 			return nil, store.RequestError("no parked event matches the filter")
 		}
-		return append([]string{"This is for " + operate.Count(total, "event") + selection(filter) + "."}, lines...), nil
+		return append([]string{"Selected: " + operate.Count(total, "event") + selection(filter) + "."}, lines...), nil
 	}
 	f.Act = func(ctx context.Context, by action.Operator) (outcome, error) {
 		n, done, err := act(ctx, filter, by)

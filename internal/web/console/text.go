@@ -57,7 +57,7 @@ func prose(text string) template.HTML {
 		case quoted[0] == '`':
 			out.WriteString("<code>" + template.HTMLEscapeString(legible(inner)) + "</code>")
 		default:
-			out.WriteString("&#34;" + string(exact(inner)) + "&#34;")
+			out.WriteString(`<span class="quoted">"` + string(exact(inner)) + `"</span>`)
 		}
 		text = text[start+len(quoted):]
 	}
