@@ -8,6 +8,7 @@ import (
 
 	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/internal/commands/cli"
+	"github.com/grantworker/grantworker/internal/operate"
 	"github.com/grantworker/grantworker/store"
 	"github.com/grantworker/grantworker/store/action"
 	"github.com/grantworker/grantworker/store/admin"
@@ -77,7 +78,7 @@ func (f pauseFlags) print(env *cli.Env, r pauseReport) error {
 	case f.JSON:
 		return cli.PrintJSON(env, r)
 	case r.Paused && r.Changed:
-		env.Linef("Paused %s. %s.", r.PauseTarget, whilePaused(r.PauseTarget))
+		env.Linef("Paused %s. %s.", r.PauseTarget, operate.WhilePaused(r.PauseTarget))
 	case r.Paused:
 		env.Linef("No change: %s is paused already.", r.PauseTarget)
 	case r.Changed && (r.Source == grants.TypeExchange || r.Source == grants.TypeAdjustment):
@@ -88,18 +89,6 @@ func (f pauseFlags) print(env *cli.Env, r pauseReport) error {
 		env.Linef("No change: %s is not paused.", r.PauseTarget)
 	}
 	return nil
-}
-
-func whilePaused(target action.PauseTarget) string {
-	switch target.Source {
-	case grants.TypeExchange:
-		return "Buys are denied until it is resumed"
-	case grants.TypeAdjustment:
-		return "Nothing can be given until it is resumed; takes go on"
-	case "":
-		return "Its events are parked and its buys denied until it is resumed; refunds go on"
-	}
-	return "Its events are parked until it is resumed; refunds go on"
 }
 
 type pauseCommand struct{ pauseFlags }

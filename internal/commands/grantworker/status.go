@@ -126,7 +126,7 @@ func printOverview(env *cli.Env, status operate.Status) {
 	for _, p := range status.Parked {
 		row := []string{string(p.Reason), operate.Count(p.Events, "event"), oldest(status.At, p.Oldest)}
 		switch {
-		case p.Reason == grants.Malformed, p.Reason == grants.Conflict, p.Reason == grants.Blocked:
+		case operate.WaitsFor(p.Reason) == operate.Person:
 			row = append(row, "needs a person")
 		case p.Reason == grants.Early:
 			row = append(row, "needs an order or a refund that has not come")

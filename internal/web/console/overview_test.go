@@ -72,7 +72,7 @@ func TestTheOverviewSaysWhatIsWrong(t *testing.T) {
 		_, err = f.JS.UpdateStream(t.Context(), settings)
 		require.NoError(t, err)
 	}
-	limit(f.Namespace.ResultStream(), func(c *jetstream.StreamConfig) { c.MaxMsgSize = 1 })
+	limit(f.Namespace.ResultStream(), func(c *jetstream.StreamConfig) { c.MaxBytes = 1 })
 	f.Publish(client.Live, "purchase", `{"order_id":"A3","uid":20002,"item_id":10}`)
 	f.AwaitAcked()
 	execute(t, f, `update grantworker.outbox set created_at = now() - interval '12 minutes'`)
