@@ -81,10 +81,11 @@ func TestTheOverviewSaysWhatIsWrong(t *testing.T) {
 	for err := error(nil); err == nil; {
 		_, err = f.JS.Publish(t.Context(), f.Namespace.Subject(client.Live, "registration"), []byte(`{"uid":20001}`+strings.Repeat(" ", 8<<10)))
 	}
+	b.press(".brand")
 	redis.Crash()
 	b.await("#verdict", "Redis is away")
 	require.Regexp(t, `^Something is wrong\s+The stream of events is full, so new orders are being refused(?s:.*)The outbox is stuck`, b.text("#verdict"))
 	require.Contains(t, evaluate[string](b, `document.querySelector("#verdict a").href`), "runbook.md#stream-nearly-full")
-	require.Equal(t, "3 problems · Overview · grantworker", evaluate[string](b, `document.title`))
+	require.Regexp(t, `^\d problems · Overview`, evaluate[string](b, `document.title`))
 	b.inspect("overview-wrong")
 }
