@@ -23,7 +23,7 @@ type Entry struct {
 	// Reason is why the event was refused, if it was.
 	Reason grants.Reason
 	// Detail names the limit that refused an order, denied a buy or left an optional
-	// entry out. For a spend it is the caller's reason.
+	// entry out. For a spend it is the caller's reason, and for a rename both names.
 	Detail     string
 	ReceivedAt time.Time
 	// CountsAt and ValidUntil are kept for when the order is decided again.

@@ -65,6 +65,8 @@ type Facts struct {
 	Contents map[PastBundle]grants.Lines
 	// Names holds the names in use, by their keys.
 	Names map[string]UserName
+	// NameOf holds the names of the users who want another.
+	NameOf map[string]string
 	// BusyNames holds the users whose name another transaction is changing.
 	BusyNames map[string]bool
 	// Held counts against caps, and Left is what remains of stocks.
@@ -89,7 +91,7 @@ func NewFacts() *Facts {
 	return &Facts{
 		Entries: map[grants.Boundary]*Entry{}, Claimants: Claimants{}, Balances: map[Holding]*Balance{}, Names: map[string]UserName{},
 		Held: map[Share]int64{}, Left: map[int64]int64{}, Messages: map[string]Message{}, Liked: map[Like]bool{},
-		DismissedIDs: map[string]bool{}, Dismissed: map[grants.Digest]bool{}, BusyNames: map[string]bool{},
+		DismissedIDs: map[string]bool{}, Dismissed: map[grants.Digest]bool{}, BusyNames: map[string]bool{}, NameOf: map[string]string{},
 		Passes: map[Holding]int64{}, Contents: map[PastBundle]grants.Lines{}, rows: map[Place]*Line{}, sought: map[grants.Boundary]bool{},
 	}
 }

@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
@@ -131,7 +132,7 @@ func (d decider) firstAnswer(r *Request, entry *Entry, fingerprint int64) Answer
 	if a.Waiting {
 		return a
 	}
-	if entry.Detail = r.Reason; a.Denial != "" {
+	if entry.Detail = cmp.Or(entry.Detail, r.Reason); a.Denial != "" {
 		entry.Detail = a.Detail
 		entry.add(Line{At: d.facts.Now, ItemID: a.ItemID, Purpose: purpose})
 	}

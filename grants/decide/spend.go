@@ -1,8 +1,10 @@
 package decide
 
 import (
+	"cmp"
 	"math"
 	"slices"
+	"strconv"
 
 	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/grants/catalog"
@@ -74,6 +76,10 @@ func (d decider) rename(r *Request, entry *Entry) Answer {
 	}
 	a := d.spend(entry, card, ForRename, NoRenameCard)
 	if !a.Waiting && a.Denial == "" {
+		entry.Detail = "to " + strconv.Quote(r.Rename.Name)
+		if old := cmp.Or(d.plan.Renames[r.UID].Name, d.facts.NameOf[r.UID]); old != "" {
+			entry.Detail = "from " + strconv.Quote(old) + " " + entry.Detail
+		}
 		d.plan.Renames[r.UID], d.facts.Names[r.Rename.Key] = r.Rename, r.Rename
 	}
 	return a

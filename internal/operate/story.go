@@ -114,6 +114,8 @@ func ItemName(rules *catalog.Rules, id int64) string {
 func (s *story) spend(spend decide.Line) {
 	how := ", through " + spend.Caller()
 	switch request := s.Requests[spend.BusinessID]; {
+	case spend.Purpose == decide.ForRename && request != nil && request.Detail != "":
+		how = " on a change of name " + request.Detail + how
 	case spend.Purpose == decide.ForRename:
 		how = " on a change of name" + how
 	case spend.Purpose == decide.ForImport:

@@ -35,7 +35,7 @@ func (h historian) readDetails() error {
 	}
 	var needs decide.Needs
 	for _, l := range h.Spends {
-		if l.Purpose == decide.ForUse {
+		if l.Purpose == decide.ForUse || l.Purpose == decide.ForRename {
 			needs.Receipts = append(needs.Receipts, l.Boundary)
 		}
 	}

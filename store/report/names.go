@@ -21,7 +21,7 @@ func UserNamed(ctx context.Context, s *store.Store, name string) (decide.UserNam
 		return nil
 	})
 	if err == nil && user.UID == "" {
-		err = store.NotFoundError("no user has the name " + grants.Quote(name) + "; former names are not kept")
+		err = store.NotFoundError("no user has the name " + grants.Quote(name) + "; former names are not searched")
 	}
 	return user, err
 }

@@ -9,18 +9,21 @@ import (
 	"github.com/grantworker/grantworker/store/internal/pg"
 )
 
-// queueNamesRead reads who has the wanted names, and locks the names that they would
+// queueNamesRead reads who has the wanted names, and locks and reads the names that they would
 // replace. It waits for no lock, so one busy user holds up no other.
 func queueNamesRead(t *pg.Tx, wanted []decide.UserName, facts *decide.Facts) {
 	if len(wanted) == 0 {
 		return
 	}
 	var name decide.UserName
+	uids := pg.Column(wanted, func(n decide.UserName) string { return n.UID })
 	t.QueueRows(`
 		select id from unnest($1::text[]) id where exists (select from grantworker.users where uid = id offset 0)
 			and not exists (select from grantworker.users where uid = id for update skip locked)`,
-		[]any{pg.Column(wanted, func(n decide.UserName) string { return n.UID })}, []any{&name.UID},
+		[]any{uids}, []any{&name.UID},
 		func() error { facts.BusyNames[name.UID] = true; return nil })
+	t.QueueRows(`select id, name from unnest($1::text[]) id, lateral (select name from grantworker.users where uid = id offset 0) u`,
+		[]any{uids}, []any{&name.UID, &name.Name}, func() error { facts.NameOf[name.UID] = name.Name; return nil })
 	keys := pg.Column(wanted, func(n decide.UserName) string { return n.Key })
 	t.QueueRows(`select u.* from unnest($1::text[]) key, lateral (select uid, name, name_key from grantworker.users where name_key = key offset 0) u`,
 		[]any{keys}, []any{&name.UID, &name.Name, &name.Key}, func() error { facts.Names[name.Key] = name; return nil })
