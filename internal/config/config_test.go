@@ -21,7 +21,7 @@ func TestEveryMistakeIsNamedAtOnceAndNoSecretIs(t *testing.T) {
 	wrong := map[string]string{
 		"GRANT_DATABASE_URL":       "postgres://user:hunter2/@:@host:port/db",
 		"GRANT_REDIS_URL":          "redis://user:hunter2%zz@host",
-		"GRANT_API_TOKENS":         `[{"name":"a","token":"hunter2","scopes":["reed"]},{"name":"b","token":"hunter2","scopes":["read"]}]`,
+		"GRANT_API_TOKENS":         `[{"name":"a","token":"hunter2","scopes":["reed"],"ceilings":{"gift":1}},{"name":"b","token":"hunter2","scopes":["read"]}]`,
 		"GRANT_DATABASE_POOL_SIZE": "many",
 		"GRANT_DATABASE_TIMEOUT":   "5",
 		"GRANT_BATCH_SIZE":         "0",
@@ -42,6 +42,7 @@ func TestEveryMistakeIsNamedAtOnceAndNoSecretIs(t *testing.T) {
 		require.ErrorContains(t, err, "\n  "+name+": ")
 	}
 	require.ErrorContains(t, err, "GRANT_NATS_URL: not set")
+	require.ErrorContains(t, err, `ceiling "gift" must be for give`)
 	require.ErrorContains(t, err, `GRANT_DATABASE_POOL_SIZE: "many" must be a whole number`)
 	require.ErrorContains(t, err, `GRANT_DATABASE_TIMEOUT: "5" must be a time with a unit`)
 	require.ErrorContains(t, err, `GRANT_LOG_LEVEL: "loud" must be debug, info, warn or error`)

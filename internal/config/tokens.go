@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -17,6 +18,7 @@ const (
 	ScopeSpend   = "spend"
 	ScopeBuy     = "buy"
 	ScopeOperate = "operate"
+	ScopeAdjust  = "adjust"
 	ScopePrivacy = "privacy"
 	ScopeSend    = "send:"
 	// ScopeSendAny covers every type. Only dev's token has it; GRANT_API_TOKENS refuses it.
@@ -25,9 +27,32 @@ const (
 
 // Token lets one named caller use the API or the console.
 type Token struct {
-	Name   string   `json:"name"`
-	Token  Secret   `json:"token"`
-	Scopes []string `json:"scopes"`
+	Name     string   `json:"name"`
+	Token    Secret   `json:"token"`
+	Scopes   []string `json:"scopes"`
+	Ceilings Ceilings `json:"ceilings"`
+}
+
+// The actions of the scope adjust.
+const (
+	Give      = "give"
+	Take      = "take"
+	Revoke    = "revoke"
+	Reinstate = "reinstate"
+)
+
+// defaultCeiling is low, so that a slip or a stolen token does little harm.
+const defaultCeiling = 100
+
+// Ceilings are the most units that each action may move at a time.
+type Ceilings map[string]int64
+
+// Of returns an action's ceiling, which has a default.
+func (c Ceilings) Of(action string) int64 {
+	if units, set := c[action]; set {
+		return units
+	}
+	return defaultCeiling
 }
 
 // Tokens is the value of GRANT_API_TOKENS.
@@ -56,9 +81,14 @@ func (ts *Tokens) EnvDecode(value string) error {
 		if len(t.Scopes) == 0 {
 			note("scopes is empty")
 		}
+		for _, action := range slices.Sorted(maps.Keys(t.Ceilings)) {
+			if !slices.Contains([]string{Give, Take, Revoke, Reinstate}, action) || t.Ceilings[action] < 0 {
+				note(fmt.Sprintf("ceiling %q must be for give, take, revoke or reinstate, and at least 0", action))
+			}
+		}
 		for _, scope := range t.Scopes {
 			if !validScope(scope) {
-				note(fmt.Sprintf("scope %q is none of read, spend, buy, operate, privacy and send:<type>", scope))
+				note(fmt.Sprintf("scope %q is none of read, spend, buy, operate, adjust, privacy and send:<type>", scope))
 			}
 		}
 	}
@@ -72,5 +102,5 @@ func validScope(scope string) bool {
 	if typ, ok := strings.CutPrefix(scope, ScopeSend); ok {
 		return grants.CheckName("", typ) == nil
 	}
-	return scope == ScopeRead || scope == ScopeSpend || scope == ScopeBuy || scope == ScopeOperate || scope == ScopePrivacy
+	return slices.Contains([]string{ScopeRead, ScopeSpend, ScopeBuy, ScopeOperate, ScopeAdjust, ScopePrivacy}, scope)
 }

@@ -28,6 +28,8 @@ type Adjustment struct {
 	By action.Operator
 	// Preview changes nothing, and needs only a role that can read.
 	Preview bool
+	// Ceiling, if set, is the most units that may move. With more, nothing changes.
+	Ceiling *int64
 }
 
 // AdjustReport says what an adjustment did, or would do.
@@ -71,7 +73,7 @@ func Adjust(ctx context.Context, s *store.Store, a Adjustment) (AdjustReport, er
 	if err != nil {
 		return r, err
 	}
-	verdicts, err := newSettler(s, a.By, a.Preview).settle(ctx, []grants.Event{e}, func(e *grants.Event) action.Record {
+	verdicts, err := newSettler(s, a.By, a.Preview, a.Ceiling).settle(ctx, []grants.Event{e}, func(e *grants.Event) action.Record {
 		return action.Record{Verb: a.verb(), Summary: fmt.Sprintf("asked to %s %s as %s", a.verb(), grants.Lines(e.Items).Words(), orderWords(e))}
 	})
 	switch v := verdicts[0]; {

@@ -26,6 +26,8 @@ type Reinstatement struct {
 	By action.Operator
 	// Preview changes nothing, and needs only a role that can read.
 	Preview bool
+	// Ceiling, if set, is the most units that may move. With more, nothing changes.
+	Ceiling *int64
 	// Progress, if set, is called after each transaction with how many orders have been decided.
 	Progress func(orders int64)
 }
@@ -70,6 +72,8 @@ func (r Reinstatement) Validate() error {
 		return store.RequestError("name either orders, or the catalog version that refused them")
 	case slices.Contains([]string{grants.TypeRegistration, grants.TypeLike, grants.TypeExchange, grants.TypeAdjustment}, r.Source):
 		return store.RequestErrorf("nothing of the source %s can be reinstated; use `grantworker give`", r.Source)
+	case len(r.OrderIDs) != 1 && r.Ceiling != nil:
+		return errBulkUnderCeiling
 	case bulk:
 		err = r.Refusals.Validate()
 	}
@@ -89,7 +93,7 @@ func Reinstate(ctx context.Context, s *store.Store, r Reinstatement) (ReinstateR
 	if err != nil {
 		return done, err
 	}
-	job := newSettler(s, r.By, r.Preview)
+	job := newSettler(s, r.By, r.Preview, r.Ceiling)
 	for chunk := range slices.Chunk(orders, chunkEvents) {
 		if err := r.settle(ctx, job, chunk, &done); err != nil {
 			return done, err

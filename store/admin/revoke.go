@@ -26,6 +26,8 @@ type Revocation struct {
 	By action.Operator
 	// Preview changes nothing, and needs only a role that can read.
 	Preview bool
+	// Ceiling, if set, is the most units that may move. With more, nothing changes.
+	Ceiling *int64
 	// Progress, if set, is called after each transaction of a whole campaign.
 	Progress func(RevokeReport)
 }
@@ -75,7 +77,7 @@ func RevokeAll(ctx context.Context, s *store.Store, all ...Revocation) (reports 
 		unknown []error
 	)
 	for _, r := range all {
-		job := &revoker{Revocation: r, settler: newSettler(s, r.By, r.Preview), report: RevokeReport{Preview: r.Preview}}
+		job := &revoker{Revocation: r, settler: newSettler(s, r.By, r.Preview, r.Ceiling), report: RevokeReport{Preview: r.Preview}}
 		if err = r.Validate(); err == nil && !r.ClosesCampaign() {
 			err = job.find(ctx)
 		}
@@ -120,6 +122,8 @@ func (r Revocation) Validate() error {
 		return store.RequestError("a user goes with a campaign; an order has its own")
 	case r.Source == grants.TypeAdjustment:
 		return store.RequestError("an adjustment is final; use `grantworker take`")
+	case r.ClosesCampaign() && r.Ceiling != nil:
+		return errBulkUnderCeiling
 	case r.ClosesCampaign():
 		err = grants.CheckName("campaign", r.Campaign)
 	case r.Campaign != "":

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -19,13 +20,14 @@ type settler struct {
 	by    action.Operator
 	// preview is nil for a real run.
 	preview *store.Preview
+	ceiling *int64
 }
 
-func newSettler(s *store.Store, by action.Operator, preview bool) settler {
+func newSettler(s *store.Store, by action.Operator, preview bool, ceiling *int64) settler {
 	if preview {
-		return settler{s, by, s.NewPreview(0)}
+		return settler{s, by, s.NewPreview(0), ceiling}
 	}
-	return settler{s, by, nil}
+	return settler{s, by, nil, ceiling}
 }
 
 // settle returns a verdict for each event, and waits for those whose key is busy. After an error,
@@ -57,7 +59,7 @@ func (s settler) try(ctx context.Context, events []grants.Event, describe func(*
 	if s.preview != nil {
 		verdicts, err := s.preview.Decide(ctx, events)
 		s.preview.Prune(verdicts, func(int) bool { return false })
-		return verdicts, err
+		return verdicts, cmp.Or(err, s.checkCeiling(verdicts))
 	}
 	// A batch that takes several transactions does not return the items that it granted.
 	items := map[grants.Boundary]grants.Lines{}
@@ -73,7 +75,7 @@ func (s settler) try(ctx context.Context, events []grants.Event, describe func(*
 		if records != nil {
 			action.Queue(t, s.by, records...)
 		}
-		return nil
+		return s.checkCeiling(done.Verdicts)
 	}})
 	for i := range done.Verdicts {
 		if v := &done.Verdicts[i]; v.Outcome == grants.Granted {
@@ -81,6 +83,25 @@ func (s settler) try(ctx context.Context, events []grants.Event, describe func(*
 		}
 	}
 	return done.Verdicts, err
+}
+
+// errBulkUnderCeiling is for what takes several transactions, of which the first could not be undone.
+const errBulkUnderCeiling = store.RequestError("a ceiling on units allows one order at a time")
+
+// checkCeiling counts what was decided, so it sees the contents of bundles and a price that is paid back.
+func (s settler) checkCeiling(verdicts []grants.Verdict) error {
+	var units int64
+	for _, v := range verdicts {
+		for _, line := range slices.Concat(v.Items, v.Repaid) {
+			if v.Outcome.Settles() {
+				units += line.Quantity
+			}
+		}
+	}
+	if s.ceiling != nil && units > *s.ceiling {
+		return store.RequestErrorf("that would move %d units, and the ceiling is %d, so nothing was changed; ask someone with a higher one", units, *s.ceiling)
+	}
+	return nil
 }
 
 // checkRequest turns a flaw into a [store.RequestError], and requires who and why of a real run.

@@ -160,7 +160,7 @@ func (d devCommand) token() (config.Token, error) {
 		secret = []byte(rand.Text())
 		err = os.WriteFile(path, secret, 0o600)
 	}
-	scopes := []string{config.ScopeRead, config.ScopeSpend, config.ScopeBuy, config.ScopeOperate, config.ScopePrivacy, config.ScopeSendAny}
+	scopes := []string{config.ScopeRead, config.ScopeSpend, config.ScopeBuy, config.ScopeOperate, config.ScopeAdjust, config.ScopePrivacy, config.ScopeSendAny}
 	return config.Token{Name: "dev", Token: config.Secret(strings.TrimSpace(string(secret))), Scopes: scopes}, err
 }
 

@@ -18,6 +18,7 @@ import (
 // Caller is the holder of one token.
 type Caller struct {
 	Name     string
+	Ceilings config.Ceilings
 	scopes   []string
 	digest   [sha256.Size]byte
 	limitKey string
@@ -47,7 +48,7 @@ func NewGate(tokens config.Tokens, limiter *ratelimit.Limiter, perSecond int) *G
 	for _, t := range tokens {
 		// With the policy in the key, replicas may disagree about it during a rollout.
 		key := "http:" + t.Name + ":" + g.policy.String()
-		g.callers = append(g.callers, Caller{t.Name, t.Scopes, sha256.Sum256([]byte(t.Token)), key})
+		g.callers = append(g.callers, Caller{t.Name, t.Ceilings, t.Scopes, sha256.Sum256([]byte(t.Token)), key})
 	}
 	return g
 }
