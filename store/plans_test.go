@@ -134,6 +134,9 @@ func (p *planProbe) step(name string, do func() error) {
 		if strings.Contains(counter, "outbox") && strings.HasSuffix(name, "relay") {
 			most = 2000 // A relay chooses among the oldest 512 messages.
 		}
+		if strings.Contains(counter, "ledger_by_user") && strings.HasSuffix(name, "timeline") {
+			most *= 2 // A page with a refund goes through the user's own lines twice.
+		}
 		assert.LessOrEqual(p.t, after-before[counter], most, "%s: %s", name, counter)
 	}
 }
@@ -230,6 +233,12 @@ func (p *planProbe) walk(uid string) {
 	step("unseen users", func() error { return errorOf(report.UnseenUsers(ctx, s, []string{uid})) })
 	step("explain an order", func() error { return errorOf(report.BoundaryHistory(ctx, s, "purchase", uid+"-1", 25)) })
 	step("explain a user", func() error { return errorOf(report.UserHistory(ctx, s, uid, 3)) })
+	step("a user's timeline", func() error { return errorOf(report.ReadTimeline(ctx, s, report.TimelineQuery{UID: uid, Limit: 3})) })
+	step("an order's timeline", func() error {
+		return errorOf(report.ReadTimeline(ctx, s, report.TimelineQuery{Source: "purchase", ID: uid + "-2", ItemID: 11, Limit: 3}))
+	})
+	step("profile", func() error { return errorOf(report.ReadProfile(ctx, s, uid)) })
+	step("search", func() error { return errorOf(report.Search(ctx, s, uid, "")) })
 	step("relay", func() error {
 		return errorOf(s.Relay(ctx, time.Minute, func(_ context.Context, all []store.OutboxMessage) (int, error) { return len(all), nil }))
 	})

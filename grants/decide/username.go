@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -85,4 +86,17 @@ const (
 func isInvisible(r rune) bool {
 	return strings.ContainsRune(fillers, r) ||
 		unicode.In(r, unicode.Cf, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point, unicode.Noncharacter_Code_Point)
+}
+
+// Readings returns what pasted text may stand for, from the most literal to the barest. An id
+// may itself begin or end with something that does not show, as an emoji's selector does.
+func Readings(pasted string) (readings []string) {
+	stray := func(r rune) bool { return unicode.IsSpace(r) || unicode.In(r, unicode.Cc, unicode.Cf) }
+	unseen := func(r rune) bool { return stray(r) || isInvisible(r) || strings.ContainsRune(blanks, r) }
+	for _, around := range []func(rune) bool{unicode.IsSpace, stray, unseen} {
+		if text := strings.TrimFunc(pasted, around); text != "" {
+			readings = append(readings, text)
+		}
+	}
+	return slices.Compact(readings)
 }

@@ -147,26 +147,37 @@ type Recipient struct {
 // EachRecipient calls each for a campaign's receipts and then for its parked events, all
 // from one snapshot and in the order of their uids' bytes.
 func EachRecipient(ctx context.Context, s *store.Store, name string, each func(Recipient) error) error {
-	if err := store.CheckText(name); err != nil {
-		return err
-	}
-	var (
-		r     Recipient
-		found bool
-	)
-	fields := []any{(*zeronull.Text)(&r.UID), &r.Outcome, (*zeronull.Text)(&r.Reason), &r.At, pg.OrZero(&r.DueAt), &r.Given}
-	emit := func() error { found = true; return each(r) }
-	err := s.DB.Run(ctx, pg.Options{Access: pg.Snapshot, Timeout: pg.LongTimeout}, func(t *pg.Tx) error {
-		t.QueueIndexPlans()
-		t.QueueRows(`select uid, outcome, reason, settled_at, null::timestamptz, given from grantworker.receipts
-			where source = 4 and business_id > $1 || ':' and business_id < $1 || ';' and `+isRecipient+` order by business_id`, []any{name}, fields, emit)
-		where, args := ParkedFilter{Type: grants.TypeCampaign, Campaign: name}.where()
-		t.QueueRows(`select uid, 'parked', reason, parked_at, case when reason = 'scheduled' then due_at end, ''
-			from grantworker.parked_events where `+where+` order by business_id`, args, fields, emit)
-		return nil
-	})
+	var found bool
+	err := readRecipients(ctx, s, name, "", 0, func(r Recipient) error { found = true; return each(r) })
 	if err == nil && !found {
 		return noCampaign(name)
 	}
 	return err
+}
+
+// Recipients returns up to limit of a campaign's recipients, from a uid on and in the order of their uids' bytes.
+func Recipients(ctx context.Context, s *store.Store, name, fromUID string, limit int) (page []Recipient, err error) {
+	err = readRecipients(ctx, s, name, fromUID, limit, func(r Recipient) error { page = append(page, r); return nil })
+	slices.SortStableFunc(page, func(a, b Recipient) int { return strings.Compare(a.UID, b.UID) })
+	page = slices.CompactFunc(page, func(a, b Recipient) bool { return a.UID == b.UID })
+	return page[:min(len(page), limit)], err
+}
+
+// readRecipients reads up to limit receipts and as many parked events, or with 0 all.
+func readRecipients(ctx context.Context, s *store.Store, name, fromUID string, limit int, each func(Recipient) error) error {
+	if err := store.CheckText(name, fromUID); err != nil {
+		return err
+	}
+	var r Recipient
+	fields := []any{(*zeronull.Text)(&r.UID), &r.Outcome, (*zeronull.Text)(&r.Reason), &r.At, pg.OrZero(&r.DueAt), &r.Given}
+	emit, args := func() error { return each(r) }, []any{name, fromUID, pg.Int(int64(limit))}
+	const inRange = ` and business_id >= $1 || ':' || $2 and business_id < $1 || ';' order by business_id limit $3`
+	return s.DB.Run(ctx, pg.Options{Access: pg.Snapshot, Timeout: pg.LongTimeout}, func(t *pg.Tx) error {
+		t.QueueIndexPlans()
+		t.QueueRows(`select uid, outcome, reason, settled_at, null::timestamptz, given from grantworker.receipts
+			where source = 4 and `+isRecipient+inRange, args, fields, emit)
+		t.QueueRows(`select uid, 'parked', reason, parked_at, case when reason = 'scheduled' then due_at end, ''
+			from grantworker.parked_events where source = 'campaign' and type = 'campaign'`+inRange, args, fields, emit)
+		return nil
+	})
 }

@@ -56,7 +56,8 @@ type Units struct {
 	Outstanding int64 `json:"outstanding"`
 }
 
-func (u Units) plus(v Units) Units {
+// Plus adds up the units of rows that cover the same time.
+func (u Units) Plus(v Units) Units {
 	return Units{u.Granted + v.Granted, u.TakenBack + v.TakenBack, u.Spent + v.Spent, u.Expired + v.Expired, u.Outstanding + v.Outstanding}
 }
 
@@ -170,7 +171,7 @@ func (q FiguresQuery) rows(rules *catalog.Rules, edges []time.Time, flows map[or
 			outstanding -= u.Expired
 			if u.Outstanding = outstanding; i > 0 && u != (Units{}) {
 				key := q.key(rules, edges[i-1], o)
-				sums[key] = sums[key].plus(u)
+				sums[key] = sums[key].Plus(u)
 			}
 		}
 	}

@@ -95,12 +95,7 @@ func queuePageRead(t *pg.Tx, q PageQuery, page *HistoryPage) {
 	if q.Before == (Cursor{}) {
 		at.InfinityModifier = pgtype.Infinity
 	}
-	ending, ends := []int64{}, []pgtype.Timestamptz{}
-	for _, item := range t.Rules.Catalog.Items {
-		if !item.ValidUntil.IsZero() {
-			ending, ends = append(ending, item.ID), append(ends, pg.Time(item.ValidUntil))
-		}
-	}
+	ending, ends := itemEnds(t.Rules)
 	var (
 		place, last Cursor
 		l           PageLine
@@ -127,6 +122,16 @@ func queuePageRead(t *pg.Tx, q PageQuery, page *HistoryPage) {
 			}
 			return nil
 		})
+}
+
+// itemEnds lists the items that have an end, and those ends.
+func itemEnds(rules *catalog.Rules) (ending []int64, ends []pgtype.Timestamptz) {
+	for _, item := range rules.Catalog.Items {
+		if !item.ValidUntil.IsZero() {
+			ending, ends = append(ending, item.ID), append(ends, pg.Time(item.ValidUntil))
+		}
+	}
+	return ending, ends
 }
 
 func (l PageLine) asOf(state pg.State) PageLine {
