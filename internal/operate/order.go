@@ -79,8 +79,13 @@ func (s *story) refused(r *decide.Entry, at time.Time) {
 	}
 }
 
-// refusal has words of its own for a receipt that holds no sentence.
-func refusal(r *decide.Entry) string {
+func refusal(r *decide.Entry) string { return fmt.Sprintf("%s (%s)", WhyRefused(r), r.Reason) }
+
+// WhyRefused has words of its own for a receipt that holds no sentence. It is "" unless the order is refused.
+func WhyRefused(r *decide.Entry) string {
+	if r.Reason == "" {
+		return ""
+	}
 	why := map[grants.Reason]string{
 		grants.SoldOut:      "there was not enough stock",
 		grants.LimitReached: "it would have taken the user over an item's limit",
@@ -88,7 +93,7 @@ func refusal(r *decide.Entry) string {
 		grants.Refunded:     "its refund came first",
 		grants.Cancelled:    "the campaign had been revoked",
 	}
-	return fmt.Sprintf("%s (%s)", cmp.Or(r.Detail, why[r.Reason]), r.Reason)
+	return cmp.Or(r.Detail, why[r.Reason], string(r.Reason))
 }
 
 func (s *story) granted(r *decide.Entry, afterAll bool) {

@@ -194,13 +194,13 @@ func TestASupportSessionInABrowser(t *testing.T) {
 
 	b.search(" 20001 ")
 	require.Equal(t, name, b.text(".name"))
-	require.Contains(t, b.text(".timeline"), "A1001")
+	require.Contains(t, b.text(".history"), "A1001")
 	b.inspect("user")
 	b.search(markup)
 	require.Contains(t, b.text(".summary"), markup)
 	b.inspect("order")
 	b.search("nothing")
-	require.Contains(t, b.text(".summary"), "No order, user or message")
+	require.Contains(t, b.text(".summary"), "Nothing has this id")
 
 	b.load(http.StatusOK, click(`nav a[href="/console/parked"]`))
 	b.inspect("parked")

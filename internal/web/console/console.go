@@ -22,7 +22,7 @@ const (
 )
 
 // sections are the navigation. A page belongs to the one that its path is under.
-var sections = []link{{"Overview", home}, {"Parked", home + "/parked"}}
+var sections = []link{{"Overview", home}, {"Parked", home + "/parked"}, {"Campaigns", home + "/campaigns"}, {"Report", home + "/report"}}
 
 type link struct{ Text, URL string }
 
@@ -53,6 +53,18 @@ func New(opts Options) http.Handler {
 	mux.Handle("POST /console/sign-out", c.handle(c.signOut))
 	mux.Handle("GET /console", c.signedIn(c.overview))
 	mux.Handle("GET /console/search", c.signedIn(c.search))
+	mux.Handle("GET /console/user", c.signedIn(c.user))
+	mux.Handle("GET /console/order", c.signedIn(c.order))
+	c.form(mux, "/console/give", config.ScopeAdjust, c.giveForm)
+	c.form(mux, "/console/take", config.ScopeAdjust, c.takeForm)
+	c.form(mux, "/console/revoke", config.ScopeAdjust, c.revokeForm)
+	c.form(mux, "/console/reinstate", config.ScopeAdjust, c.reinstateForm)
+
+	mux.Handle("GET /console/campaigns", c.signedIn(c.campaigns))
+	mux.Handle("GET /console/campaigns/{name}", c.signedIn(c.campaign))
+	mux.Handle("GET /console/campaigns/{name}/recipients.csv", c.signedIn(c.recipientsFile))
+	mux.Handle("GET /console/report", c.signedIn(c.report))
+	mux.Handle("GET /console/report/figures.csv", c.signedIn(c.reportFile))
 
 	mux.Handle("GET /console/parked", c.signedIn(c.parkedList))
 	mux.Handle("GET /console/parked/{id}", c.signedIn(c.parkedEvent))

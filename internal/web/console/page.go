@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/internal/config"
 	"github.com/grantworker/grantworker/internal/operate"
 	"github.com/grantworker/grantworker/internal/web/access"
@@ -27,9 +28,12 @@ var templates = template.Must(template.New("").Funcs(template.FuncMap{
 	"clock": operate.Clock, "number": operate.Number, "count": operate.Count, "printable": operate.Printable,
 	"exact": exact, "prose": prose, "sentence": sentence, "words": words, "span": span, "wayOut": operate.WayOut,
 	"whilePaused": operate.WhilePaused, "signed": func(n uint64) int64 { return int64(n) }, "percent": func(share float64) int { return int(100*share + 0.5) },
-	"minute":   func(t time.Time) string { return t.UTC().Format("15:04") },
-	"sections": func() []link { return sections },
-	"formID":   rand.Text,
+	"minute":  func(t time.Time) string { return t.UTC().Format("15:04") },
+	"stamp":   func(t time.Time) string { return t.UTC().Format(time.DateTime) },
+	"userURL": userURL, "orderURL": orderURL, "campaignURL": campaignURL, "subject": subjectOf,
+	"outcomeWords": func(o grants.Outcome) string { return words(grants.Reason(o)) },
+	"sections":     func() []link { return sections },
+	"formID":       rand.Text,
 }).ParseFS(files, "templates/*.html"))
 
 // visit is one request. Its exported parts are what every page's frame shows.

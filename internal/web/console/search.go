@@ -2,50 +2,56 @@ package console
 
 import (
 	"net/http"
-	"slices"
-	"strings"
+	"net/url"
 
 	"github.com/grantworker/grantworker/grants"
-	"github.com/grantworker/grantworker/grants/catalog"
-	"github.com/grantworker/grantworker/internal/operate"
+	"github.com/grantworker/grantworker/store/report"
 )
 
-type findings struct {
-	Found []operate.Explanation
-	// All means that the longest timelines were asked for.
-	All bool
+func userURL(uid string) string { return with(home+"/user", "uid", uid) }
+
+// orderURL has the id in its query, since a path cannot hold every id.
+func orderURL(source, id string) string {
+	if grants.CheckName("", source) != nil { // Only a malformed event has such a source.
+		return with(home+"/parked", "id", id)
+	}
+	return home + "/order?" + url.Values{"source": {source}, "id": {id}}.Encode()
 }
 
-// search tries the text as a user and as an id of every source, since the same
-// number can be an order, a user and a message.
+func campaignURL(name string) string { return home + "/campaigns/" + url.PathEscape(name) }
+
+type matches struct {
+	report.Matches
+	More string
+}
+
+// search lists all that the text can mean, since one number can be an order, a user and a
+// message. It goes straight to the page of a match that is the only one.
 func (c *console) search(v *visit) error {
-	v.Query = strings.TrimSpace(v.r.FormValue("q"))
-	if v.Query == "" {
-		http.Redirect(v.w, v.r, home, http.StatusSeeOther)
-		return nil
+	if v.Query = v.value("q"); v.Query == "" {
+		return v.redirect(home)
 	}
-	questions := []operate.Question{{UID: v.Query}}
-	for _, source := range slices.Concat(catalog.BuiltInSources(), c.Store.KnownRules().Catalog.Sources) {
-		if source.Number != grants.SourceRegistration { // which is part of its user's story
-			questions = append(questions, operate.Question{Source: source.Name, ID: v.Query})
-		}
+	found, err := report.Search(v.r.Context(), c.Store, v.Query, v.r.FormValue("after"))
+	if err != nil {
+		return err
 	}
-	questions = slices.DeleteFunc(questions, func(q operate.Question) bool { return q.Validate() != nil })
-	if len(questions) == 0 {
-		return refusal{http.StatusBadRequest, grants.CheckOrderID("what you searched for", v.Query).Error()}
+	var pages []string
+	for _, user := range found.Users {
+		pages = append(pages, userURL(user.UID))
 	}
-	f := findings{All: v.r.FormValue("all") != ""}
-	for _, q := range questions {
-		if f.All {
-			q.Limit = operate.MaxLimit
-		}
-		e, err := operate.Explain(v.r.Context(), c.Store, q)
-		if err != nil {
-			return err
-		}
-		if e.Known {
-			f.Found = append(f.Found, e)
-		}
+	for _, order := range found.Orders {
+		pages = append(pages, orderURL(order.Source, order.ID))
 	}
-	return show(v, http.StatusOK, "search", "Search for "+v.Query, f)
+	for _, name := range found.Campaigns {
+		pages = append(pages, campaignURL(name))
+	}
+	// A name is never followed unseen, since it may only resemble the text.
+	if len(pages) == 1 && len(found.Named) == 0 {
+		return v.redirect(pages[0])
+	}
+	m := matches{Matches: found}
+	if found.MoreNames != "" {
+		m.More = with(v.Here(), "after", found.MoreNames)
+	}
+	return show(v, http.StatusOK, "search", "Search for "+v.Query, m)
 }

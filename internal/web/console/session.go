@@ -38,7 +38,7 @@ var signInProblems = map[string]string{
 type signInForm struct{ Next, Problem string }
 
 func mayRead(caller *access.Caller) bool {
-	return caller.May(config.ScopeRead) || caller.May(config.ScopeOperate)
+	return caller.May(config.ScopeRead) || caller.May(config.ScopeOperate) || caller.May(config.ScopeAdjust)
 }
 
 func (v *visit) ticket() string {
