@@ -207,7 +207,12 @@ func TestARefundThatLacksItsSourceParks(t *testing.T) {
 
 	s.settles("parked scheduled", `{"type":"checkin","id":"C6","uid":1,"item_id":10,"deliver_at":"2999-01-01T00:00:00Z"}`)
 	s.settles("parked conflict", refund("C6", ""))
-	s.holdsGems("5")
+
+	// A reversal must not be used up on the receipt that its parked refund wrote.
+	s.settles("granted", `{"type":"checkin","id":"C7","uid":1,"item_id":10}`)
+	s.settles("parked conflict", refund("C7", ""), `{"type":"refund_reversal","order_id":"C7"}`)
+	s.correctLast(`{"type":"refund_reversal","order_id":"C7","source":"checkin"}`, grants.Parked)
+	s.holdsGems("6")
 }
 
 func TestWhatTheFirstReleaseHeldBackStaysSo(t *testing.T) {

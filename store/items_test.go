@@ -80,9 +80,12 @@ func TestLimits(t *testing.T) {
 		"which it has not if a pass was used": `
 			order A starter; refund A; order B starter; at 1d; refund B; order C starter => refused limit_reached; reverse B; has gem:20 vip@30d`,
 		"an optional entry is left out for a limit, retirement or expiry": `
-			order A kit:2 => granted sword:1 token:2 potion:2 without sword:1; says sword is limited to 1
+			order A kit:2 => granted sword:1 token:2 potion:2 without sword:1; says sword is limited to 1 for each user, ever, and this user has had 1
 			edit name: sword, | name: sword, retired: true,
 			at 10d; order B kit user=2 => granted potion:1 without sword:1 token:1; says sword is retired`,
+		"what is left out counts what the order was given": `
+			edit {item_id: 3, optional | {item_id: 4, optional
+			order A kit:3 => granted relic:2 token:3 potion:3 without relic:1; says of which 0 remain`,
 		"a refund takes an optional entry last": `
 			order A kit:2; refund A #1 kit => partly_revoked token:1 potion:1; refund A #2 kit => revoked sword:1 token:1 potion:1`,
 	})
@@ -117,7 +120,12 @@ func TestBuying(t *testing.T) {
 			revoke g:k source=exchange => revoked vip:2 repaid gem:50; revoke g:l source=exchange; has gem:50`,
 		"is not repaid to a user who has had the money back": `
 			order A gem:300; buy k sword; refund A => revoked short gem:300; revoke g:k source=exchange; has nothing; reverse A; has gem:300`,
-		"is repaid to a revoked buy's shortfall too": `
-			order A gem:10; buy k relic; buy l potion; revoke g:k source=exchange => revoked short relic:1; revoke g:l source=exchange; has nothing`,
+		"keeps what comes back of the units that were not repaid": `
+			order A gem:10; buy k relic; buy l potion; revoke g:k source=exchange => revoked short relic:1; revoke g:l source=exchange; has relic:1`,
+		"but passes on what comes back of those that were": `
+			edit stock: 2, price | stock: 3, price
+			order A gem:20; buy k relic:2; buy l potion; buy m potion; order B relic
+			revoke g:k source=exchange => revoked relic:1 short relic:1 repaid gem:10; refund B => revoked short relic:1
+			revoke g:l source=exchange; has gem:10 potion:1; revoke g:m source=exchange; has gem:10 relic:1`,
 	})
 }

@@ -192,7 +192,7 @@ func (m *model) repay(o *modelOrder) {
 func (m *model) refill(row *modelRow) {
 	m.changed = append(m.changed, row.order)
 	switch {
-	case row.owed() > 0:
+	case row.owed() > 0 && row.order.source != "exchange":
 		m.seen["covered a refund"]++
 		row.own++
 	case row.revoked() > row.own+row.taken:

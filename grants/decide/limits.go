@@ -28,7 +28,9 @@ type Change struct {
 type refusal struct {
 	reason        grants.Reason
 	itemID, units int64
-	detail        string
+	// given is what the claim gets of an optional entry before the units that are left out.
+	given  int64
+	detail string
 }
 
 // refusalOrder is the order in which limits are named, where several apply.
@@ -97,9 +99,8 @@ func (d decider) fit(c *claim) {
 			c.given = grants.Sum(append(slices.Clip(c.given), grants.Line{ItemID: item.ID, Quantity: copies * part.Quantity}))
 		}
 		if copies < part.Copies {
-			out := d.explain(c, refusal{reason: denied(int(copies) + 1), itemID: item.ID, units: has + part.Copies*part.Quantity})
-			out.units = (part.Copies - copies) * part.Quantity
-			c.leftOut = append(c.leftOut, out)
+			out := refusal{reason: denied(int(copies) + 1), itemID: item.ID, units: (part.Copies - copies) * part.Quantity, given: c.given.Of(item.ID)}
+			c.leftOut = append(c.leftOut, d.explain(c, out))
 		}
 	}
 	if len(c.given) == 0 && len(c.leftOut) > 0 {
@@ -115,17 +116,17 @@ func (d decider) explain(c *claim, r refusal) refusal {
 	case r.reason == grants.Expired:
 		r.detail = item.Name + " ended at " + timeWords(earlier(item.ValidUntil, c.validUntil))
 	case r.reason == grants.SoldOut:
-		r.detail = fmt.Sprintf("%s is limited to %d in all, of which %d remain", item.Name, *item.Stock, d.left(item.ID))
-	case d.exceeded(c.uid, item, r.units, c.countsAt) != grants.LimitReached:
+		r.detail = fmt.Sprintf("%s is limited to %d in all, of which %d remain", item.Name, *item.Stock, d.left(item.ID)-r.given)
+	case d.exceeded(c.uid, item, r.given+r.units, c.countsAt) != grants.LimitReached:
 		r.detail = item.Name + " would end more than 100 years from now"
 	default:
-		r.detail = d.capWords(c.uid, item, r.units, c.countsAt)
+		r.detail = d.capWords(c.uid, item, r, c.countsAt)
 	}
 	return r
 }
 
-func (d decider) capWords(uid string, item *catalog.Item, units int64, at time.Time) string {
-	held, how := d.held(uid, item, at), "ever"
+func (d decider) capWords(uid string, item *catalog.Item, r refusal, at time.Time) string {
+	held, how := d.held(uid, item, at)+r.given, "ever"
 	if item.Per != "" {
 		how = "each " + string(item.Per)
 	}
@@ -134,7 +135,7 @@ func (d decider) capWords(uid string, item *catalog.Item, units int64, at time.T
 		words += fmt.Sprintf(" in the %s that ends at %s", item.Per, d.rules.PeriodEnd(item, at).Format(time.RFC3339))
 	}
 	if held < item.Cap() {
-		words += fmt.Sprintf(", so there is no room for %d more", units)
+		words += fmt.Sprintf(", so there is no room for %d more", r.units)
 	}
 	return words
 }

@@ -12,8 +12,10 @@ import (
 // reverse undoes one refund or, for an operator, all of them. An order that was refused
 // for its refund is then decided again, and for an operator any refused order is.
 func (d decider) reverse(e *grants.Event, v *grants.Verdict, entry *Entry) {
-	if entry == nil || !e.ByOperator && entry.Refunds().reachedBy(e.RefundID) == nil {
-		parkEarly(v, d.missingSource(e, v.Boundary, entry), "the reversal waits for its refund of "+subject(e))
+	// A refund that lacks its source has a receipt here. Undoing that would lose the reversal once the refund is corrected.
+	missingSource := d.missingSource(e, v.Boundary, entry)
+	if entry == nil || missingSource != "" || !e.ByOperator && entry.Refunds().reachedBy(e.RefundID) == nil {
+		parkEarly(v, missingSource, "the reversal waits for its refund of "+subject(e))
 		return
 	}
 	a := Amendment{Act: Reversal, RefundID: e.RefundID}
@@ -120,7 +122,7 @@ func (d decider) putBack(entry *Entry, s standing) (returned grants.Lines) {
 		d.touch(row).Refunded = refunded
 		own, _ := d.excess(entry, row, refunded)
 		d.revoke(entry, row, row, -own)
-		returned = append(returned, grants.Line{ItemID: row.ItemID, Quantity: own + d.returnOthers(entry, row)})
+		returned = append(returned, grants.Line{ItemID: row.ItemID, Quantity: own + d.returnOthers(entry, row, refunded)})
 	}
 	for i, bundle := range entry.Bundles {
 		d.countBundle(entry, i, d.bundlesComing(entry, bundle, s))
@@ -162,10 +164,10 @@ func (e *Entry) netDraws(itemID int64, purpose Purpose) (draws []Line) {
 	return slices.DeleteFunc(draws, func(l Line) bool { return l.Quantity <= 0 })
 }
 
-// returnOthers puts back the other rows' units that an order no longer needs to cover what
-// stands refunded. It returns how many of them had not ended.
-func (d decider) returnOthers(entry *Entry, row *Line) (live int64) {
-	_, due := d.excess(entry, row, row.Refunded)
+// returnOthers puts back the other rows' units that an order no longer needs to cover so
+// many refunded units. It returns how many of them had not ended.
+func (d decider) returnOthers(entry *Entry, row *Line, refunded int64) (live int64) {
+	_, due := d.excess(entry, row, refunded)
 	for _, draw := range slices.Backward(entry.netDraws(row.ItemID, ForRefund)) {
 		if other := d.entry(draw.From).row(row.ItemID); other != nil && other != row && due > 0 {
 			units := min(due, draw.Quantity)
@@ -185,14 +187,18 @@ func (d decider) returnOthers(entry *Entry, row *Line) (live int64) {
 func (d decider) cover(returning *Entry, row *Line) {
 	// Writing the receipt also fails a refund of this order that has not seen the units.
 	if entry := d.write(d.entry(row.Boundary)); row.Refunded > 0 {
-		due := row.Shortfall()
+		due, refunded := row.Shortfall(), row.Refunded
+		if entry.Source == grants.SourceExchange {
+			// No price went back for a buy's shortfall, so those units are still paid for.
+			due, refunded = 0, refunded-due
+		}
 		for _, draw := range entry.netDraws(row.ItemID, ForRefund) {
 			if draw.From != entry.Boundary {
 				due += draw.Quantity
 			}
 		}
 		d.revoke(entry, row, row, min(due, row.Remaining))
-		d.returnOthers(entry, row)
+		d.returnOthers(entry, row, refunded)
 	}
 	if row.Remaining > 0 && d.ended(row) {
 		// The rest end now, not at the row's end, so that a past day's figures stay as they were.

@@ -32,6 +32,7 @@ var auditProblems = map[string]string{
 // auditQueries each return a check's name and an example, for every case that
 // fails it. They join by hashing or merging whole tables; none looks rows up one by one.
 var auditQueries = []string{
+	// A revoked buy keeps the units that come back to it, if their price was not returned.
 	`select kind, format('%s_%s: %s', source, business_id, example)
 	from (
 		select source, business_id, count(*) lines, min(line) first_line, coalesce(max(last_line), 0) + 1 expected,
@@ -46,7 +47,7 @@ var auditQueries = []string{
 		('row_missing', first_line = 0 and lines < expected, format('%s of %s lines for user %s', lines, expected, uid)),
 		('row_differs', first_line = 0 and lines > expected, format('%s lines, but the receipt knows of %s', lines, expected)),
 		('row_differs', uid <> other_uid, format('lines for user %s and for user %s', uid, other_uid)),
-		('refund_incomplete', refunded and not partly and remaining > 0 or uncovered, format('user %s, remaining %s', uid, remaining)),
+		('refund_incomplete', source <> 5 and (refunded and not partly and remaining > 0 or uncovered), format('user %s, remaining %s', uid, remaining)),
 		('revoked_unasked', first_line = 0 and not refunded and revoked <> 0, format('user %s, revoked %s', uid, revoked)),
 		('revoked_unasked', overdone, format('user %s, refunded %s', uid, revoked)),
 		('receipt_outcome', partly and not refunded, 'partly revoked, with no refund'),
