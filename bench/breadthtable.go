@@ -184,5 +184,8 @@ var operations = []operation{
 	whole("revoke --campaign, preview", shell("grantworker revoke --campaign big --reason test", "Would revoke")),
 	whole("revoke --campaign", shell("grantworker revoke --campaign big --reason test --yes", "Revoked")),
 	whole("revoke --campaign, scheduled", shell("grantworker revoke --campaign later --reason test --yes", "Cancelled")),
+	thrice("user erase, preview", shell("grantworker user erase --uid {uid} --reason test", "ledger lines")),
+	thrice("user erase", shell("grantworker user erase --uid {uid} --reason test --yes", "Erased 1 user")),
+	often("DELETE /v1/users/{uid}", ask("DELETE /v1/users/{uid}", "", "")),
 	whole("audit", shell("grantworker audit", "")),
 }

@@ -2,7 +2,10 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"syscall"
 	"time"
 )
@@ -14,6 +17,7 @@ type drain struct {
 	beside        recipe // a second backlog, on the other lane
 	large         bool   // on the large table
 	replay        bool   // every event has been settled once already
+	erasures      int    // so many other users have been erased, and an event discarded
 	extraReplicas int
 	withoutRedis  bool
 	redisSignal   syscall.Signal // sent to Redis as the work begins
@@ -95,6 +99,11 @@ func (d drain) fill(ctx context.Context, r *rig, w *workload) error {
 			return err
 		}
 	}
+	if d.erasures > 0 {
+		if err := r.eraseOthers(ctx, d.erasures); err != nil {
+			return err
+		}
+	}
 	if d.replay {
 		if err := r.settle(ctx, w); err != nil {
 			return err
@@ -104,6 +113,23 @@ func (d drain) fill(ctx context.Context, r *rig, w *workload) error {
 		return err
 	}
 	return r.quiesce(ctx)
+}
+
+// eraseOthers erases users whom no workload names, and discards an order whose id lies among the workload's.
+func (r *rig) eraseOthers(ctx context.Context, n int) error {
+	var uids []byte
+	for i := range n {
+		uids = fmt.Appendln(uids, firstUID+users+i)
+	}
+	list := filepath.Join(r.scratch, "erased.txt")
+	if err := os.WriteFile(list, uids, 0o600); err != nil {
+		return err
+	}
+	if _, err := r.command(ctx, runDatabase, "grantworker", "user", "erase", "--file", list, "--reason", "bench", "--yes"); err != nil {
+		return err
+	}
+	return r.execute(ctx, runDatabase, `insert into grantworker.dismissed_events (digest, type, source, business_id, uid, reason, detail, payload)
+		values (decode(md5('discarded'), 'hex'), 'purchase', 'purchase', '`+orderID(r.events/2)+`x', '1', 'unknown_item', '', '')`)
 }
 
 // settle publishes w and lets a worker drain it, untimed.

@@ -77,6 +77,7 @@ var targets = []target{
 	{scenario: "standard", of: standard, against: &trial{"standard", baseline, standardWork}, floor: 15, goal: 30},
 	againstStandard("bulk", bulk, 1.35, 2),
 	againstStandard("replay", &trial{"replay", grantworker, drain{work: purchases, replay: true}.measure}, 1.6, 3),
+	againstStandard("erasures", &trial{"after 100,000 erasures", grantworker, drain{work: purchases, erasures: 100_000}.measure}, 0.95, 1),
 	againstStandard("flash", flash, 0.9, 1),
 	{scenario: "flash", of: flash, against: &trial{"unlimited item", grantworker, drain{work: unlimitedSale}.measure}},
 	{scenario: "flash", of: flash, against: &trial{"flash sale", itemLock, drain{work: flashSale}.measure}},

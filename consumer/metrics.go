@@ -76,8 +76,8 @@ func (c *Consumer) record(events []grants.Event, verdicts []grants.Verdict) {
 		}
 		counts[k]++
 		if debug {
-			c.opts.Logger.Debug("settled", "type", e.Type, "id", e.BusinessID(), "uid", v.UID,
-				"outcome", v.Outcome, "reason", v.Reason, "detail", v.Detail)
+			// No erasure reaches a log, and any id or sentence may hold a uid.
+			c.opts.Logger.Debug("settled", "type", e.Type, "outcome", v.Outcome, "reason", v.Reason)
 		}
 	}
 	for k, n := range counts {

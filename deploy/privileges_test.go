@@ -164,6 +164,7 @@ func (s *site) supportWorks(t *testing.T) {
 	reader, worker := s.as("reader", "auditor"), s.as("worker", "operator")
 	for _, command := range []string{
 		"give --uid 1 --item 7001 --quantity 2 --id T1", "take --uid 1 --item 7001 --id T2", "revoke --order A1", "reinstate --order A1",
+		"user erase --uid 424242",
 	} {
 		args := append(strings.Fields("grantworker "+command), "--reason", "a ticket")
 		require.Contains(t, run(t, reader, args...), "Add --yes")

@@ -102,7 +102,7 @@ func (e *Event) Ambiguity(ignored IgnoredFields) string {
 // before such ids were noticed. Only a receipt can tell, so it is no [Event.Flaw].
 func (e *Event) StandIn() error {
 	var field, id string
-	switch {
+	switch e = e.Sent(); {
 	case standsIn(e.ID):
 		field, _ = e.fieldNames()
 		id = e.ID

@@ -79,6 +79,9 @@ type Event struct {
 
 	// WasParked marks an event that comes from the parked ones, to be decided again.
 	WasParked bool
+	// Original is the event as it was sent, if this copy has pseudonyms for an erased user's ids.
+	// Digests are always the original's.
+	Original *Event
 
 	doubts    []doubt
 	notObject bool
@@ -128,7 +131,7 @@ type Digest [16]byte
 // Digest computes the event's digest. Digests are stored, so the bytes hashed
 // here must never change.
 func (e *Event) Digest() Digest {
-	if e.Flaw != "" {
+	if e = e.Sent(); e.Flaw != "" {
 		return e.PayloadDigest()
 	}
 	buf := append(append(make([]byte, 0, 256), e.Type...), 0)
@@ -152,7 +155,7 @@ func (e *Event) Digest() Digest {
 // PayloadDigest identifies an event by its bytes. It stays on record for an event
 // that was malformed or ambiguous when it was parked.
 func (e *Event) PayloadDigest() Digest {
-	return digest(slices.Concat([]byte(e.Type), []byte{0}, e.Payload))
+	return digest(slices.Concat([]byte(e.Type), []byte{0}, e.Sent().Payload))
 }
 
 // Digests are both of those under which a copy of the event may be on record.
@@ -170,7 +173,7 @@ func (e *Event) ParkedDigest(reason Reason) Digest {
 // FormerlyMalformed reports whether the first release, which knew no SKUs, long ids, empty
 // values or partial refunds, may have parked this sound event under its [Event.PayloadDigest].
 func (e *Event) FormerlyMalformed() bool {
-	return e.onceMalformed || len(e.ID) > MaxIDBytes || Lines(e.Items).AnySKU()
+	return e.onceMalformed || len(e.Sent().ID) > MaxIDBytes || Lines(e.Items).AnySKU()
 }
 
 // FormerlyWhole reports whether the first release took this partial refund for a whole one.

@@ -38,6 +38,7 @@ const (
 	Refunded     Reason = "refunded"
 	Cancelled    Reason = "cancelled"
 	Expired      Reason = "expired"
+	Erased       Reason = "erased"
 )
 
 // Reasons for parking. The first three wait for a person; the others go on by

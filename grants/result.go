@@ -118,11 +118,13 @@ func appendResult(dst []byte, e *Event, v *Verdict, source, at string) []byte {
 	dst, _ = jsontext.AppendQuote(append(dst, `{"id":`...), dst[start:end]) // ids are UTF-8
 	dst = append(dst[:start], dst[end:]...)
 	dst = append(append(append(dst, `,"source":"`...), source...), '"')
-	dst = appendText(dst, "business_id", e.BusinessID())
-	dst = appendText(dst, "uid", v.UID)
+	dst = appendText(dst, "business_id", e.publicID())
+	if !IsPseudonym(v.UID) {
+		dst = appendText(dst, "uid", v.UID)
+	}
 	dst = appendNumber(dst, `,"revision":`, int64(v.Revision))
 	if e.Flaw == "" {
-		dst = appendText(dst, "refund_id", e.RefundID)
+		dst = appendText(dst, "refund_id", e.Sent().RefundID)
 	}
 	dst = append(append(append(dst, `,"outcome":"`...), v.Outcome...), '"')
 	dst = appendText(dst, "reason", string(v.Reason))

@@ -18,6 +18,7 @@ import (
 	"github.com/grantworker/grantworker/store"
 	"github.com/grantworker/grantworker/store/action"
 	"github.com/grantworker/grantworker/store/admin"
+	"github.com/grantworker/grantworker/store/erase"
 	"github.com/grantworker/grantworker/store/report"
 )
 
@@ -51,6 +52,7 @@ func TestNoPlanDependsOnHowSmallATableWas(t *testing.T) {
 			p.walk("kept-plans")
 			p.exec(`discard plans`)
 			p.walk("new-plans")
+			p.erase("new-plans")
 			p.exec(`analyze`)
 			p.walk("analyzed")
 		})
@@ -133,6 +135,10 @@ func (p *planProbe) step(name string, do func() error) {
 		most := int64(120)
 		if strings.Contains(counter, "outbox") && strings.HasSuffix(name, "relay") {
 			most = 2000 // A relay chooses among the oldest 512 messages.
+		} else if strings.HasSuffix(name, " erase") {
+			if most = 2000; strings.Contains(counter, "outbox") || strings.Contains(counter, "run_outcomes") {
+				continue // These are read whole. Relaying and housekeeping keep them small.
+			}
 		}
 		if strings.Contains(counter, "ledger_by_user") && strings.HasSuffix(name, "timeline") {
 			most *= 2 // A page with a refund goes through the user's own lines twice.
@@ -241,5 +247,17 @@ func (p *planProbe) walk(uid string) {
 	step("search", func() error { return errorOf(report.Search(ctx, s, uid, "")) })
 	step("relay", func() error {
 		return errorOf(s.Relay(ctx, time.Minute, func(_ context.Context, all []store.OutboxMessage) (int, error) { return len(all), nil }))
+	})
+}
+
+// erase erases a user who has been down every path, and goes on with the user's events.
+func (p *planProbe) erase(uid string) {
+	p.step(uid+" erase", func() error {
+		return errorOf(erase.Users(p.t.Context(), p.s, erase.Request{UIDs: []string{uid}, By: action.Operator{Name: "test", Note: "asked"}}))
+	})
+	p.step(uid+" late events", func() error {
+		require.Equal(p.t, []string{"refused erased", "revoked"}, storetest.Settle(p.t, p.s,
+			`{"type":"purchase","order_id":"late","item_id":1,"uid":"`+uid+`"}`, `{"type":"refund","order_id":"`+uid+`-2"}`))
+		return nil
 	})
 }

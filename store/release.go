@@ -87,6 +87,10 @@ func queueUnpark(t *pg.Tx, done Settled) {
 		t.Queue(`update grantworker.parked_events set reason = $2, detail = $3, due_at = $4, rules_version = $5, failures = $6,
 			business_id = coalesce(business_id, nullif($7, '')) where id = $1`,
 			from.ID, string(v.Reason), v.Detail, p.dueAt(t.Now), p.rulesVersion(t.Rules), p.failures(), p.BusinessID())
+		if p.Original != nil {
+			t.Queue(`update grantworker.parked_events set business_id = nullif($2, ''), uid = nullif($3, ''), payload = $4 where id = $1`,
+				from.ID, p.BusinessID(), p.UID, p.payload())
+		}
 		if v.Reason == from.reason {
 			v.Outcome = grants.Waiting // There is nothing new to report.
 		}

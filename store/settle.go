@@ -59,8 +59,8 @@ func (s *Store) settle(ctx context.Context, b Batch) (done Settled, err error) {
 		return done, err
 	}
 
-	facts, err := readFacts(t, b.Batch, b.maxLines())
-	if err != nil {
+	facts, err := readFacts(t, &b.Batch, b.maxLines(), true)
+	if done.Events = b.Events; err != nil {
 		return done, err
 	}
 
@@ -147,19 +147,17 @@ func (s *Store) prepare(t *pg.Tx, b *Batch) (done Settled, err error) {
 	return done, err
 }
 
-func readFacts(t *pg.Tx, b decide.Batch, maxLines int) (*decide.Facts, error) {
+// readFacts also translates the batch's commands, if they concern erased users.
+func readFacts(t *pg.Tx, b *decide.Batch, maxLines int, writes bool) (facts *decide.Facts, err error) {
 	outdated := queueOutdatedRead(t, b.Events)
 	queueBlockedRead(t, b.Events, outdated)
-	facts, err := ledger.Read(t, maxLines, b.Needs)
-	if err != nil {
+	if *b, facts, err = ledger.ReadBatch(t, *b, maxLines, writes); err != nil {
 		return nil, err
 	}
-	if facts.Dismissed = outdated; len(facts.DismissedIDs) == 0 {
-		return facts, nil
-	}
+	facts.Dismissed = outdated
 	var digests [][]byte
 	for i := range b.Events {
-		if e := &b.Events[i]; facts.DismissedIDs[e.BusinessID()] {
+		if e := &b.Events[i]; e.Original != nil || len(facts.DismissedIDs) > 0 && facts.DismissedIDs[e.BusinessID()] {
 			digests = append(digests, DigestsOf(e)...)
 		}
 	}

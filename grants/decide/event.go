@@ -7,7 +7,7 @@ import (
 	"github.com/grantworker/grantworker/grants"
 )
 
-// event applies the rules in their order: malformed, existing receipt, ambiguous,
+// event applies the rules in their order: malformed, existing receipt, erased, ambiguous,
 // scheduled, paused, unknown item, and then what refuses an order.
 func (d decider) event(e *grants.Event, v *grants.Verdict, failure string) {
 	source, entry := d.rules.Source(e.SourceName()), d.entry(v.Boundary)
@@ -32,6 +32,8 @@ func (d decider) event(e *grants.Event, v *grants.Verdict, failure string) {
 	case match == Unnamed:
 		v.Outcome = grants.Duplicate
 		d.amend(entry, Amendment{Act: Adoption, RefundID: e.RefundID})
+	case grants.IsPseudonym(e.UID) && !e.Amends():
+		d.refuseErased(e, v, entry)
 	case e.Type == grants.TypeCampaign && d.rules.ClosedCampaigns[e.Campaign]:
 		d.settle(d.receive(e, v, entry), v, &claim{refusal: refusal{reason: grants.Cancelled}})
 	case source.Retired && !e.Amends() && !entry.Refunded():
@@ -59,7 +61,7 @@ func (d decider) event(e *grants.Event, v *grants.Verdict, failure string) {
 }
 
 func (d decider) dismissed(e *grants.Event) bool {
-	return (d.facts.DismissedIDs[e.BusinessID()] || e.FormerlyMalformed()) && (d.facts.Dismissed[e.Digest()] || d.facts.Dismissed[e.PayloadDigest()])
+	return (d.facts.DismissedIDs[e.BusinessID()] || e.FormerlyMalformed() || e.Original != nil) && (d.facts.Dismissed[e.Digest()] || d.facts.Dismissed[e.PayloadDigest()])
 }
 
 // stillBlocked reports whether the event is a copy of a reversal that waits for a person.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/grants/erasure"
 )
 
 // Holding is one user's share of one item.
@@ -54,6 +55,7 @@ type Facts struct {
 	Now time.Time
 	// Recounted are the items that `catalog apply` is counting.
 	Recounted []int64
+	Erased    *erasure.Set
 	// ReadMore adds to the facts. What a refund needs shows only once its order has been read.
 	ReadMore func(Needs) error
 

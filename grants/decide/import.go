@@ -29,7 +29,9 @@ func (p *Plan) Import(rules *catalog.Rules, facts *Facts, rows []importing.Row, 
 		// The earliest row comes first, which gives a new receipt its time.
 		slices.SortStableFunc(same, func(a, b importing.Row) int { return a.CreatedAt.Compare(b.CreatedAt) })
 		for i := range same {
-			if row := &same[i]; d.importable(row, &report.Problems) {
+			if row := &same[i]; facts.Erased.Has(row.UID) {
+				report.Erased++
+			} else if d.importable(row, &report.Problems) {
 				if out := d.importRow(row, report); out > 0 && (rules.Limited(row.ItemID) || slices.Contains(facts.Recounted, row.ItemID)) {
 					limited = append(limited, *row)
 					limited[len(limited)-1].Quantity = out

@@ -25,7 +25,7 @@ func (d decider) like(e *grants.Event, v *grants.Verdict) {
 		return
 	}
 	like := Like{e.ID, e.LikerUID}
-	newLiker := e.LikerUID != "" && !d.facts.Liked[like] && !d.plan.Likes[like]
+	newLiker := e.LikerUID != "" && !grants.IsPseudonym(e.LikerUID) && !d.facts.Liked[like] && !d.plan.Likes[like]
 	highest := max(stored.LikeCount, added.LikeCount)
 	newMessage := stored.AuthorUID == "" && added.AuthorUID == ""
 	if newLiker {

@@ -76,6 +76,10 @@ func (d decider) denied(c *claim, item *catalog.Item, units int64) grants.Reason
 // fit finds what a claim may be given: all of its required items or nothing, and
 // of each optional entry as many as there is room for. It changes no count.
 func (d decider) fit(c *claim) {
+	if grants.IsPseudonym(c.uid) {
+		c.refusal = erasedRefusal
+		return
+	}
 	required, optional := d.rules.Parts(c.named)
 	var worst refusal
 	for _, lines := range [...]grants.Lines{c.named, required} {

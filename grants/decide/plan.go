@@ -13,6 +13,8 @@ type Batch struct {
 	// Failures, if not nil, says for each event why Postgres would not settle it.
 	Failures []string
 	Requests []Request
+	// Early has the outcomes that [Translation.Apply] has settled on, by the event's place.
+	Early map[int]grants.Outcome
 }
 
 // IsBusy reports whether someone else holds the key of Events[i].
@@ -80,6 +82,8 @@ func (p *Plan) Decide(rules *catalog.Rules, facts *Facts, b Batch) ([]grants.Ver
 			if e.Flaw == "" && facts.Entries[v.Boundary].Match(rules, e) == Recorded {
 				v.Outcome = grants.Duplicate
 			}
+		case b.Early[i] != grants.Waiting:
+			d.early(e, v, b.Early[i])
 		case b.Failures != nil:
 			d.event(e, v, b.Failures[i])
 		default:

@@ -100,12 +100,16 @@ const (
 	Paused       Denial = "paused"
 	// KeyReused means that the key has the answer of another request. It is never stored.
 	KeyReused Denial = "key_reused"
+	// UserErased is never stored either, since the key may hold the uid.
+	UserErased Denial = "erased"
 )
 
 // request answers from the key's entry if it has one, and otherwise writes that.
 func (d decider) request(r *Request) (a Answer) {
 	entry, fingerprint := d.entry(r.boundary()), r.fingerprint()
 	switch {
+	case grants.IsPseudonym(r.UID):
+		return Answer{Denial: UserErased}
 	case entry == nil:
 		entry = &Entry{Boundary: r.boundary(), UID: r.UID}
 		a = d.firstAnswer(r, entry, fingerprint)

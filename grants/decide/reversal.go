@@ -55,7 +55,7 @@ func (d decider) decideAgain(e *grants.Event, v *grants.Verdict, entry *Entry, a
 		park(v, grants.Blocked, subject(e)+" names no items; use `grantworker give`")
 		return
 	}
-	if d.parkIfHeldUp(v, &c, entry.CountsAt, d.rules.Source(e.SourceName())) {
+	if !grants.IsPseudonym(c.uid) && d.parkIfHeldUp(v, &c, entry.CountsAt, d.rules.Source(e.SourceName())) {
 		return
 	}
 	// A person can make room under a limit, so that is no reason to refuse the order for good.

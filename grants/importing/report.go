@@ -4,6 +4,8 @@ package importing
 type Report struct {
 	// Repeats are rows that are in the file twice, and count once.
 	Repeats int `json:"repeated_rows"`
+	// Erased are the rows of erased users, which are passed over.
+	Erased int `json:"rows_of_erased_users"`
 	Counts
 	// Written is whether the database changed. Together with Problems, it
 	// means that a rule came to be broken while the import ran.

@@ -134,6 +134,10 @@ func Subject(source, id string) string {
 func (e *Explanation) summarize(q Question, h *report.History) {
 	it := capital(e.Subject)
 	switch {
+	case h.Erasure != nil && h.Erasure.Unfinished:
+		e.Known, e.Summary = true, it+" is being erased. If that was cut short, repeat `grantworker user erase`."
+	case h.Erasure != nil:
+		e.Known, e.Summary = true, fmt.Sprintf("%s was erased. The figures that remain are under the uid %s.", it, h.Erasure.Pseudonym)
 	case !e.Known && q.UID == "" && h.Rules.Source(q.Source) == nil:
 		e.Summary = fmt.Sprintf("Nothing is known of %s, and the catalog declares no source named %s.", e.Subject, q.Source)
 	case !e.Known:

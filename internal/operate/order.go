@@ -91,6 +91,7 @@ func WhyRefused(r *decide.Entry) string {
 		grants.LimitReached: "it would have taken the user over an item's limit",
 		grants.Retired:      "an item was retired",
 		grants.Refunded:     "its refund came first",
+		grants.Erased:       "the user had been erased",
 		grants.Cancelled:    "the campaign had been revoked",
 	}
 	return cmp.Or(r.Detail, why[r.Reason], string(r.Reason))

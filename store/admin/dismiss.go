@@ -96,7 +96,7 @@ func CorrectParked(ctx context.Context, s *store.Store, id int64, payload []byte
 					return store.RequestErrorf("the correction is malformed, so nothing was changed: %s", v.Detail)
 				}
 			}
-			action.Queue(t, by, correctionActions(original, events)...)
+			action.Queue(t, by, correctionActions(original, done.Events)...)
 			return nil
 		},
 	})

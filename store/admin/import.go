@@ -84,7 +84,11 @@ func checkImport(ctx context.Context, s *store.Store, file *importing.File) (rep
 	err = s.DB.RunWithRules(ctx, pg.Options{Access: pg.Snapshot, Timeout: pg.LongTimeout}, func(t *pg.Tx) error {
 		var limited []importing.Row
 		facts := decide.NewFacts()
-		facts.Now = t.Now
+		erased, err := t.Erased()
+		if err != nil {
+			return err
+		}
+		facts.Now, facts.Erased = t.Now, erased
 		t.QueueIndexPlans()
 		ledger.QueueAllStockRead(t, facts)
 		for rows := range importing.Chunks(file.Rows, importChunk) {
@@ -98,7 +102,7 @@ func checkImport(ctx context.Context, s *store.Store, file *importing.File) (rep
 				chunks = append(chunks, rows)
 			}
 		}
-		err := t.Flush()
+		err = t.Flush()
 		limits := decide.NewPlan(0)
 		limits.CountImported(t.Rules, facts, limited, &report.Problems)
 		report.OpenRewards = limits.OpenRewards(t.Rules, facts)

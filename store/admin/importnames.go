@@ -85,10 +85,13 @@ func newNames(t *pg.Tx, names []decide.ImportedName, report *importing.NamesRepo
 		select u.* from unnest($2::text[]) key, lateral (select uid, name, name_key from grantworker.users where name_key = key offset 0) u`,
 		[]any{pg.Column(names, func(n decide.ImportedName) string { return n.UID }), pg.Column(names, func(n decide.ImportedName) string { return n.Key })},
 		[]any{&u.UID, &u.Name, &u.Key}, func() error { stored = append(stored, u); return nil })
-	if err := t.Flush(); err != nil {
+	erased, err := t.Erased()
+	if err != nil {
 		return nil, err
 	}
-	fresh := decide.NewNames(names, stored, report)
+	living := slices.DeleteFunc(slices.Clone(names), func(n decide.ImportedName) bool { return erased.Has(n.UID) })
+	fresh := decide.NewNames(living, stored, report)
+	report.Erased += len(names) - len(living)
 	report.NewNames += len(fresh)
 	return fresh, nil
 }

@@ -17,10 +17,6 @@ import (
 	"github.com/grantworker/grantworker/store/internal/pg"
 )
 
-// catalogLock is the advisory lock that has applies take turns ("grantcat").
-// It comes before the rules lock.
-const catalogLock = "7454127460278559092"
-
 // Change is what applying a catalog did, or would do.
 type Change struct {
 	// Version is the catalog's version afterwards.
@@ -95,7 +91,7 @@ func Preview(ctx context.Context, s *store.Store, next catalog.Catalog) (change 
 // withCatalog runs fn beside the grants, while the catalog stays as it is.
 func withCatalog(ctx context.Context, s *store.Store, fn func(*pg.Tx) error) error {
 	return s.DB.Run(ctx, pg.Options{Access: pg.Unlocked, Timeout: pg.LongTimeout}, func(t *pg.Tx) error {
-		t.Queue(`select pg_advisory_xact_lock(` + catalogLock + `)`)
+		t.QueueCatalogLock()
 		t.QueueCustomPlans()
 		if err := t.Flush(); err != nil {
 			return err

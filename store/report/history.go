@@ -43,6 +43,8 @@ type History struct {
 	Message *decide.Message
 	// Backpack is the user's, or that of the boundary's user if it has one.
 	Backpack *Backpack
+	// Erasure is set in the history of a user who was erased.
+	Erasure *Erasure
 	// Totals count all the records, including those left out of the lists.
 	Totals struct{ Rows, EmptyReceipts, Spends, Corrections, Expiries, Parked, Dismissed, Actions int64 }
 }
@@ -60,6 +62,10 @@ const (
 // boundary, with up to limit records of each kind. The source need not be declared.
 func BoundaryHistory(ctx context.Context, s *store.Store, source, id string, limit int) (*History, error) {
 	return readHistory(ctx, s, limit, []string{source, id}, func(h historian) error {
+		id, err := storedID(h.t, source, id)
+		if err != nil {
+			return err
+		}
 		h.queueEvents(`business_id = $2 and source = $3`, id, source)
 		entry, message, err := readBoundary(h.t, source, id)
 		var uid string
@@ -85,7 +91,10 @@ func BoundaryHistory(ctx context.Context, s *store.Store, source, id string, lim
 
 // UserHistory reads a user's history, with up to limit records of each kind.
 func UserHistory(ctx context.Context, s *store.Store, uid string, limit int) (*History, error) {
-	return readHistory(ctx, s, limit, []string{uid}, func(h historian) error {
+	return readHistory(ctx, s, limit, []string{uid}, func(h historian) (err error) {
+		if h.Erasure, err = readErasure(h.t, uid); err != nil {
+			return err
+		}
 		var lines []decide.Line
 		h.queueBackpack(uid)
 		h.queueUserLines(uid, []lineList{
@@ -98,7 +107,7 @@ func UserHistory(ctx context.Context, s *store.Store, uid string, limit int) (*H
 		}
 		boundaries, facts := pg.Column(slices.Concat(lines, h.Corrections), func(l decide.Line) grants.Boundary { return l.Boundary }), decide.NewFacts()
 		ledger.QueueRead(h.t, decide.Needs{Entries: inOrder(boundaries)}, facts)
-		err := h.t.Flush()
+		err = h.t.Flush()
 		// The read may bring another user's entry that has one of the ids under another source.
 		maps.DeleteFunc(facts.Entries, func(_ grants.Boundary, e *decide.Entry) bool { return e.UID != uid })
 		h.Entries = slices.SortedFunc(maps.Values(facts.Entries), func(a, b *decide.Entry) int {

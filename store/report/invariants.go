@@ -25,6 +25,7 @@ var auditProblems = map[string]string{
 	"flow_count":        "The figures of reports differ from the ledger",
 	"like_count":        "A message's count of likers differs from its likes",
 	"parked_count":      "The running count of parked events differs from the events",
+	"erasure_stalled":   "An erasure began over an hour ago and has not finished; repeat `grantworker user erase`",
 	"guard_missing":     "A unique index or a check that the guarantees rest on is missing or invalid",
 	"not_durable":       "A crash of the server can lose commits, and so grants that were acked",
 }
@@ -136,6 +137,9 @@ var auditQueries = []string{
 	from (select reason, sum(events) events from grantworker.parked_counts group by 1) c
 	full join (select reason, count(*) events from grantworker.parked_events group by 1) p using (reason)
 	where coalesce(c.events, 0) <> coalesce(p.events, 0)`,
+
+	`select 'erasure_stalled', format('user erased-%s, since %s', encode(hash, 'hex'), date_trunc('second', to_timestamp(version / 1e6)))
+	from grantworker.erasures where unfinished and to_timestamp(version / 1e6) < now() - interval '1 hour'`,
 
 	// An index counts by its columns, so one that was rebuilt under another name will do.
 	`select 'guard_missing', format('%s: unique (%s)', name, array_to_string(columns, ', '))

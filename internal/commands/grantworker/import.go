@@ -102,7 +102,8 @@ func (r importReport) print(env *cli.Env, name string) {
 		return
 	}
 	env.Linef("Rows: %d. New: %d, with %d new receipts. Already here: %d, of which %d with new spending.",
-		r.Rows, r.NewRows, r.NewReceipts, r.Rows-r.Repeats-r.NewRows, r.SpentRows)
+		r.Rows, r.NewRows, r.NewReceipts, r.Rows-r.Repeats-r.Erased-r.NewRows, r.SpentRows)
+	printErased(env, r.Erased)
 	if r.Repeats > 0 {
 		env.Linef("Exact repeats of another row, counted once: %d.", r.Repeats)
 	}
@@ -148,7 +149,14 @@ func (r namesReport) print(env *cli.Env, name string) {
 		env.Linef("Rows that break a rule: %d of %d. Nothing was imported.", problems, r.Rows)
 	default:
 		env.Linef("Rows: %d. New names: %d. Rows with no name: %d.", r.Rows, r.NewNames, r.Nameless)
+		printErased(env, r.Erased)
 		printEnding(env, r.DryRun, r.Written)
+	}
+}
+
+func printErased(env *cli.Env, rows int) {
+	if rows > 0 {
+		env.Linef("Rows of erased users, passed over: %d.", rows)
 	}
 }
 

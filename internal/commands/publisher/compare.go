@@ -106,17 +106,13 @@ func compare(ctx context.Context, env *cli.Env, s *store.Store, set *eventfile.S
 }
 
 func (c *comparison) batch(ctx context.Context, events []grants.Event) ([]finding, error) {
-	boundaries := make([]grants.Boundary, len(events))
-	for i := range events {
-		boundaries[i] = c.rules.Boundary(&events[i])
-	}
-	receipts, err := report.Receipts(ctx, c.store, boundaries)
+	receipts, err := report.EventReceipts(ctx, c.store, events)
 	if err != nil {
 		return nil, err
 	}
 	findings := make([]finding, len(events))
 	for i := range events {
-		findings[i] = c.judge(&events[i], receipts[boundaries[i]])
+		findings[i] = c.judge(&events[i], receipts[i])
 	}
 	if err := c.explainMissing(ctx, events, findings); err != nil {
 		return nil, err
@@ -177,10 +173,10 @@ func (c *comparison) judgeOrder(e *grants.Event, r *decide.Entry, f *finding) {
 }
 
 // knows reports whether the export has a refund of the event's order, or its reversal. Any
-// id will do for a revocation, and for a refund from before refunds had ids.
+// id will do for a revocation, for a refund from before refunds had ids, and for an erased user's.
 func (c *comparison) knows(e *grants.Event, typ string, r *decide.Refund) bool {
 	return slices.ContainsFunc(c.amendments[boundaryOf(e)], func(a amendment) bool {
-		return a.typ == typ && (a.refundID == r.RefundID || r.Act != decide.UpstreamRefund)
+		return a.typ == typ && (a.refundID == r.RefundID || r.Act != decide.UpstreamRefund || grants.IsPseudonym(r.RefundID))
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/go-json-experiment/json"
 	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
 	"github.com/grantworker/grantworker/client"
@@ -39,12 +40,14 @@ type server struct {
 	failures rate.Sometimes
 	// exporting holds the turn of the export that is running.
 	exporting chan struct{}
+	erasing   *semaphore.Weighted
 }
 
 // New returns the handler for everything under /v1/.
 func New(opts Options) http.Handler {
 	routes := newRouter(opts.Gate, newMeter(opts.Metrics))
 	s := &server{Options: opts, api: huma.NewAPI(describe(), routes), failures: rate.Sometimes{Interval: time.Second}, exporting: make(chan struct{}, 1)}
+	s.erasing = semaphore.NewWeighted(1)
 	const user, receipt = "/v1/users/{uid}", "/v1/receipts/{source}/{business_id}"
 	denied := []int{http.StatusNotFound, http.StatusConflict}
 
@@ -77,6 +80,10 @@ func New(opts Options) http.Handler {
 	})
 	route(s, s.takeOff, config.ScopeSpend, huma.Operation{
 		OperationID: "take-off-badge", Method: http.MethodDelete, Path: user + "/badge", Summary: "Wear no badge",
+	})
+	route(s, s.erase, config.ScopePrivacy, huma.Operation{
+		OperationID: "erase-user", Method: http.MethodDelete, Path: user, Summary: "Erase a user for good",
+		Description: "Answers once it is done, also for a user who was never seen. Without that answer, send it again to finish.",
 	})
 	route(s, s.items, config.ScopeRead, huma.Operation{
 		OperationID: "list-items", Method: http.MethodGet, Path: "/v1/items", Summary: "List the catalog's items, with the stock left",

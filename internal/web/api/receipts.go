@@ -61,6 +61,9 @@ func pendingReceipt(source, id, uid string) Receipt {
 
 func (r *Receipt) settled(e *decide.Entry) {
 	r.UID, r.Outcome, r.Revision, r.Reason, r.ItemID, r.Detail = e.UID, e.Outcome(), e.Revision, e.Reason, e.RefusedItem(), e.Detail
+	if grants.IsPseudonym(r.UID) {
+		r.UID = ""
+	}
 	r.SettledAt, r.RefundedAt = e.SettledAt().UTC(), e.RefundedAt.UTC()
 	for _, line := range rowless(e) {
 		r.Items = append(r.Items, ReceiptItem{ItemID: line.ItemID, SKU: line.SKU, Quantity: line.Quantity})

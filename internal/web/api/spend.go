@@ -51,6 +51,8 @@ func denial(a decide.Answer) *Problem {
 	case decide.KeyReused:
 		return problemf(http.StatusUnprocessableEntity, string(a.Denial),
 			"this Idempotency-Key was used for another request; make a new key for each action, and reuse it only to retry")
+	case decide.UserErased:
+		return conflict("the user was erased, so nothing was changed")
 	case decide.NoSuchItem:
 		return unknownItem(a.ItemID)
 	case decide.NotEnough:

@@ -39,6 +39,9 @@ func Read(t *pg.Tx, maxLines int, needs func(*catalog.Rules, *decide.Facts) deci
 			return nil, err
 		}
 	}
+	if facts.Erased, err = t.Erased(); err != nil {
+		return nil, err
+	}
 	facts.Now, facts.Recounted, facts.ReadMore = t.Now, t.Recounted, read
 	return facts, t.NeedCatalog()
 }

@@ -24,7 +24,8 @@ type DB struct {
 	// Timeout bounds each short transaction, in the client and in the server.
 	Timeout time.Duration
 
-	rules atomic.Pointer[catalog.Rules]
+	rules  atomic.Pointer[catalog.Rules]
+	erased atomic.Pointer[knownErasures]
 	// now is the database's time in the last transaction, in microseconds.
 	now atomic.Int64
 	// answered is when a transaction last succeeded.
@@ -35,6 +36,7 @@ type DB struct {
 func Open(config *pgxpool.Config, backpacks *cache.Cache, timeout time.Duration, readOnly bool) (*DB, error) {
 	db := &DB{Cache: backpacks, Timeout: timeout}
 	db.rules.Store(catalog.NewRules(catalog.Catalog{}))
+	db.erased.Store(&knownErasures{})
 	db.answered.Store(new(time.Now()))
 
 	config = config.Copy()

@@ -7,10 +7,15 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/grantworker/grantworker/grants/catalog"
+	"github.com/grantworker/grantworker/grants/erasure"
 )
 
 // rulesLock is the advisory lock behind [Shared] and [Exclusive] ("grantwkr").
 const rulesLock = "7454127460279872370"
+
+// QueueCatalogLock has applies take turns, with each other and with erasures, which move what
+// applies count. The advisory lock ("grantcat") comes before the rules' lock.
+func (t *Tx) QueueCatalogLock() { t.Queue(`select pg_advisory_xact_lock(7454127460278559092)`) }
 
 // State is what every transaction learns with its first flush.
 type State struct {
@@ -26,6 +31,9 @@ type State struct {
 
 	// replicated is whether commits wait for a standby.
 	replicated bool
+	// erased is nil until [Tx.Erased] has read what erasures describes.
+	erased   *erasure.Set
+	erasures erasures
 }
 
 // KnownRules returns the rules as of the last transaction, without asking
@@ -62,14 +70,15 @@ func (t *Tx) readState() error {
 	var (
 		version      int64
 		anyDismissed bool
+		key          []byte
 	)
 	t.QueueRows(`select rules_version, grantworker.now(), current_setting('synchronous_standby_names') <> '',
 		exists (select from grantworker.dismissed_events where business_id is not null),
 		exists (select from grantworker.parked_counts where reason = 'waiting' having sum(events) > 0),
-		case when recount_until > now() then recounted end
+		case when recount_until > now() then recounted end, erasure_key, erasure_version, erasure_count
 		from grantworker.rules where only_row`,
-		nil, []any{&version, &t.Now, &t.replicated, &anyDismissed, &t.AnyWaiting, &t.Recounted},
-		func() error { t.db.now.Store(t.Now.UnixMicro()); return nil })
+		nil, []any{&version, &t.Now, &t.replicated, &anyDismissed, &t.AnyWaiting, &t.Recounted, &key, &t.erasures.version, &t.erasures.count},
+		func() error { t.erasures.key = string(key); t.db.now.Store(t.Now.UnixMicro()); return nil })
 	if err := t.send(); err != nil || version == t.Rules.Version && anyDismissed == t.Rules.AnyDismissed {
 		return err
 	}

@@ -1,0 +1,84 @@
+package report
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/grants/decide"
+	"github.com/grantworker/grantworker/store"
+	"github.com/grantworker/grantworker/store/internal/ledger"
+	"github.com/grantworker/grantworker/store/internal/pg"
+)
+
+// EventReceipts returns the entry of each of up to a few thousand events, or nil. An erased
+// user's entry has the ids that its event names, so that the two can be compared.
+func EventReceipts(ctx context.Context, s *store.Store, events []grants.Event) ([]*decide.Entry, error) {
+	entries := make([]*decide.Entry, len(events))
+	err := s.DB.Read(ctx, func(t *pg.Tx) error {
+		stored, err := asStored(t, events)
+		if err != nil {
+			return err
+		}
+		boundaries, facts := make([]grants.Boundary, len(stored)), decide.NewFacts()
+		for i := range stored {
+			boundaries[i] = t.Rules.Boundary(&stored[i])
+		}
+		ledger.QueueRead(t, decide.Needs{Entries: slices.SortedFunc(slices.Values(boundaries), grants.Boundary.Compare)}, facts)
+		err = t.Flush()
+		for i, b := range boundaries {
+			entries[i] = facts.Entries[b].AsSent(&stored[i])
+		}
+		return err
+	})
+	return entries, err
+}
+
+// asStored returns the events with the ids that the ledger has for them now.
+func asStored(t *pg.Tx, events []grants.Event) ([]grants.Event, error) {
+	b := decide.Batch{Events: events}
+	set, err := t.Erased()
+	if err != nil || !b.Concerns(set) {
+		return events, err
+	}
+	b, _, err = ledger.Translate(t, set, b, 0)
+	for i := range b.Early {
+		b.Events[i] = events[i]
+	}
+	return b.Events, err
+}
+
+// storedID returns the id under which the ledger has a boundary, which erasure may have changed.
+func storedID(t *pg.Tx, source, id string) (string, error) {
+	set, err := t.Erased()
+	if err != nil || set.Len() == 0 || t.Rules.Source(source) == nil {
+		return id, err
+	}
+	plain := grants.Boundary{Source: t.Rules.Source(source).Number, BusinessID: id}
+	hidden, facts := grants.Boundary{Source: plain.Source, BusinessID: set.HiddenID(source, id)}, decide.NewFacts()
+	ledger.QueueRead(t, decide.Needs{Receipts: slices.SortedFunc(slices.Values([]grants.Boundary{plain, hidden}), grants.Boundary.Compare)}, facts)
+	err = t.Flush()
+	if entry := cmp.Or(facts.Entries[plain], facts.Entries[hidden]); entry != nil {
+		id = entry.BusinessID
+	}
+	return id, err
+}
+
+// Erasure says that a user was erased.
+type Erasure struct {
+	Pseudonym string
+	// Unfinished means that it is under way, or was cut short.
+	Unfinished bool
+}
+
+// readErasure returns nil for a user who was not erased.
+func readErasure(t *pg.Tx, uid string) (*Erasure, error) {
+	set, err := t.Erased()
+	if err != nil || set.User(uid) == uid {
+		return nil, err
+	}
+	e := &Erasure{Pseudonym: set.User(uid)}
+	t.QueueRows(`select unfinished from grantworker.erasures where hash = $1 and not contested`, []any{new(set.Hash(uid))[:]}, []any{&e.Unfinished}, nil)
+	return e, t.Flush()
+}
