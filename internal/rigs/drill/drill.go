@@ -56,6 +56,7 @@ type drill struct {
 	report    *Report
 	requests  []workload.Request
 	cases     []*workload.Case
+	leavers   []*workload.Leaver
 	outages   []workload.Outage
 }
 
@@ -160,6 +161,7 @@ func (d *drill) work(ctx context.Context, rounds []round) error {
 	})
 	tasks.Go(func() error { return d.publish(ctx) })
 	tasks.Go(func() error { return d.support(ctx) })
+	tasks.Go(func() error { return d.leave(ctx) })
 	for spender := range workload.Spenders {
 		tasks.Go(func() error { return d.spend(ctx, spender) })
 	}
@@ -190,7 +192,7 @@ func (d *drill) check(ctx context.Context, state *checker.State) error {
 	for _, r := range d.requests {
 		script.AddRequest(r)
 	}
-	script.Outages = d.outages
+	script.Outages, script.Leavers = d.outages, d.leavers
 	verdict := checker.Check(script, state)
 	d.report.Verdict, d.report.Failed = &verdict, len(state.Failed)
 	d.report.Audit = d.command(ctx, d.postgres.url(), "", "audit")

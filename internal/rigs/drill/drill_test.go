@@ -51,6 +51,7 @@ func TestShortDrill(t *testing.T) {
 	require.Positive(t, report.Renames)
 	require.Positive(t, report.Buys)
 	require.Positive(t, report.Commands)
+	require.Positive(t, report.Erased)
 	require.NoError(t, os.Remove(dir), "it must be empty")
 }
 

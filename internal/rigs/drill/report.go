@@ -23,6 +23,8 @@ type Report struct {
 	Events, Spends, Buys, Renames, Declined int
 	// Commands are operators'. FailedRuns of them ended in an error or were killed, and were repeated.
 	Commands, FailedRuns int
+	// Erased counts the users whom some of those commands erased.
+	Erased int
 	// Failed counts the events that were parked as failed for a while.
 	Failed int
 	// Faults counts the strikes of each kind.
@@ -113,6 +115,7 @@ func (r *Report) String() string {
 	line("events", "%d", r.Events)
 	line("requests", "%d spends, %d buys, %d renames, %d declined", r.Spends, r.Buys, r.Renames, r.Declined)
 	line("commands", "%d, with %d runs that failed or were killed", r.Commands, r.FailedRuns)
+	line("users erased", "%d", r.Erased)
 	line("faults", "%d", faults)
 	for _, name := range Kinds() {
 		if r.Faults[name] > 0 {

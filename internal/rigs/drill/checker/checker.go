@@ -76,6 +76,7 @@ func Check(script *workload.Script, state *State) Verdict {
 	for _, r := range script.Requests {
 		c.spenders[r.UID] = script.Gems[r.UID] == 0
 	}
+	c.leavers()
 	c.limits()
 	for key, want := range script.Boundaries {
 		c.boundary(key, want)

@@ -25,6 +25,9 @@ type State struct {
 	// Spends are under their Idempotency-Keys, and Names under their users.
 	Spends map[string]Spend
 	Names  map[string]string
+	// Key is that of pseudonyms. Remains are the rows that still name an erased user.
+	Key     []byte
+	Remains []string
 }
 
 // Trace is all that there is of one boundary.
@@ -121,6 +124,7 @@ func (s *State) ReadDatabase(ctx context.Context, db *pgx.Conn) error {
 		id, name      string
 	)
 	return errors.Join(
+		s.readErasure(ctx, db),
 		each(`select source, business_id, uid, asked, outcome, coalesce(reason, ''), revision, settled_at from grantworker.receipts`,
 			[]any{&key.Source, &key.ID, &receipt.UID, &receipt.Asked, &receipt.Outcome, &receipt.Reason, &receipt.Revision, &receipt.SettledAt},
 			func() error { t := s.trace(key); t.Receipts = append(t.Receipts, receipt); return nil }),

@@ -20,7 +20,8 @@ type Script struct {
 	Requests []Request
 	Outages  []Outage
 	// Gems is what each of these users must have left.
-	Gems map[string]int
+	Gems    map[string]int
+	Leavers []*Leaver
 }
 
 // Outage is a time when a server was away and nothing else was wrong.
