@@ -208,11 +208,16 @@ func TestARefundThatLacksItsSourceParks(t *testing.T) {
 	s.settles("parked scheduled", `{"type":"checkin","id":"C6","uid":1,"item_id":10,"deliver_at":"2999-01-01T00:00:00Z"}`)
 	s.settles("parked conflict", refund("C6", ""))
 
+	s.settles("parked conflict", refund("C5", `,"refund_id":"R1"`), refund("C5", `,"refund_id":"R2"`))
+	s.discardLast()
+	s.discardLast()
+	s.settles("granted", purchaseOf("C5", `"item_id":10`))
+
 	// A reversal must not be used up on the receipt that its parked refund wrote.
 	s.settles("granted", `{"type":"checkin","id":"C7","uid":1,"item_id":10}`)
 	s.settles("parked conflict", refund("C7", ""), `{"type":"refund_reversal","order_id":"C7"}`)
 	s.correctLast(`{"type":"refund_reversal","order_id":"C7","source":"checkin"}`, grants.Parked)
-	s.holdsGems("6")
+	s.holdsGems("7")
 }
 
 func TestWhatTheFirstReleaseHeldBackStaysSo(t *testing.T) {

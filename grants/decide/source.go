@@ -12,6 +12,9 @@ import (
 // It writes its receipt all the same, so that it wins if the purchase does come.
 // Dismissing the parked refund removes that receipt again.
 
+// NoSuchPurchase begins the sentence of such a conflict.
+const NoSuchPurchase = "no purchase has the id"
+
 // namesakes returns the boundaries that a refund would reach if it named a declared source.
 func namesakes(rules *catalog.Rules, e *grants.Event) (boundaries []grants.Boundary) {
 	if !e.Amends() || e.ByOperator || e.Source != "" {
@@ -31,7 +34,7 @@ func (d decider) missingSource(e *grants.Event, own grants.Boundary, entry *Entr
 	}
 	for _, b := range namesakes(d.rules, e) {
 		if other := d.entry(b); other != nil && !other.AwaitsOrder() || d.claimed(b) {
-			return fmt.Sprintf(`no purchase has the id %s, but an event of the source %s has; add "source":%[2]q, or "source":"purchase"`,
+			return NoSuchPurchase + fmt.Sprintf(` %s, but an event of the source %s has; add "source":%[2]q, or "source":"purchase"`,
 				grants.Quote(e.ID), d.rules.SourceName(b.Source))
 		}
 	}

@@ -49,16 +49,18 @@ func dismiss(t *pg.Tx, filter report.ParkedFilter) (gone []report.ParkedEvent, e
 		return nil, err
 	}
 	// A refund that was parked for lack of a source has written a receipt. Left there,
-	// that would refuse a purchase that nobody refunded.
+	// that would refuse a purchase that nobody refunded. It goes if parked refunds wrote all of it.
 	t.Queue(`
 		delete from grantworker.ledger where ctid = any (array(
 			select unnest(array(select ctid from grantworker.ledger where source = $2 and business_id = p.business_id))
 			from grantworker.parked_events p, lateral (
-				select uid, asked, imported, received_at, last_line from grantworker.ledger
+				select asked, imported, last_line from grantworker.ledger
 				where source = $2 and business_id = p.business_id and line = 0 offset 0) l
-			where p.id = any ($1) and (p.type, p.source, p.reason) = ('refund', 'purchase', 'conflict') and l.asked = '' and not l.imported and l.last_line = 1
-				and l.uid = coalesce(p.uid, '') and l.received_at is not distinct from p.received_at))`,
-		parkedIDs(gone), grants.SourcePurchase)
+			where p.id = any ($1) and (p.type, p.source, p.reason) = ('refund', 'purchase', 'conflict') and l.asked = '' and not l.imported
+				and starts_with(p.detail, $3) and l.last_line <= (select count(*) from (
+					select type, detail from grantworker.parked_events where business_id = p.business_id offset 0) same
+					where type = 'refund' and starts_with(detail, $3))))`,
+		parkedIDs(gone), grants.SourcePurchase, decide.NoSuchPurchase)
 	t.Queue(`
 		with gone as (delete from grantworker.parked_events where id = any ($1) returning *)
 		insert into grantworker.dismissed_events
