@@ -136,7 +136,7 @@ func TestARefundReportsWhatWasSpent(t *testing.T) {
 	got := results(t, f)["100_monday_revoked"]
 	require.WithinDuration(t, time.Now(), got.SettledAt, time.Hour)
 	require.Equal(t, grants.Result{
-		ID: "100_monday_revoked", Source: "checkin", BusinessID: "monday", UID: "7", Outcome: grants.Revoked,
+		ID: "100_monday_revoked", Source: "checkin", BusinessID: "monday", UID: "7", Revision: 2, Outcome: grants.Revoked,
 		SettledAt: got.SettledAt, Items: []grants.ResultItem{{ItemID: 10, Quantity: 3, Spent: 2}},
 	}, got)
 }

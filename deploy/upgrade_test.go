@@ -32,7 +32,7 @@ func refundAnOldOrder(t *testing.T, databaseURL string, changes settings) {
 	f := fleettest.On(t, databaseURL, servertest.NATS(t))
 	f.Start(changes, settings{"GRANT_DATABASE_TIMEOUT": "30s"})
 	f.Publish(client.Live, "refund", `{"order_id":"MANY"}`)
-	f.AwaitRows(`select revoked_quantity from grantworker.user_backpack where idempotent = '10_3_MANY'`, "20")
+	f.AwaitRows(`select revoked_quantity from grantworker.user_backpack where idempotent = '10_3_MANY'`, "30")
 }
 
 func TestUpgradeThroughPgBouncerUnderAPublication(t *testing.T) {

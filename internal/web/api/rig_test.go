@@ -227,8 +227,11 @@ func (r *rig) balances(uid string, replica int) map[int64]int64 {
 const spends = `(select *, item_id || '_' || drawn_source || '_' || drawn_id idempotent
 	from grantworker.ledger where purpose in ('use', 'rename') and quantity > 0) spends`
 
+// A refund that takes another row's units in place of spent ones moves that spending to the other row.
 func (r *rig) requireBooksBalance() {
 	r.t.Helper()
 	require.Empty(r.t, r.Rows(`select idempotent from grantworker.user_backpack b
-		where quantity <> remaining + revoked_quantity + (select coalesce(sum(quantity), 0) from `+spends+` where idempotent = b.idempotent)`))
+		where quantity <> remaining + revoked_quantity + (select coalesce(sum(quantity), 0) from `+spends+` where idempotent = b.idempotent)
+			+ (select coalesce(sum(quantity * (((drawn_source, drawn_id) = (b.source, b.business_id))::integer - ((source, business_id) = (b.source, b.business_id))::integer)), 0)
+				from grantworker.ledger where purpose = 'refund' and uid = b.uid and item_id = b.item_id)`))
 }
