@@ -61,6 +61,8 @@ type Facts struct {
 
 	Entries   map[grants.Boundary]*Entry
 	Claimants Claimants
+	// AnyParked is whether any event is parked under the orders of [Needs.Refunds].
+	AnyParked bool
 	Balances  map[Holding]*Balance
 	// Passes counts the changes to each pass so far.
 	Passes   map[Holding]int64

@@ -69,7 +69,8 @@ type Line struct {
 	// Amendment is set on the first line that a refund or a reversal adds.
 	Amendment *Amendment
 
-	// Version identifies the stored state that was read. It is 0 for a line that a plan adds.
+	// Version and Address identify the stored state that was read. They are 0 for a line that a plan adds.
+	Address uint64
 	Version uint32
 	stored  rowState
 	touched bool

@@ -116,6 +116,9 @@ func (p *Plan) Decide(rules *catalog.Rules, facts *Facts, b Batch) ([]grants.Ver
 // Settles reports whether the plan writes an entry for the boundary.
 func (p *Plan) Settles(b grants.Boundary) bool { return p.byBoundary[b] != nil }
 
+// Parks reports whether the plan parks any event.
+func (p *Plan) Parks() bool { return len(p.parked) > 0 }
+
 func (p *Plan) noteParked(e *grants.Event, v *grants.Verdict) {
 	digest := e.ParkedDigest(v.Reason)
 	if p.parked[digest] != "" {

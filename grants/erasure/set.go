@@ -5,6 +5,7 @@ package erasure
 import (
 	"bytes"
 	"crypto/sha256"
+	"encoding/binary"
 	"encoding/hex"
 	"slices"
 	"strings"
@@ -22,6 +23,8 @@ type Set struct {
 	key []byte
 	// Both are sorted.
 	users, contested []Hash
+	// marks has a bit set for each hash, among many that are not, which spares most ids the search.
+	marks []uint16
 }
 
 // NewSet returns an empty set with the database's key.
@@ -29,7 +32,19 @@ func NewSet(key []byte) *Set { return &Set{key: key} }
 
 // With returns a set that also has these users and contested ids, none of which this one may have.
 func (s *Set) With(users, contested []Hash) *Set {
-	return &Set{s.key, merge(s.users, users), merge(s.contested, contested)}
+	next := &Set{key: s.key, users: merge(s.users, users), contested: merge(s.contested, contested)}
+	next.marks = make([]uint16, next.Len())
+	for _, hashes := range [...][]Hash{next.users, next.contested} {
+		for _, h := range hashes {
+			word, bit := next.mark(h)
+			*word |= bit
+		}
+	}
+	return next
+}
+
+func (s *Set) mark(h Hash) (word *uint16, bit uint16) {
+	return &s.marks[binary.BigEndian.Uint64(h[:])%uint64(len(s.marks))], 1 << (h[8] % 16)
 }
 
 func merge(sorted, more []Hash) []Hash {
@@ -59,7 +74,11 @@ func (s *Set) holds(hashes []Hash, id string) bool {
 	if len(hashes) == 0 || id == "" {
 		return false
 	}
-	_, found := slices.BinarySearchFunc(hashes, s.Hash(id), compare)
+	h := s.Hash(id)
+	if word, bit := s.mark(h); *word&bit == 0 {
+		return false
+	}
+	_, found := slices.BinarySearchFunc(hashes, h, compare)
 	return found
 }
 

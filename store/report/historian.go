@@ -80,7 +80,7 @@ func (h historian) queueUserLines(uid string, lists []lineList, args ...any) {
 		total int64
 		s     ledger.LineScanner
 	)
-	h.t.QueueRows(`with lines as materialized (select xmin, * from grantworker.ledger where uid = $1) `+strings.Join(parts, " union all "),
+	h.t.QueueRows(`with lines as materialized (select xmin, ctid, * from grantworker.ledger where uid = $1) `+strings.Join(parts, " union all "),
 		append([]any{uid, h.limit}, args...), append([]any{&i, &total}, s.Fields()...),
 		func() error {
 			l, err := s.Line()

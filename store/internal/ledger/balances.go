@@ -13,8 +13,37 @@ import (
 // maxClosed is the most ended rows that one read brings of a holding, to be closed.
 const maxClosed = 500
 
-// queueBalancesRead adds up users' open rows, and brings the next to be spent as far as the
-// demand reaches. If it locks those, it waits for none, so one busy user holds up no other.
+// The queries for balances. Each returns the demand's number, the balance, whether the row has
+// ended, whether it is busy, and the row.
+const (
+	demandColumns = `unnest($1::text[], $2::bigint[], $3::timestamptz[], $4::bigint[], $5::bigint[]) with ordinality w (id, item, item_end, total, smallest, n)`
+	openRows      = `uid = w.id and past_at is null and item_id = w.item`
+	hasEnded      = `(least(ends_at, w.item_end) <= grantworker.now()) is true`
+
+	allOpenRows = `
+		select w.n, 0, ` + hasEnded + `, false, ` + LineColumns + `
+		from ` + demandColumns + `, lateral (select xmin, ctid, * from grantworker.ledger where ` + openRows + ` offset 0) l`
+
+	// A user may have very many rows, so only a few columns are sorted, and the rest are fetched afterwards.
+	lockNextRows = `
+		select w.n, least(units, 9223372036854775807)::bigint, ended,
+			(ended or units >= w.smallest) and not exists (
+				select from grantworker.ledger where ctid = o.address and xmin = whole.xmin for no key update skip locked),
+			` + LineColumns + `
+		from ` + demandColumns + `, lateral (
+			select * from (
+				select ctid address, ended, row_number() over soonest place, sum(live) over () units, sum(live) over soonest - live older
+				from grantworker.ledger, lateral (select ` + hasEnded + ` ended) e, lateral (select case when ended then 0 else remaining end live) u
+				where ` + openRows + `
+				window soonest as (order by least(ends_at, w.item_end), settled_at, source, business_id rows unbounded preceding)) open
+			where case when ended then place <= $6 else older = 0 or older < w.total and units >= w.smallest end
+			order by place limit case when w.total < $7 then $8::bigint end) o,
+			lateral (select xmin, ctid, * from grantworker.ledger where ctid = o.address offset 0) whole`
+)
+
+// queueBalancesRead brings all the open rows of some holdings. If it is to lock, it adds them up
+// and brings the next to be spent, as far as the demand reaches. It waits for no lock, so one
+// busy user holds up no other.
 func queueBalancesRead(t *pg.Tx, needs decide.Needs, facts *decide.Facts) {
 	demands := needs.Demands
 	if len(demands) == 0 {
@@ -26,49 +55,35 @@ func queueBalancesRead(t *pg.Tx, needs decide.Needs, facts *decide.Facts) {
 		ended, busy bool
 		s           LineScanner
 	)
-	// A read-only transaction refuses a query that so much as mentions a lock.
-	isBusy := `false`
-	if needs.Lock {
-		isBusy = `(ended or units >= w.smallest) and not exists (
-			select from grantworker.ledger where ctid = o.address and xmin = whole.xmin for no key update skip locked)`
+	query, args := allOpenRows, []any{
+		pg.Column(demands, func(d decide.Demand) string { return d.UID }),
+		pg.Column(demands, func(d decide.Demand) int64 { return d.ItemID }),
+		pg.Column(demands, func(d decide.Demand) pgtype.Timestamptz { return pg.Time(t.Rules.ValidUntil(d.ItemID)) }),
+		pg.Column(demands, func(d decide.Demand) int64 { return d.Total }),
+		pg.Column(demands, func(d decide.Demand) int64 { return d.Least }),
 	}
-	// A user may have very many rows, so only a few columns are sorted, and the rest are fetched afterwards.
-	t.QueueRows(`
-		select w.n, least(units, 9223372036854775807)::bigint, ended, `+isBusy+`, `+LineColumns+`
-		from unnest($1::text[], $2::bigint[], $3::bigint[], $4::bigint[], $5::timestamptz[]) with ordinality w (id, item, total, smallest, item_end, n), lateral (
-			select * from (
-				select ctid address, ended, row_number() over soonest place,
-					sum(live) over () units, sum(live) over soonest - live older
-				from grantworker.ledger, lateral (select (least(ends_at, w.item_end) <= grantworker.now()) is true ended) e,
-					lateral (select case when ended then 0 else remaining end live) u
-				where uid = w.id and past_at is null and item_id = w.item
-				window soonest as (order by least(ends_at, w.item_end), settled_at, source, business_id rows unbounded preceding)) open
-			where case when ended then place <= $6 else older = 0 or older < w.total and units >= w.smallest end
-			order by place limit case when w.total < $7 then $8::bigint end) o,
-			lateral (select xmin, * from grantworker.ledger where ctid = o.address offset 0) whole`,
-		[]any{
-			pg.Column(demands, func(d decide.Demand) string { return d.UID }),
-			pg.Column(demands, func(d decide.Demand) int64 { return d.ItemID }),
-			pg.Column(demands, func(d decide.Demand) int64 { return d.Total }),
-			pg.Column(demands, func(d decide.Demand) int64 { return d.Least }),
-			pg.Column(demands, func(d decide.Demand) pgtype.Timestamptz { return pg.Time(t.Rules.ValidUntil(d.ItemID)) }),
-			maxClosed, int64(decide.All), decide.MaxDraws + maxClosed,
-		},
-		append([]any{&n, &units, &ended, &busy}, s.Fields()...),
-		func() error {
-			if lines++; needs.MaxLines > 0 && lines > needs.MaxLines {
-				return pg.ErrTooLarge
-			}
-			row, err := s.Line()
-			demand := demands[n-1]
-			balance := facts.Balances[demand.Holding]
-			if balance.Units, balance.Busy = units, balance.Busy || busy; ended {
-				balance.Ended = append(balance.Ended, facts.Line(row))
-			} else if len(balance.Rows) < decide.MaxDraws || demand.Total == decide.All {
-				balance.Rows = append(balance.Rows, facts.Line(row))
-			}
-			return err
-		})
+	if needs.Lock {
+		query, args = lockNextRows, append(args, maxClosed, int64(decide.All), decide.MaxDraws+maxClosed)
+	}
+	t.QueueRows(query, args, append([]any{&n, &units, &ended, &busy}, s.Fields()...), func() error {
+		demand := demands[n-1]
+		balance := facts.Balances[demand.Holding]
+		rows, most := &balance.Rows, int64(decide.MaxDraws)
+		if ended {
+			rows, most = &balance.Ended, maxClosed
+		} else if demand.Total == decide.All {
+			most = decide.All
+		}
+		if balance.Units, balance.Busy = units, balance.Busy || busy; int64(len(*rows)) == most {
+			return nil
+		}
+		if lines++; needs.MaxLines > 0 && lines > needs.MaxLines {
+			return pg.ErrTooLarge
+		}
+		row, err := s.Line()
+		*rows = append(*rows, facts.Line(row))
+		return err
+	})
 }
 
 // queuePassesRead reads how often each pass has changed. It has to come before the pass's rows.

@@ -1,6 +1,8 @@
 package ledger
 
 import (
+	"github.com/jackc/pgx/v5/pgtype/zeronull"
+
 	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/grants/decide"
 	"github.com/grantworker/grantworker/store/internal/pg"
@@ -21,21 +23,27 @@ func queueClaimantsRead(t *pg.Tx, orders []grants.Boundary, facts *decide.Facts)
 	}
 	var (
 		n   int
-		uid string
+		uid zeronull.Text
 	)
 	t.QueueRows(`
-		select b.n, p.uid from unnest($1::text[], $2::text[]) with ordinality b (source, id, n), lateral (
-			select uid, type, reason from grantworker.parked_events where business_id = b.id and source = b.source offset 0) p
-		where type not in ('refund', 'refund_reversal') and reason <> 'malformed' and uid is not null`,
-		namedColumns(t, orders), []any{&n, &uid}, func() error { facts.Claimants.Add(orders[n-1], uid); return nil })
+		select b.n, case when type not in ('refund', 'refund_reversal') and reason <> 'malformed' then uid end
+		from unnest($1::text[], $2::text[]) with ordinality b (source, id, n), lateral (
+			select uid, type, reason from grantworker.parked_events where business_id = b.id and source = b.source offset 0) p`,
+		namedColumns(t, orders), []any{&n, &uid}, func() error {
+			if facts.AnyParked = true; uid != "" {
+				facts.Claimants.Add(orders[n-1], string(uid))
+			}
+			return nil
+		})
 }
 
 // queueWakeRefunded makes the scheduled or paused events of refunded orders due,
-// so that they are refused now rather than at their time.
-func queueWakeRefunded(t *pg.Tx, entries []*decide.Entry) {
+// so that they are refused now rather than at their time. A granted order seldom has
+// any, so those are passed over unless the batch has met a parked event.
+func queueWakeRefunded(t *pg.Tx, entries []*decide.Entry, anyParked bool) {
 	var orders []grants.Boundary
 	for _, e := range entries {
-		if e.Refunded() {
+		if e.Refunded() && (anyParked || e.Reason != "" || e.AwaitsOrder()) {
 			orders = append(orders, e.Boundary)
 		}
 	}

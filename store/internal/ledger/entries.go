@@ -14,7 +14,7 @@ import (
 
 // LineColumns are those of a line. They go with a [LineScanner].
 const LineColumns = `source, business_id, line, uid, settled_at, item_id, quantity, remaining, revoked, expired, refunded,
-	coalesce(counts_at, received_at, settled_at), ends_at, lasts, pass_time, purpose, drawn_source, drawn_id, act, refund_id, asked, xmin`
+	coalesce(counts_at, received_at, settled_at), ends_at, lasts, pass_time, purpose, drawn_source, drawn_id, act, refund_id, asked, xmin, ctid`
 
 // LineScanner turns [LineColumns] into lines.
 type LineScanner struct {
@@ -22,6 +22,7 @@ type LineScanner struct {
 	amendment       decide.Amendment
 	lasts, passTime zeronull.Int8
 	asked           pgtype.Text
+	address         pgtype.TID
 }
 
 // Fields are where the columns are scanned to.
@@ -32,13 +33,14 @@ func (s *LineScanner) Fields() []any {
 		(*zeronull.Int8)(&l.Remaining), (*zeronull.Int8)(&l.Revoked), (*zeronull.Int8)(&l.Expired), (*zeronull.Int8)(&l.Refunded),
 		&l.CountsAt, pg.OrZero(&l.EndsAt), &s.lasts, &s.passTime,
 		(*zeronull.Text)(&l.Purpose), (*zeronull.Int4)(&l.From.Source), (*zeronull.Text)(&l.From.BusinessID),
-		(*zeronull.Text)(&s.amendment.Act), (*zeronull.Text)(&s.amendment.RefundID), &s.asked, &l.Version,
+		(*zeronull.Text)(&s.amendment.Act), (*zeronull.Text)(&s.amendment.RefundID), &s.asked, &l.Version, &s.address,
 	}
 }
 
 // Line returns the line that was scanned last.
 func (s *LineScanner) Line() (l decide.Line, err error) {
 	l = s.line
+	l.Address = uint64(s.address.BlockNumber)<<16 | uint64(s.address.OffsetNumber)
 	l.Lasts, l.PassTime = time.Duration(s.lasts)*time.Microsecond, time.Duration(s.passTime)*time.Microsecond
 	if s.amendment.Act != "" {
 		l.Amendment = new(s.amendment)

@@ -75,7 +75,7 @@ func QueueWrite(t *pg.Tx, plan *decide.Plan, facts *decide.Facts) {
 	queueNames(t, plan)
 	queuePasses(t, plan, facts)
 	queueShares(t, plan)
-	queueWakeRefunded(t, plan.Entries)
+	queueWakeRefunded(t, plan.Entries, facts.AnyParked || plan.Parks())
 	queueWakeWaiting(t, plan.Entries)
 }
 

@@ -40,7 +40,7 @@ func records(plan *decide.Plan) (added, changed []record) {
 		}
 	}
 	for _, row := range plan.Rows {
-		if row.Version != 0 {
+		if row.Version != 0 && (row.Number > 0 || !plan.Settles(row.Boundary)) {
 			changed = append(changed, record{row, row.UID, blank})
 		}
 	}
@@ -107,12 +107,6 @@ func (c *columns) time(name string, field func(record) pgtype.Timestamptz) {
 	pg.Fill(&c.Columns, name, "timestamptz", field)
 }
 
-func (c *columns) place() {
-	pg.Fill(&c.Columns, "business_id", "text", func(r record) string { return r.BusinessID })
-	pg.Fill(&c.Columns, "source", "integer", func(r record) int32 { return r.Source })
-	pg.Fill(&c.Columns, "line", "integer", func(r record) int32 { return r.Number })
-}
-
 // rowState adds what can change of a backpack row.
 func (c *columns) rowState() {
 	pg.Fill(&c.Columns, "remaining", "bigint", func(r record) pgtype.Int8 { return pgtype.Int8{Int64: r.Remaining, Valid: r.IsRow()} })
@@ -154,7 +148,9 @@ func queueNewLines(t *pg.Tx, lines []record) {
 		}
 	}
 	c := columns{pg.Columns[record]{Rows: lines, Sparse: true}}
-	c.place()
+	pg.Fill(&c.Columns, "business_id", "text", func(r record) string { return r.BusinessID })
+	pg.Fill(&c.Columns, "source", "integer", func(r record) int32 { return r.Source })
+	pg.Fill(&c.Columns, "line", "integer", func(r record) int32 { return r.Number })
 	c.user()
 	c.rowState()
 	c.receiptState()
@@ -173,14 +169,17 @@ func queueNewLines(t *pg.Tx, lines []record) {
 }
 
 // queueChangedLines brings stored rows and receipts up to date. A line that another
-// transaction has changed since it was read has another xmin, and fails this one.
+// transaction has changed since it was read has another xmin, and fails this one. The
+// condition is worded so that Postgres cannot join by it, and takes the lines in their order.
 func queueChangedLines(t *pg.Tx, lines []record) {
 	if len(lines) == 0 {
 		return
 	}
 	c := columns{pg.Columns[record]{Rows: lines}}
-	c.place()
-	pg.Fill(&c.Columns, "version", "bigint", func(r record) int64 { return int64(r.Version) })
+	pg.Fill(&c.Columns, "version", "xid", func(r record) uint32 { return r.Version })
+	pg.Fill(&c.Columns, "address", "tid", func(r record) pgtype.TID {
+		return pgtype.TID{BlockNumber: uint32(r.Address >> 16), OffsetNumber: uint16(r.Address), Valid: true} //nolint:gosec // It was packed from these.
+	})
 	var sets []string
 	set := func(fill func(), value string) {
 		before := len(c.Names)
@@ -191,16 +190,13 @@ func queueChangedLines(t *pg.Tx, lines []record) {
 	}
 	set(c.rowState, "c.@")
 	if isReceipt := func(r record) bool { return r.receipt != blank }; slices.ContainsFunc(lines, isReceipt) {
-		pg.Fill(&c.Columns, "is_receipt", "boolean", isReceipt)
+		pg.Fill(&c.Columns, "only_a_row", "boolean", func(r record) bool { return !isReceipt(r) })
 		set(c.user, "c.@")
-		set(c.receiptState, "case when is_receipt then c.@ else l.@ end")
+		set(c.receiptState, "case when only_a_row then l.@ else c.@ end")
 	}
 	t.Queue(`
 		with changed as (
 			update grantworker.ledger l set `+strings.Join(sets, ", ")+`
-			from (`+c.Select()+`) c, lateral (
-				select ctid from grantworker.ledger
-				where (business_id, source, line) = (c.business_id, c.source, c.line) and xmin = c.version::text::xid offset 0 for no key update) locked
-			where l.ctid = locked.ctid returning 1)
+			from (`+c.Select()+`) c where l.ctid = c.address and (l.xmin <> c.version) is false returning 1)
 		select grantworker.expect_rows(count(*), cardinality($1)) from changed`, c.Args...)
 }

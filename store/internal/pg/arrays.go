@@ -59,6 +59,18 @@ func registerArrays(types *pgtype.Map) {
 		size:    func(int32) int { return 4 },
 		put:     func(buf []byte, n int32) []byte { return order.AppendUint32(buf, uint32(n)) },
 	}.register(types, pgtype.Int4ArrayOID)
+	arrayCodec[uint32]{
+		element: pgtype.XIDOID,
+		size:    func(uint32) int { return 4 },
+		put:     order.AppendUint32,
+	}.register(types, pgtype.XIDArrayOID)
+	arrayCodec[pgtype.TID]{
+		element: pgtype.TIDOID,
+		size:    func(pgtype.TID) int { return 6 },
+		put: func(buf []byte, at pgtype.TID) []byte {
+			return order.AppendUint16(order.AppendUint32(buf, at.BlockNumber), at.OffsetNumber)
+		},
+	}.register(types, pgtype.TIDArrayOID)
 	arrayCodec[int64]{
 		element: pgtype.Int8OID,
 		size:    func(int64) int { return 8 },

@@ -9,8 +9,8 @@ import (
 // Columns carries many rows into one statement, as an array for each column.
 type Columns[Row any] struct {
 	Rows []Row
-	// Sparse leaves out the columns that are zero in every row, since Postgres pays for each
-	// column on every row. In an insert, their default must mean the same.
+	// Postgres pays for each array on every row, so a column that is zero in all of them is sent
+	// as one value. Sparse leaves it out instead, for an insert whose defaults mean the same.
 	Sparse bool
 
 	Names []string
@@ -22,9 +22,11 @@ type Columns[Row any] struct {
 // Fill adds a column.
 func Fill[Row any, Field comparable](c *Columns[Row], name, sqlType string, field func(Row) Field) {
 	var zero Field
-	if !c.Sparse || slices.ContainsFunc(c.Rows, func(row Row) bool { return field(row) != zero }) {
-		c.Names, c.Args = append(c.Names, name), append(c.Args, Column(c.Rows, field))
-		c.arrays = append(c.arrays, "unnest($"+strconv.Itoa(len(c.Args))+"::"+sqlType+"[]) "+name)
+	switch arg := "$" + strconv.Itoa(len(c.Args)+1) + "::" + sqlType; {
+	case slices.ContainsFunc(c.Rows, func(row Row) bool { return field(row) != zero }):
+		c.Names, c.Args, c.arrays = append(c.Names, name), append(c.Args, Column(c.Rows, field)), append(c.arrays, "unnest("+arg+"[]) "+name)
+	case !c.Sparse:
+		c.Names, c.Args, c.arrays = append(c.Names, name), append(c.Args, zero), append(c.arrays, arg+" "+name)
 	}
 }
 
