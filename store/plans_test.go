@@ -136,8 +136,9 @@ func (p *planProbe) step(name string, do func() error) {
 		if strings.Contains(counter, "outbox") && strings.HasSuffix(name, "relay") {
 			most = 2000 // A relay chooses among the oldest 512 messages.
 		} else if strings.HasSuffix(name, " erase") {
-			if most = 2000; strings.Contains(counter, "outbox") || strings.Contains(counter, "run_outcomes") {
-				continue // These are read whole. Relaying and housekeeping keep them small.
+			if most = 2000; strings.Contains(counter, "outbox") || strings.Contains(counter, "run_outcomes") ||
+				strings.Contains(counter, "parked_events_waiting") {
+				continue // These are read whole, as docs/privacy.md says.
 			}
 		}
 		if strings.Contains(counter, "ledger_by_user") && strings.HasSuffix(name, "timeline") {
