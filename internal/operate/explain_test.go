@@ -46,6 +46,11 @@ func TestStatusFindsTheOldestUnackedMessageOfEachLane(t *testing.T) {
 	require.NoError(t, first.DoubleAck(ctx))
 	_, err = live.Next()
 	require.NoError(t, err)
+	// The server counts a consumer's pending messages a moment after it has stored them.
+	require.Eventually(t, func() bool {
+		info, err := live.Info(ctx)
+		return err == nil && info.NumPending == 1
+	}, fleettest.Patience, 5*time.Millisecond)
 
 	status, err := operate.ReadStream(ctx, f.JS, f.Namespace)
 	require.NoError(t, err)

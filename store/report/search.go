@@ -119,7 +119,7 @@ func (found *Matches) queueOrders(t *pg.Tx, ids []string) {
 			select 3, 2, '', message_id, author_uid, 'counted', null, null from grantworker.messages where message_id = w.id
 			union all
 			select 4, 0, source, business_id, uid, '', null, dismissed_at from grantworker.dismissed_events where business_id = w.id
-		) m (rank, source, name, business_id, uid, outcome, reason, at) where name <> 'registration' order by rank, source, business_id, at`,
+		offset 0) m (rank, source, name, business_id, uid, outcome, reason, at) where name <> 'registration' order by rank, source, business_id, at`,
 		[]any{ids, MaxMatches}, []any{&source, &o.Source, &o.ID, (*zeronull.Text)(&o.UID), &o.Outcome, (*zeronull.Text)(&o.Reason), pg.OrZero(&o.At)}, func() error {
 			if source != 0 {
 				o.Source = t.Rules.SourceName(source)
