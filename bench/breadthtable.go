@@ -130,7 +130,7 @@ var operations = []operation{
 	thrice("explain --order", shell("grantworker explain --order {order}", "was granted")),
 	thrice("explain --uid", shell("grantworker explain --uid {uid}", "{order}")),
 	thrice("explain --uid, whale", shell("grantworker explain --uid whale", "older backpack rows")),
-	thrice("explain --message, viral", shell("grantworker explain --message viral", "viral")),
+	thrice("explain --message, viral", shell("grantworker explain --message viral", "different likers")),
 	thrice("explain --source", shell("grantworker explain --source campaign --id big:20001", "was granted")),
 	thrice("explain --name", after(register, shell("grantworker explain --name PLAYER{n}", "{new}"))),
 	thrice("user export", shell("grantworker user export --uid {uid}", "{order}")),
