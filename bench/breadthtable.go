@@ -122,7 +122,9 @@ var operations = []operation{
 	often("console: parked, a rare reason", get("/console/parked?reason=conflict", "Nothing is parked here")),
 	often("console: parked event", onParked(func(id string) step { return get("/console/parked/"+id, "{new}") })),
 	often("console: retry", onParked(func(id string) step { return ask("POST /console/parked/"+id+"/retry", "form={new}", "Retried") })),
-	often("console: discard", onParked(func(id string) step { return ask("POST /console/parked/"+id+"/discard", "form={new}&note=test", "Discarded") })),
+	often("console: discard", onParked(func(id string) step {
+		return ask("POST /console/parked/"+id+"/discard", "form={new}&note=test", "Discarded")
+	})),
 	often("console: sign out", after(signIn, ask("POST /console/sign-out", "", "Sign in"))),
 
 	thrice("migrate", shell("grantworker migrate", "")),
