@@ -115,9 +115,9 @@ var operations = []operation{
 
 	often("console: sign in", signIn),
 	often("console: overview", get("/console", "Scheduled")),
-	often("console: search, order", get("/console/search?q={order}", "{order}")),
+	often("console: search, order", get("/console/search?q={order}", "was granted")),
 	often("console: search, whale", get("/console/search?q=whale", "Older")),
-	often("console: search, viral message", get("/console/search?q=viral", "viral")),
+	often("console: search, viral message", get("/console/search?q=viral", "different likers")),
 	often("console: parked", get("/console/parked", "Newer events")),
 	often("console: parked, a rare reason", get("/console/parked?reason=conflict", "Nothing is parked here")),
 	often("console: parked event", onParked(func(id string) step { return get("/console/parked/"+id, "{new}") })),
