@@ -37,12 +37,12 @@ dev: servers build ## Run a worker on local servers, keeping their data
 TEST = go test -race -p 3 -parallel 4 $(ARGS)
 
 test: build ## Run the tests on real local servers, with the race detector
-	@scripts/require.sh postgres redis pgbouncer chromium cc
+	@scripts/require.sh postgres redis pgbouncer chromium cc curl
 	$(TEST) ./...
 
 # Tests that crash or reconfigure a server still start a local one of their own.
 test-containers: build ## Run the same tests with the shared servers in containers
-	@scripts/require.sh postgres redis pgbouncer chromium cc
+	@scripts/require.sh postgres redis pgbouncer chromium cc curl
 	$(TEST) -tags containers ./...
 
 # The linter's default cache is shared by every clone, and replays one clone's findings,

@@ -2,7 +2,7 @@
 # Installs those of the named programs that are missing, from apt or Homebrew,
 # and leaves no service running. Without the rights, it prints the one command.
 #
-#   scripts/require.sh postgres redis pgbouncer chromium cc make
+#   scripts/require.sh postgres redis pgbouncer chromium cc make curl
 set -eu
 PATH=$PATH:/usr/sbin:/sbin
 
@@ -27,7 +27,7 @@ present() {
 			'/Applications/Google Chrome.app/Contents/MacOS/Google Chrome'
 		;;
 	cc) [ "$(uname)" = Darwin ] || any gcc ;; # The race detector needs one on Linux.
-	pgbouncer | make) any "$1" ;;
+	pgbouncer | make | curl) any "$1" ;;
 	*) echo "$0: unknown program $1" >&2 && exit 2 ;;
 	esac
 }

@@ -3,7 +3,6 @@ package grantworker_test
 import (
 	"os"
 	"os/exec"
-	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -11,11 +10,9 @@ import (
 
 func TestTheDemoGrantsOnceAndCleansUp(t *testing.T) {
 	t.Parallel()
-	worker, err := exec.LookPath("grantworker") // testscript has put this binary on PATH
-	require.NoError(t, err)
 	scratch := t.TempDir()
 	demo := exec.CommandContext(t.Context(), "../../../scripts/demo.sh")
-	demo.Env = append(os.Environ(), "BIN="+filepath.Dir(worker), "TMPDIR="+scratch, "GORACE=atexit_sleep_ms=0")
+	demo.Env = append(os.Environ(), "BIN="+programs(t), "TMPDIR="+scratch, "GORACE=atexit_sleep_ms=0")
 	out, err := demo.CombinedOutput()
 	require.NoError(t, err, "%s", out)
 	require.Regexp(t, `(?s)10 granted.*560 × Gem.*25 duplicate.*The second send granted nothing`, string(out))
