@@ -117,7 +117,7 @@ func (r reader) read(cells table.Row) (row importing.Row, err error) {
 	if row.Quantity, row.Spent, err = r.amounts(cells); err != nil {
 		return row, err
 	}
-	row.CreatedAt, err = r.Time("create_time", cells.Cell(r.created))
+	row.CreatedAt, err = r.LatestTime("create_time", cells.Cell(r.created))
 	return row, err
 }
 

@@ -39,6 +39,14 @@ func TestAnExportReadsTheSameHoweverItWasSaved(t *testing.T) {
 	}
 }
 
+func TestARowFromTheHourThatTheClocksRepeatTakesTheLaterTime(t *testing.T) {
+	text := header + "7,1,0,1_3_A,2024-11-03 01:30:00,,\n"
+	file, _, err := backpackfile.Read(t.Context(), "-", strings.NewReader(text), table.Options{Timezone: "America/New_York"})
+	require.NoError(t, err)
+	require.Len(t, file.Rows, 1)
+	require.Equal(t, time.Date(2024, 11, 3, 6, 30, 0, 0, time.UTC), file.Rows[0].CreatedAt.UTC())
+}
+
 func TestUnreadableRowsAreNamed(t *testing.T) {
 	for row, want := range map[string]string{
 		"1.23457E+17,1,0,1_3_A,2024-01-01,,":   "rounded by a spreadsheet",

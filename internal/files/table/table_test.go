@@ -188,6 +188,18 @@ func TestTimes(t *testing.T) {
 	require.ErrorContains(t, err, "does not exist")
 }
 
+func TestATimeThatTheClocksRepeatNeedsItsOffset(t *testing.T) {
+	for zone, day := range map[string]string{"Europe/Berlin": "2027-10-31 02:", "America/New_York": "2027-11-07 01:", "Australia/Lord_Howe": "2027-04-04 01:"} {
+		clock, _ := Options{Timezone: zone}.Clock()
+		_, err := clock.Parse(day + "30")
+		require.ErrorContains(t, err, "comes twice in "+zone)
+		for _, text := range []string{day + "30 +01:00", day[:11] + "00:59", day[:11] + "03:00"} {
+			_, err = clock.Parse(text)
+			require.NoError(t, err, text)
+		}
+	}
+}
+
 func TestDateOrder(t *testing.T) {
 	for _, text := range []string{"6/2/2027 13:00:00.5", "06.02.2027 1:00:00.5 PM", "06-02-2027T13:00:00.5Z"} {
 		_, err := Clock{Zone: time.UTC}.Parse(text)

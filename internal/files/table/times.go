@@ -2,6 +2,7 @@ package table
 
 import (
 	"errors"
+	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -52,8 +53,21 @@ func (r *Reader) TimeText(cell string) string {
 
 // Time returns the time in a cell. The error is a [*grants.FieldError].
 func (r *Reader) Time(field, cell string) (time.Time, error) {
+	return r.timeBy(Clock.Parse, field, cell)
+}
+
+// LatestTime is [Reader.Time] for a record of the past, of which nobody can now say in
+// which of two repeated hours it was made. It takes the later, so that nothing ends early.
+func (r *Reader) LatestTime(field, cell string) (time.Time, error) {
+	return r.timeBy(func(c Clock, text string) (time.Time, error) {
+		_, last, err := c.readings(text)
+		return last, err
+	}, field, cell)
+}
+
+func (r *Reader) timeBy(parse func(Clock, string) (time.Time, error), field, cell string) (time.Time, error) {
 	cell = r.TimeText(cell)
-	t, err := r.file.clock.Parse(cell)
+	t, err := parse(r.file.clock, cell)
 	if err != nil {
 		return t, cellError(field, cell, err.Error())
 	}
@@ -62,24 +76,44 @@ func (r *Reader) Time(field, cell string) (time.Time, error) {
 
 // Parse reads a date, with or without a time of day. The error reads on from the text.
 func (c Clock) Parse(text string) (time.Time, error) {
+	first, last, err := c.readings(text)
+	if !first.Equal(last) {
+		return time.Time{}, fmt.Errorf("comes twice in %s, where the clocks repeat it; write it as %s or %s",
+			c.Zone, first.Format(time.RFC3339Nano), last.Format(time.RFC3339Nano))
+	}
+	return first, err
+}
+
+// readings gives the first and the last instant that a text may mean. They differ
+// only where the clocks are put back.
+func (c Clock) readings(text string) (first, last time.Time, err error) {
 	if t, err := time.Parse(time.RFC3339, text); err == nil {
-		return t, nil
+		return t, t, nil
 	}
 	zone := c.Zone
 	wall, err := time.Parse(time.DateTime, text)
 	if err != nil {
 		if wall, zone, err = c.parseLoosely(strings.ToUpper(text)); err != nil {
-			return time.Time{}, err
+			return first, last, err
 		}
 	}
 	if zone == nil {
-		return time.Time{}, errNoZone
+		return first, last, errNoZone
 	}
 	t := time.Date(wall.Year(), wall.Month(), wall.Day(), wall.Hour(), wall.Minute(), wall.Second(), wall.Nanosecond(), zone)
 	if t.Hour() != wall.Hour() {
-		return time.Time{}, errors.New("does not exist in " + zone.String() + ", where the clocks skip it; add its offset, such as +02:00")
+		return first, last, errors.New("does not exist in " + zone.String() + ", where the clocks skip it; add its offset, such as +02:00")
 	}
-	return t, nil
+	// The offset of a day earlier or later gives another reading, if it holds at that reading too.
+	under := func(nearby time.Duration) time.Time {
+		_, offset := t.Add(nearby).Zone()
+		other := wall.Add(-time.Duration(offset) * time.Second).In(zone)
+		if _, then := other.Zone(); then == offset {
+			return other
+		}
+		return t
+	}
+	return under(-24 * time.Hour), under(24 * time.Hour), nil
 }
 
 func (c Clock) parseLoosely(text string) (time.Time, *time.Location, error) {
