@@ -23,10 +23,20 @@ func (m markedOrders) twin(rules *catalog.Rules, e *grants.Event) string {
 	return fmt.Sprintf("the order was granted as %s, with a table's text mark; leave it out, or `grantworker revoke` that one first", grants.Quote(id))
 }
 
-// checkMarked stops a file that would grant such an order again, if there is a database to ask.
+// checkMarked stops a file that would grant such an order again. A plain send, which otherwise
+// does without the database, asks it only about a file that has such marks.
 func (j *job) checkMarked(ctx context.Context, set *eventfile.Set) error {
-	if j.rules == nil {
+	switch {
+	case j.rules != nil:
+	case !set.MarkedIDs:
 		return nil
+	case j.config.DatabaseURL == "":
+		return fmt.Errorf("%s has order ids with a text mark, under which an earlier release may have granted them, so nothing was done; "+
+			"set GRANT_DATABASE_URL, for which a read-only role will do, to have that checked", set.Name)
+	default:
+		if err := j.readRules(ctx); err != nil {
+			return fmt.Errorf("check whether the orders of %s were granted with their text marks: %w", set.Name, err)
+		}
 	}
 	marked, err := report.MarkedOrders(ctx, j.store)
 	if len(marked) == 0 || err != nil {

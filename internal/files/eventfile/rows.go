@@ -150,7 +150,7 @@ func (s *Set) readTable(f *table.File) error {
 	if slices.ContainsFunc(s.types, func(typ string) bool { return (&grants.Event{Type: typ}).NamesItems() }) {
 		s.doubts.columns = rows.CheckUnread("amount")
 	}
-	s.Notes = rows.Notes(r.used...)
+	s.Notes, s.MarkedIDs = rows.Notes(r.used...), rows.Marked("order_id") || rows.Marked("id")
 	s.noteUnnumbered(unnumbered, quantityColumn)
 	return nil
 }

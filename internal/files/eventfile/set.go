@@ -56,7 +56,9 @@ type Set struct {
 	LeftOut int
 	// OwnQuantities is whether a list of users gave each a quantity.
 	OwnQuantities bool
-	Notes         []string
+	// MarkedIDs is whether the orders' ids were [table.Reader.Marked].
+	MarkedIDs bool
+	Notes     []string
 
 	opts   Options
 	filter filter

@@ -53,6 +53,25 @@ func unmark(cell string) string {
 	return cell
 }
 
+// Marked reports whether a field's column has had a text mark before anything but a
+// digit, as in `WX1. The first release read such a mark as a part of the id.
+func (r *Reader) Marked(field string) bool { return slices.Contains(r.marked, r.Column(field)) }
+
+func (r *Reader) noteMarks(cells []string) {
+	for i, cell := range cells {
+		if cell == "" || isDigits(cell[:1]) {
+			continue
+		}
+		cell = strings.TrimLeftFunc(cell, isPadding)
+		if len(cell) < 2 || cell[0] != '`' && cell[0] != '\'' || isDigits(cell[1:2]) || cell[len(cell)-1] == cell[0] {
+			continue
+		}
+		if !slices.Contains(r.marked, i) {
+			r.marked = append(r.marked, i)
+		}
+	}
+}
+
 // Escape marks a cell as text if a spreadsheet would run it, round it or drop
 // its leading zeros. Reading takes the mark off again.
 func Escape(cell string) string {

@@ -2,6 +2,7 @@ package table
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -24,7 +25,7 @@ type Row struct {
 	Number int
 	// Cells are without their padding.
 	Cells []string
-	// Err is set for a row of totals, or one that does not line up with the header.
+	// Err is set for a row of totals, one that does not line up with the header, or a sheet's row with a doubtful id.
 	Err error
 }
 
@@ -67,6 +68,8 @@ type Reader struct {
 	titles, summary []Row
 	// remarks is whether a sheet has cells to the right of its header.
 	remarks bool
+	// marked are the columns of [Reader.Marked].
+	marked []int
 }
 
 // Rows finds the header, and prepares to read what is below it.
@@ -171,6 +174,7 @@ func (r *Reader) read(spare []string) (Row, error) {
 	for range mostEmpty {
 		r.number++
 		cells, err := r.source.next(spare[:0])
+		r.noteMarks(cells)
 		switch {
 		case errors.Is(err, io.EOF):
 			return Row{}, err
@@ -212,7 +216,7 @@ func (r *Reader) All() iter.Seq2[Row, error] {
 				}
 			}
 			r.summary = nil
-			if row.Err = r.checkWidth(row); !yield(row, nil) {
+			if row.Err = cmp.Or(r.checkWidth(row), r.checkZeros(row)); !yield(row, nil) {
 				return
 			}
 		}

@@ -17,10 +17,20 @@ const exactDigits = 15
 
 var errUncomputed = errors.New("holds a formula that was never computed; open the workbook in a spreadsheet and save it")
 
+// findings are what [survey] learns of numeric cells.
+type findings struct {
+	// numbers gives their values another spelling, if they need one.
+	numbers map[string]string
+	styles  map[columnStyle]bool
+}
+
+// columnStyle is a column's letters, and the index of a style that is used in it.
+type columnStyle struct{ column, style string }
+
 // survey goes through a workbook for what excelize's row reader keeps to itself:
 // it ends quietly at damage, gives nothing for a formula with no result, and does
-// not tell numbers from text. It returns the new spellings of numeric cells.
-func survey(data []byte) (numbers map[string]string, err error) {
+// not tell numbers from text.
+func survey(data []byte) (*findings, error) {
 	const damaged = "the workbook is damaged or cut short; save it again (%w)"
 	archive, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
 	if err != nil {
@@ -32,18 +42,18 @@ func survey(data []byte) (numbers map[string]string, err error) {
 			return nil, errors.New("a workbook may unpack to at most 1 GiB; save it as CSV")
 		}
 	}
-	numbers = map[string]string{}
+	found := &findings{map[string]string{}, map[columnStyle]bool{}}
 	for _, part := range archive.File {
-		if err := surveyPart(part, numbers); errors.Is(err, errUncomputed) {
+		if err := surveyPart(part, found); errors.Is(err, errUncomputed) {
 			return nil, err
 		} else if err != nil {
 			return nil, fmt.Errorf(damaged, err)
 		}
 	}
-	return numbers, nil
+	return found, nil
 }
 
-func surveyPart(part *zip.File, numbers map[string]string) error {
+func surveyPart(part *zip.File, found *findings) error {
 	r, err := part.Open()
 	if err != nil {
 		return err
@@ -74,7 +84,10 @@ func surveyPart(part *zip.File, numbers map[string]string) error {
 		case xml.CharData:
 			cell.value = cell.value || element == "v"
 			if spelled := respell(string(token)); element == "v" && cell.numeric && spelled != "" {
-				numbers[string(token)] = spelled
+				found.numbers[string(token)] = spelled
+			}
+			if element == "v" && cell.numeric && cell.style != "" {
+				found.styles[columnStyle{strings.TrimRight(cell.name, "0123456789"), cell.style}] = true
 			}
 		case xml.EndElement:
 			if element = ""; token.Name.Local == "c" && cell.formula && !cell.value {
@@ -85,7 +98,7 @@ func surveyPart(part *zip.File, numbers map[string]string) error {
 }
 
 type sheetCell struct {
-	name                    string
+	name, style             string
 	numeric, formula, value bool
 }
 
@@ -95,6 +108,8 @@ func newSheetCell(attributes []xml.Attr) sheetCell {
 		switch a.Name.Local {
 		case "r":
 			cell.name = a.Value
+		case "s":
+			cell.style = a.Value
 		case "t":
 			cell.numeric = a.Value == "n"
 		}

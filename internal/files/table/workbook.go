@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/xuri/excelize/v2"
 )
@@ -20,8 +22,9 @@ type workbook struct {
 	// sheet is the one being read, and passedOver the others that have data but not the fields.
 	sheet      string
 	passedOver []string
-	// numbers gives the values of numeric cells another spelling, if they need one.
-	numbers map[string]string
+	*findings
+	// zeroFilled has the width to which a column's numbers are shown with leading zeros.
+	zeroFilled map[int]int
 }
 
 func openWorkbook(r io.Reader) (*workbook, error) {
@@ -30,7 +33,7 @@ func openWorkbook(r io.Reader) (*workbook, error) {
 		return nil, err
 	}
 	w := new(workbook)
-	if w.numbers, err = survey(data); err != nil {
+	if w.findings, err = survey(data); err != nil {
 		return nil, err
 	}
 	w.file, err = excelize.OpenReader(bytes.NewReader(data), excelize.Options{UnzipSizeLimit: maxWorkbookBytes})
@@ -40,7 +43,33 @@ func openWorkbook(r io.Reader) (*workbook, error) {
 	}
 	props, err := w.file.GetWorkbookProps()
 	w.date1904 = err == nil && props.Date1904 != nil && *props.Date1904
+	w.findZeroFilled()
 	return w, nil
+}
+
+func (w *workbook) findZeroFilled() {
+	w.zeroFilled = map[int]int{}
+	for used := range w.styles {
+		index, _ := strconv.Atoi(used.style)
+		column, _ := excelize.ColumnNameToNumber(used.column) // A bad name gives no column's number.
+		if style, err := w.file.GetStyle(index); err == nil && style.CustomNumFmt != nil && strings.Trim(*style.CustomNumFmt, "0") == "" {
+			w.zeroFilled[column-1] = max(w.zeroFilled[column-1], len(*style.CustomNumFmt))
+		}
+	}
+}
+
+// checkZeros refuses an id that is stored as 42 and shown as 00042, since those are two ids.
+func (r *Reader) checkZeros(row Row) error {
+	if r.file.book == nil || len(r.file.book.zeroFilled) == 0 {
+		return nil
+	}
+	for _, field := range []string{"uid", "order_id", "id", "refund_id", "sku", "message_id", "author_uid", "liker_uid"} {
+		cell, width := row.Cell(r.Column(field)), r.file.book.zeroFilled[r.Column(field)]
+		if isDigits(cell) && len(cell) < width {
+			return cellError(field, cell, "is shown as "+strings.Repeat("0", width-len(cell))+cell+asText+", or clear its format")
+		}
+	}
+	return nil
 }
 
 func (w *workbook) close() {

@@ -62,7 +62,13 @@ func TestTheOneSheetWithTheFieldsIsRead(t *testing.T) {
 
 func TestWorkbookAmbiguityIsNamed(t *testing.T) {
 	for want, edit := range map[string]func(*excelize.File) error{
-		`row 7: uid "1.23457E+15" was rounded`:              func(f *excelize.File) error { return f.SetCellInt("Sheet1", "A7", 1234567890123450) },
+		`row 7: uid "1.23457E+15" was rounded`: func(f *excelize.File) error { return f.SetCellInt("Sheet1", "A7", 1234567890123450) },
+		`row 7: uid "42" is shown as 00042`: func(f *excelize.File) error {
+			padded, _ := f.NewStyle(&excelize.Style{CustomNumFmt: new("00000")})
+			_ = f.SetCellInt("Sheet1", "A7", 42)
+			_ = f.SetCellInt("Sheet1", "B3", 42)
+			return f.SetCellStyle("Sheet1", "A3", "B7", padded)
+		},
 		"row 3: it is hidden":                               func(f *excelize.File) error { return f.SetRowVisible("Sheet1", 3, false) },
 		`the sheets "Sheet1", "More" all have data`:         secondSheet,
 		`cell "B4" holds a formula that was never computed`: func(f *excelize.File) error { return f.SetCellFormula("Sheet1", "B4", "1+1") },
