@@ -132,7 +132,7 @@ func TestNamesWhatDependsOnTheOldTables(t *testing.T) {
 	assert.Equal(t, "this upgrade replaces tables that objects of your own depend on ("+
 		"constraint about_a_row on table notes; function describe(grantworker.receipts); policy own on table grantworker.user_backpack; "+
 		"publication of table grantworker.receipts in publication orders; trigger same on table grantworker.spends; view wallets"+
-		"); drop those, upgrade, and then see CHANGELOG.md for what can be made again", s.refusal("grantworker migrate"))
+		"); drop those, upgrade, and then see docs/upgrading.md for what can be made again", s.refusal("grantworker migrate"))
 	s.requireUnchanged(released)
 }
 

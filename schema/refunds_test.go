@@ -77,11 +77,11 @@ func (s *site) replaysUndoNoReinstatement() {
 	s.awaitResults(since, "NEW granted", "NEW revoked", "NEW reinstated", "O-REVOKED reinstated", "O-SKUS reinstated")
 }
 
-// sqlUnder returns the first SQL that the changelog gives under a heading.
+// sqlUnder returns the first SQL that the page on upgrading gives under a heading.
 func sqlUnder(t *testing.T, heading string) string {
-	changelog, err := os.ReadFile("../CHANGELOG.md")
+	page, err := os.ReadFile("../docs/upgrading.md")
 	require.NoError(t, err)
-	found := regexp.MustCompile(`(?s)### ` + heading + "\n.*?```sql\n(.*?)```").FindSubmatch(changelog)
+	found := regexp.MustCompile(`(?s)### ` + heading + "\n.*?```sql\n(.*?)```").FindSubmatch(page)
 	require.NotNil(t, found, heading)
 	return string(found[1])
 }
@@ -92,7 +92,7 @@ func TestASourceWithABuiltInNameIsRenamedFirst(t *testing.T) {
 	s.exec(`update grantworker.catalogs set document = replace(document::text, '"checkin"', '"exchange"')::jsonb;
 		update grantworker.catalogs set document = jsonb_insert(document, '{sources, 1}', '{"name":"Adjustment","number":150,"retired":true}') where version = 3`)
 	before := answers{Rows: s.keptRows()}
-	assert.Regexp(t, `now built in \(exchange, Adjustment\).*"A source with a new built-in name" in CHANGELOG.md`, s.refusal("grantworker migrate"))
+	assert.Regexp(t, `now built in \(exchange, Adjustment\).*"A source with a new built-in name" in docs/upgrading.md`, s.refusal("grantworker migrate"))
 	s.requireUnchanged(before)
 
 	rename := sqlUnder(t, "A source with a new built-in name")

@@ -2,7 +2,7 @@
 //
 // Each is one transaction, and none can be undone. One that the release before
 // cannot run on must refuse to start beside that release's workers, and must make
-// those that start later fail before they ack. CHANGELOG.md then gives the steps.
+// those that start later fail before they ack. docs/upgrading.md then gives the steps.
 package schema
 
 import (

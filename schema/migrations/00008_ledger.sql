@@ -44,7 +44,7 @@ begin
     where lower(source ->> 'name') in ('refund_reversal', 'exchange', 'adjustment');
     if taken is not null then
         raise sqlstate 'GW000' using message = 'the catalog declares or has retired a source whose name is now built in (' || taken
-            || '); no command can rename a source, so follow "A source with a new built-in name" in CHANGELOG.md, and then upgrade';
+            || '); no command can rename a source, so follow "A source with a new built-in name" in docs/upgrading.md, and then upgrade';
     end if;
     select string_agg(distinct dependent, '; ' order by dependent) into dependents
     from pg_class t
@@ -55,7 +55,7 @@ begin
         and not exists (select from pg_constraint c where (classid, objid) = ('pg_constraint'::regclass, c.oid) and conrelid = any (replaced));
     if dependents is not null then
         raise sqlstate 'GW000' using message = 'this upgrade replaces tables that objects of your own depend on (' || dependents
-            || '); drop those, upgrade, and then see CHANGELOG.md for what can be made again';
+            || '); drop those, upgrade, and then see docs/upgrading.md for what can be made again';
     end if;
 end $$;
 -- +goose StatementEnd

@@ -4,8 +4,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/grantworker/grantworker/internal/rigs/pagetest"
@@ -22,6 +25,16 @@ func readPage(t *testing.T, path string) string {
 	page, err := os.ReadFile(filepath.Join("../../..", path))
 	require.NoError(t, err)
 	return string(page)
+}
+
+func TestTheGlossaryHasEveryOutcomeReasonAndDenial(t *testing.T) {
+	glossary := readPage(t, "docs/glossary.md")
+	declared := regexp.MustCompile(`(?m)^\t\w+ +(?:Outcome|Reason|Denial) = "(\w+)"`).
+		FindAllStringSubmatch(readPage(t, "grants/outcome.go")+readPage(t, "grants/decide/request.go"), -1)
+	require.Greater(t, len(declared), 40)
+	for _, word := range declared {
+		assert.True(t, strings.Contains(glossary, "`"+word[1]+"`"), "the glossary lacks %s", word[1])
+	}
 }
 
 // The reader comes from the README, with its order in the database.
