@@ -89,7 +89,7 @@ type Verdict struct {
 	// FromOthers is the part of a refund's Items that came from the user's other orders.
 	FromOthers Lines
 	LeftOut    []LeftOut
-	// Repaid is the price that a revoked exchange returned.
+	// Repaid is what the user got back of the price of a revoked exchange.
 	Repaid Lines
 }
 

@@ -48,6 +48,9 @@ func TestPasses(t *testing.T) {
 			order A vip; order B vip; at 10d; take T vip; has vip@30d; refund B; has vip@30d`,
 		"end within a hundred years": `
 			order A vip:1000; order B vip:1000 => refused limit_reached; order C vip:1000000 user=2 => refused limit_reached; says 100 years`,
+		"also after a reversal": `
+			order A vip:1000 gem; refund A; order B vip:1000; reverse A => parked blocked; says 100 years
+			refund B #1 vip:783; retry => parked; refund B #2 vip; retry => reinstated; has gem:1 vip@36480d`,
 	})
 }
 
@@ -115,11 +118,14 @@ func TestBuying(t *testing.T) {
 		"is repaid at the price that was paid, for whole units": `
 			order A gem:60; buy k crate:2; spend potion; edit quantity: 30} | quantity: 99}
 			revoke g:k source=exchange => revoked potion:3 short potion:1 repaid gem:30`,
+		"which include those that an optional entry was left out of": `
+			order A gem:3; buy k kit:3; spend sword; edit {item_id: 10}, {item_id: 3, | {item_id: 10, quantity: 2}, {item_id: 3,
+			revoke g:k source=exchange => revoked token:3 potion:3 short sword:1 repaid gem:2`,
 		"is not repaid for a pass that was used, or in ended units": `
 			order A gem:100; buy k vip:2; order B gem:10 until=1d; buy l relic; at 1d
 			revoke g:k source=exchange => revoked vip:2 repaid gem:50; revoke g:l source=exchange; has gem:50`,
 		"is not repaid to a user who has had the money back": `
-			order A gem:300; buy k sword; refund A => revoked short gem:300; revoke g:k source=exchange; has nothing; reverse A; has gem:300`,
+			order A gem:300; buy k sword; refund A => revoked short gem:300; revoke g:k source=exchange => revoked sword:1; has nothing; reverse A; has gem:300`,
 		"keeps what comes back of the units that were not repaid": `
 			order A gem:10; buy k relic; buy l potion; revoke g:k source=exchange => revoked short relic:1; revoke g:l source=exchange; has relic:1`,
 		"but passes on what comes back of those that were": `

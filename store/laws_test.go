@@ -64,6 +64,8 @@ type purse struct {
 	refunded map[string]map[string]int
 	// spent is net of what was repaid, and short is all that refunds could not get.
 	spent, short int
+	// told is what the answers and the results add up to.
+	told int
 }
 
 const gemsAnOrder = 30
@@ -91,7 +93,9 @@ func gemsAfter(word, text string) int {
 func (u *purse) note(s step, got string) {
 	u.spent += gemsAfter("for", got) - gemsAfter("repaid", got)
 	u.short += gemsAfter("short", got)
-	switch outcome, _, _ := strings.Cut(got, " "); {
+	outcome, _, _ := strings.Cut(got, " ")
+	u.told += gemsAfter("^(?:granted|reinstated)", got) - gemsAfter("^(?:partly_)?revoked", got)
+	switch {
 	case s.verb == "order" && outcome == "granted":
 		u.refunded[s.id] = map[string]int{}
 	case s.verb == "spend" && outcome == "done":
@@ -120,6 +124,7 @@ func TestNoUnitsComeFromNothingAndAReplayChangesNothing(t *testing.T) {
 				stream = append(stream, text)
 			}
 			held := gemsAfter("^", p.backpack("1"))
+			require.Equal(t, u.told-u.spent, held)
 			require.LessOrEqual(t, held, u.paid())
 			require.LessOrEqual(t, held, u.paid()-u.spent+u.short)
 			require.GreaterOrEqual(t, held, u.paid()-u.spent)

@@ -65,6 +65,7 @@ type model struct {
 	now     int
 	items   map[int]*modelItem
 	sources map[string]int
+	retired map[string]bool // sources
 	paused  map[string]bool // "source purchase", "item 3"
 	orders  map[string]*modelOrder
 	rows    []*modelRow
@@ -108,7 +109,7 @@ func newModel(seen map[string]int) *model {
 			11: {validUntil: 2 * modelDay},
 		},
 		sources: map[string]int{"registration": 1, "like": 2, "purchase": 3, "campaign": 4, "exchange": 5, "adjustment": 6},
-		paused:  map[string]bool{}, orders: map[string]*modelOrder{},
+		retired: map[string]bool{}, paused: map[string]bool{}, orders: map[string]*modelOrder{},
 		likers: map[string]map[string]bool{}, counts: map[string]int{}, authors: map[string]string{}, dismissed: map[string]bool{},
 		closed: map[string]bool{}, names: map[string]string{}, answered: map[string]*modelAnswered{}, renameCard: 1, seen: seen,
 	}
@@ -253,6 +254,8 @@ func (m *model) decide(e modelEvent) string {
 		return m.conclude(o.arrive(e), "cancelled")
 	case o.refunded():
 		return m.conclude(o.arrive(e), "refunded")
+	case m.retired[e.typ]:
+		return "parked unknown_type"
 	case e.takes:
 		return m.take(e, o)
 	}

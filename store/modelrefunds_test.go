@@ -2,6 +2,7 @@ package store_test
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -173,7 +174,12 @@ func (m *model) repay(o *modelOrder) {
 		if row.lasts > 0 {
 			units = row.removed / row.lasts
 		}
-		back = min(back, units*bought/row.quantity)
+		for item := range o.asked {
+			// The copies that stay bought have to account for all that did not come back.
+			for (bought-back)*o.contents[item][row.item] < row.quantity-units {
+				back--
+			}
+		}
 	}
 	due := map[int]int{}
 	for _, row := range o.paidBy {
@@ -247,7 +253,9 @@ func (m *model) reverse(e modelEvent, o *modelOrder) string {
 }
 
 func (m *model) decideAgain(e modelEvent, o *modelOrder, undo func()) string {
-	if reason := m.holdup(o.source, o.countsAt, o.asked); reason != "" {
+	if m.retired[o.source] {
+		return "parked unknown_type"
+	} else if reason := m.holdup(o.source, o.countsAt, o.asked); reason != "" {
 		return "parked " + reason
 	}
 	given, refusal := m.fit(o.uid, o.asked, o.countsAt, o.until)
@@ -275,16 +283,50 @@ func (m *model) noRoom(o *modelOrder, kept map[int]int) string {
 			coming[row.item] = own + borrowed
 		}
 	}
+	for item := range o.bundles {
+		if len(coming) > 0 && m.paused[fmt.Sprint("item ", item)] {
+			return "paused"
+		}
+	}
 	if len(coming) > 0 && m.isPaused(o.source, coming) {
 		return "paused"
 	}
-	for item, n := range o.bundles {
-		coming[item] = max(kept[item]-n, 0)
+	// The units are put back, and taken away again, to see whether any count would rise beyond its limit.
+	counts := func() (held, out map[int]int) {
+		held, out = map[int]int{}, map[int]int{}
+		for item := range m.items {
+			held[item], out[item] = m.out(o.uid, item, o.countsAt), m.out("", item, 0)
+		}
+		return held, out
 	}
-	if m.limit(o.uid, coming, o.countsAt) != "" {
-		return "blocked"
+	heldBefore, outBefore := counts()
+	blockedAtFirstSight := m.limit(o.uid, coming, o.countsAt) != ""
+	defer m.snapshot(o)()
+	m.putBack(o, kept)
+	held, out := counts()
+	for id, item := range m.items {
+		if item.cap > 0 && held[id] > max(item.cap, heldBefore[id]) || item.stock > 0 && out[id] > max(item.stock, outBefore[id]) {
+			return "blocked"
+		}
+	}
+	if blockedAtFirstSight {
+		m.seen["needed no room"]++
 	}
 	return ""
+}
+
+// snapshot returns a function that undoes [model.putBack] for the order.
+func (m *model) snapshot(o *modelOrder) (restore func()) {
+	rows, passes, changed, bundles := make([]modelRow, len(m.rows)), slices.Clone(m.passes), m.changed, maps.Clone(o.bundles)
+	for i, row := range m.rows {
+		rows[i], row.borrowed = *row, maps.Clone(row.borrowed)
+	}
+	return func() {
+		for i, row := range m.rows {
+			*row = rows[i]
+		}
+		m.passes, m.changed, o.bundles = passes, changed, bundles
+	}
 }
 
 func (m *model) putBack(o *modelOrder, kept map[int]int) {

@@ -49,7 +49,7 @@ func (m *model) catalog() string {
 		text += fmt.Sprintln("rename_card:", m.renameCard)
 	}
 	if m.sources["quest"] != 0 {
-		text += "sources: [{name: quest, number: 100, allowed_items: [1, 5]}]\n"
+		text += fmt.Sprintf("sources: [{name: quest, number: 100, allowed_items: [1, 5], retired: %t}]\n", m.retired["quest"])
 	}
 	return text
 }

@@ -206,7 +206,7 @@ func (h *history) changeCatalog(t *rapid.T) {
 	before, m := h.model.catalog(), h.model
 	switch rapid.IntRange(0, 7).Draw(t, "change") {
 	case 0:
-		m.sources["quest"] = 100
+		m.sources["quest"], m.retired["quest"] = 100, m.sources["quest"] != 0 && !m.retired["quest"]
 	case 1:
 		m.items[7] = &modelItem{}
 	case 2:

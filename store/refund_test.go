@@ -73,21 +73,37 @@ func TestReversals(t *testing.T) {
 		"that is blocked waits for a person, whatever is replayed": `
 			order A sword gem; refund A; order B sword; reverse A => parked blocked; refund B; reverse A => duplicate
 			release => nothing; reverse A => duplicate; has nothing; retry => reinstated; has gem:1 sword:1`,
+		"needs no room for units that only cover a shortfall": `
+			order A relic sword gem; spend relic; order B relic; refund A; refund B => revoked short relic:1; order C relic user=2
+			reverse A => reinstated gem:1 sword:1; order D relic user=2 => refused sold_out; reverse B => parked blocked; has gem:1 sword:1`,
+		"nor under a cap, but it does for those that stay": `
+			edit max_per_user: 1, price | max_per_user: 4, price
+			order A sword:2; spend sword:2; order B sword:2; refund A; refund B #1 sword; order C sword; order D sword
+			reverse A => parked blocked; refund D; retry => reinstated; has sword:2; order E sword => refused limit_reached`,
+		"needs room in its own period, whichever period it covers": `
+			order A daily; spend daily; at 1d; order B daily; refund A; refund B; order C daily sent=0d; reverse A => parked blocked`,
 		"obeys a pause": `
 			order A gem; pause gem; refund A; reverse A => parked paused; resume gem; release => reinstated; has gem:1`,
+		"also of its bundle": `
+			order A pack; pause pack; refund A; reverse A => parked paused; resume pack; release => reinstated; has gem:500 potion:1`,
+		"grants nothing of a retired source": `
+			edit timezone: Europe/Berlin | sources: [{name: quest, number: 100, allowed_items: [1], retired: false}]
+			refund A source=quest; quest A gem => refused refunded; quest B gem:2; refund B source=quest; edit retired: false | retired: true
+			reverse A source=quest => parked unknown_type; reinstate A source=quest => parked unknown_type; reverse B source=quest => reinstated gem:2
+			edit retired: true | retired: false; release => granted; has gem:3`,
 		"returns units to their rows, with their ends": `
 			order A gem:100; spend gem:100; order B gem:30 until=9d; order C gem:30 until=3d; order D gem:90
 			refund A; has gem:50; at 3d; reverse A => reinstated gem:70; has gem:30@9d gem:90`,
 		"first covers the shortfall of the order that gets the units": `
-			order A gem:100; order B gem:100; spend gem:100; refund A; refund B => revoked short gem:100; reverse A; has nothing
+			order A gem:100; order B gem:100; spend gem:100; refund A; refund B => revoked short gem:100; reverse A => reinstated gem:0; has nothing
 			reverse B => reinstated gem:100; has gem:100`,
 		"passes units on through refunded orders": `
 			order A gem:10; order B gem:10; order C gem:10; order D gem:10; spend gem:10
-			refund A; refund B; refund C; has nothing; reverse A; has gem:10; refund D => revoked gem:10`,
+			refund A; refund B; refund C; has nothing; reverse A => reinstated gem:10; has gem:10; refund D => revoked gem:10`,
 		"passes units on through an ended order, whatever the stock": `
 			edit stock: 2, price | stock: 3, price
 			order A relic; spend relic; order B relic until=1d; order C relic; refund A; refund B; order D relic user=2
-			at 2d; reverse A; has relic:1; order E relic => refused sold_out`,
+			at 2d; reverse A => reinstated relic:1; has relic:1; order E relic => refused sold_out`,
 		"names a refund from before the upgrade": `
 			order A gem:10; order B potion; refund A; refund B; legacy
 			refund A #1 => duplicate; reverse A #2 => parked waiting; reverse A #1 => reinstated gem:10; refund A => duplicate; refund A #1 => duplicate
@@ -103,6 +119,9 @@ func TestOperators(t *testing.T) {
 		"a refund without an id after reinstate": `
 			order A gem:10; refund A #1 gem:2; refund A; at 1d; reinstate A => reinstated gem:10
 			refund A sent=0d => duplicate; refund A #1 gem:2 => duplicate; refund A sent=2d => parked conflict; refund A #2 => revoked gem:10`,
+		"a later refund is not taken for one from before the upgrade that was reinstated": `
+			order A gem:10; refund A; legacy; at 1d; reinstate A; at 2d; refund A => parked conflict; says grantworker revoke
+			refund A #2 => parked conflict; refund A #1 sent=0d => duplicate; refund A #3 => revoked gem:10`,
 		"reinstate decides a refused order again, and refunds then reach it": `
 			order A relic:3 => refused sold_out; reinstate A => parked blocked; edit stock: 2, price | stock: 3, price
 			order A relic:3 => duplicate; reinstate A => granted relic:3; refund A => revoked relic:3; release => nothing`,

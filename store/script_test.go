@@ -26,6 +26,7 @@ import (
 // Without that, the step only has to succeed. Items are written as gem:100, and times as 6d12h from the start.
 //
 //	order ID ITEMS, gift CAMPAIGN ITEMS      upstreams' events, which take user=, until=, deliver= and sent=
+//	quest ID ITEMS                           the same of a source that the script declares
 //	refund ID [#REFUND] [ITEMS], reverse ID [#REFUND]
 //	revoke ID, reinstate ID, give TICKET ITEMS, take TICKET ITEMS
 //	spend ITEM, buy KEY ITEM [PRICE]
@@ -182,7 +183,7 @@ func timeOf(text string) time.Time {
 
 var eventTypes = map[string]string{
 	"order": grants.TypePurchase, "gift": grants.TypeCampaign, "refund": grants.TypeRefund, "reverse": grants.TypeReversal,
-	"revoke": grants.TypeRefund, "reinstate": grants.TypeReversal, "give": grants.TypeAdjustment, "take": grants.TypeAdjustment,
+	"revoke": grants.TypeRefund, "reinstate": grants.TypeReversal, "give": grants.TypeAdjustment, "take": grants.TypeAdjustment, "quest": "quest",
 }
 
 func (p *player) event(s step) grants.Event {
@@ -230,12 +231,12 @@ func (p *player) play(script string) (got []string) {
 	return got
 }
 
-// compare looks at items only if the step names any. A step that wants "any" may end as it likes.
+// compare looks at items only if the step names any, and "gem:0" names none. A step that wants "any" may end as it likes.
 func (p *player) compare(s step, got string) {
 	if s.want == "" {
 		require.Regexp(p.t, `^($|granted|revoked|partly_revoked|reinstated|done)`, got, "%s (together: %t)", s.text, p.together)
 	} else if s.want != "any" && (strings.Contains(s.want, ":") || !strings.HasPrefix(got, s.want+" ") || eventTypes[s.verb] == "") {
-		require.Equal(p.t, s.want, got, "%s (together: %t)", s.text, p.together)
+		require.Equal(p.t, strings.TrimSuffix(s.want, " gem:0"), got, "%s (together: %t)", s.text, p.together)
 	}
 }
 

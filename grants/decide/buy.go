@@ -115,6 +115,7 @@ func (e *Entry) Paid() grants.Lines {
 }
 
 // repay returns the price of the whole units that a revocation got back, to the rows that paid it.
+// Its result is what the user gains by that.
 func (d decider) repay(exchange *Entry) (repaid grants.Lines) {
 	request := d.entry(requestOf(exchange.Boundary))
 	if request == nil || exchange.AwaitsOrder() {
@@ -130,22 +131,21 @@ func (d decider) repay(exchange *Entry) (repaid grants.Lines) {
 				units += int64(draw.PassTime / row.Lasts)
 			}
 		}
-		back = min(back, units*bought/row.Quantity)
+		// Counting what is missing allows for the bundles that an optional entry was left out of.
+		each := max(d.contents(exchange, exchange.Asked[0].ItemID).Of(row.ItemID), 1)
+		back = min(back, bought-(row.Quantity-units+each-1)/each)
 	}
 	for _, price := range request.Paid() {
-		due, live := price.Quantity/bought*back, grants.Line{ItemID: price.ItemID}
+		due, gained := price.Quantity/bought*back, grants.Line{ItemID: price.ItemID}
 		for _, draw := range slices.Backward(request.netDraws(price.ItemID, ForBuy)) {
 			if row := d.entry(draw.From).row(price.ItemID); row != nil && due > 0 {
 				units := min(due, draw.Quantity)
-				if !d.ended(row) {
-					live.Quantity += units
-				}
 				d.draw(exchange, row, -units, ForBuy)
-				d.cover(exchange, row)
+				gained.Quantity += d.cover(exchange, row, units)
 				due -= units
 			}
 		}
-		repaid = append(repaid, live)
+		repaid = append(repaid, gained)
 	}
 	return repaid
 }

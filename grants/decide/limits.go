@@ -122,7 +122,7 @@ func (d decider) explain(c *claim, r refusal) refusal {
 	case r.reason == grants.SoldOut:
 		r.detail = fmt.Sprintf("%s is limited to %d in all, of which %d remain", item.Name, *item.Stock, d.left(item.ID)-r.given)
 	case d.exceeded(c.uid, item, r.given+r.units, c.countsAt) != grants.LimitReached:
-		r.detail = item.Name + " would end more than 100 years from now"
+		r.detail = tooLongWords(item)
 	default:
 		r.detail = d.capWords(c.uid, item, r, c.countsAt)
 	}

@@ -21,8 +21,8 @@ const (
 	Unnamed
 	OtherUser
 	OtherItems
-	// Overruled means that the event has no refund id, and was published after an operator
-	// had undone the refund without one. It may be a copy of that, or a new refund.
+	// Overruled means that the event was published after an operator had undone a refund
+	// that has no id to tell them apart by. It may be a copy of that, or a new refund.
 	Overruled
 )
 
@@ -69,6 +69,9 @@ func (e *Entry) matchAmendment(rules *catalog.Rules, event *grants.Event) Match 
 	case len(items) > 0 && e.AwaitsOrder():
 		return Unsettled
 	case r == nil && refunds.unnamed() != nil && e.part(rules, items) == nil:
+		if refunds.unnamed().reinstatedBefore(event) {
+			return Overruled
+		}
 		return Unnamed
 	case former:
 		return Recorded
@@ -76,10 +79,15 @@ func (e *Entry) matchAmendment(rules *catalog.Rules, event *grants.Event) Match 
 		return Unsettled
 	case !slices.Equal(e.part(rules, r.Items), e.part(rules, items)):
 		return OtherItems
-	case event.RefundID == "" && !r.ReinstatedAt.IsZero() && (event.ReceivedAt.IsZero() || event.ReceivedAt.After(r.ReinstatedAt)):
+	case event.RefundID == "" && r.reinstatedBefore(event):
 		return Overruled
 	}
 	return Recorded
+}
+
+// reinstatedBefore reports whether an operator had undone the refund when an event was first published.
+func (r *Refund) reinstatedBefore(event *grants.Event) bool {
+	return !r.ReinstatedAt.IsZero() && (event.ReceivedAt.IsZero() || event.ReceivedAt.After(r.ReinstatedAt))
 }
 
 // formerDuplicate reports whether a refund is from before the upgrade, and its order was

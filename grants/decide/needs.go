@@ -173,7 +173,7 @@ func (w *wants) amendment(e *grants.Event, entry *Entry) {
 	partial := len(e.Items) > 0 || slices.ContainsFunc(entry.Lines, func(l *Line) bool { return l.Amendment != nil && l.Amendment.Items != nil })
 	for _, bundle := range entry.Bundles {
 		past := PastBundle{entry.CatalogVersion, bundle.ItemID}
-		if partial && past.CatalogVersion != w.rules.CatalogVersion && reserve(w.facts.Contents, past, nil) {
+		if (partial || entry.Source == grants.SourceExchange) && past.CatalogVersion != w.rules.CatalogVersion && reserve(w.facts.Contents, past, nil) {
 			w.Bundles = append(w.Bundles, past)
 		}
 		if reverses {

@@ -20,9 +20,24 @@ func (d decider) passEnd(h Holding) time.Time {
 	return d.facts.Now
 }
 
+// passTimeLeft is how much longer a user's pass may become.
+func (d decider) passTimeLeft(h Holding) time.Duration {
+	return longestPass - d.passEnd(h).Sub(d.facts.Now)
+}
+
 // passRoom is how many more units the user's pass can take.
 func (d decider) passRoom(uid string, item *catalog.Item) int64 {
-	return int64((longestPass - d.passEnd(Holding{uid, item.ID}).Sub(d.facts.Now)) / item.Lasts.Duration())
+	return int64(d.passTimeLeft(Holding{uid, item.ID}) / item.Lasts.Duration())
+}
+
+func tooLongWords(item *catalog.Item) string {
+	return item.Name + " would end more than 100 years from now"
+}
+
+// timeToRestore is the time that comes back with some of the units that the entry's refunds took of a pass.
+func (e *Entry) timeToRestore(row *Line, units int64) time.Duration {
+	taken := e.netDraws(row.ItemID, ForRefund)[0] // A pass is refunded from its own row alone.
+	return max(taken.PassTime-time.Duration(taken.Quantity-units)*row.Lasts, 0)
 }
 
 // appendToPass puts a row that is not in the chain at its end.
@@ -45,8 +60,7 @@ func (d decider) setPassTime(row *Line, length time.Duration) {
 func (d decider) changePass(e *Entry, row *Line, units int64) time.Duration {
 	change := min(time.Duration(units)*row.Lasts, row.PassTime, row.EndsAt.Sub(d.facts.Now))
 	if units < 0 {
-		taken := e.netDraws(row.ItemID, ForRefund)[0] // A pass is refunded from its own row alone.
-		change = min(time.Duration(taken.Quantity+units)*row.Lasts-taken.PassTime, 0)
+		change = -e.timeToRestore(row, -units)
 	}
 	if row.Remaining == 0 {
 		d.appendToPass(row, -change)

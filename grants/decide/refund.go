@@ -73,8 +73,11 @@ func (d decider) parkIfUnfit(e *grants.Event, v *grants.Verdict, entry *Entry, p
 		park(v, grants.Conflict, fmt.Sprintf("refund %s of %s covered %s, but this event covers %s",
 			grants.Quote(e.RefundID), subject(e), PartWords(entry.Refunds().Find(e.RefundID).Items), PartWords(part)))
 	case match == Overruled:
-		park(v, grants.Conflict, fmt.Sprintf("an operator reinstated %s after its refund, and this refund may be a copy of that one; "+
-			"give it a refund_id if it is new, or else discard it", subject(e)))
+		wayOut := "give it a refund_id if it is new, or else discard it"
+		if entry.Refunds().unnamed() != nil {
+			wayOut = "discard it, and if it is new use `grantworker revoke`" // An id would not tell it from a refund that kept none.
+		}
+		park(v, grants.Conflict, fmt.Sprintf("an operator reinstated %s after its refund, and this refund may be a copy of that one; %s", subject(e), wayOut))
 	case len(entry.Refunds()) >= maxRefunds && !e.ByOperator:
 		park(v, grants.Conflict, fmt.Sprintf("%s has had %d refunds, which is the most for one order; use `grantworker take` or `revoke`", subject(e), maxRefunds))
 	default:

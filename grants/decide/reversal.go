@@ -55,7 +55,12 @@ func (d decider) decideAgain(e *grants.Event, v *grants.Verdict, entry *Entry, a
 		park(v, grants.Blocked, subject(e)+" names no items; use `grantworker give`")
 		return
 	}
-	if !grants.IsPseudonym(c.uid) && d.parkIfHeldUp(v, &c, entry.CountsAt, d.rules.Source(e.SourceName())) {
+	switch source := d.rules.Source(e.SourceName()); {
+	case grants.IsPseudonym(c.uid):
+	case source.Retired:
+		park(v, grants.UnknownType, undeclared(e))
+		return
+	case d.parkIfHeldUp(v, &c, entry.CountsAt, source):
 		return
 	}
 	// A person can make room under a limit, so that is no reason to refuse the order for good.
@@ -72,37 +77,6 @@ func (d decider) decideAgain(e *grants.Event, v *grants.Verdict, entry *Entry, a
 	}
 }
 
-// parkIfNoRoom parks a reversal whose units a stock, a cap or a pause no longer allows.
-func (d decider) parkIfNoRoom(v *grants.Verdict, entry *Entry, after standing) bool {
-	var coming grants.Lines
-	for _, row := range entry.Rows() {
-		if own, others := d.excess(entry, row, d.refundedUnits(entry, after, row)); own+others > 0 {
-			coming = append(coming, grants.Line{ItemID: row.ItemID, Quantity: own + others})
-		}
-	}
-	if len(coming) > 0 && (d.parkIfSourcePaused(v, d.rules.Source(d.rules.SourceName(entry.Source))) || d.parkIfPaused(v, coming)) {
-		return true
-	}
-	for _, bundle := range entry.Bundles {
-		coming = append(coming, grants.Line{ItemID: bundle.ItemID, Quantity: d.bundlesComing(entry, bundle, after)})
-	}
-	c := entry.claim(d.rules)
-	for _, line := range coming {
-		item := d.rules.Item(line.ItemID)
-		if row := entry.row(line.ItemID); row != nil {
-			c.countsAt = row.CountsAt
-		}
-		if item == nil || line.Quantity == 0 {
-			continue
-		}
-		if reason := d.exceeded(entry.UID, item, line.Quantity, c.countsAt); reason != "" {
-			park(v, grants.Blocked, d.explain(&c, refusal{reason: reason, itemID: item.ID, units: line.Quantity}).detail)
-			return true
-		}
-	}
-	return false
-}
-
 // bundlesComing is how many more of a bundle count against its limits under a standing.
 func (d decider) bundlesComing(entry *Entry, bundle grants.Line, s standing) int64 {
 	if !d.rules.IsBundle(bundle.ItemID) {
@@ -112,22 +86,24 @@ func (d decider) bundlesComing(entry *Entry, bundle grants.Line, s standing) int
 	return max(ordered.Quantity-s.of(ordered)-bundle.Quantity, 0)
 }
 
-// putBack lowers an order's rows to a standing, and returns the units that it gave back.
+// putBack lowers an order's rows to a standing, and returns the units that the user has again.
 func (d decider) putBack(entry *Entry, s standing) (returned grants.Lines) {
 	for _, row := range entry.Rows() {
-		refunded := d.refundedUnits(entry, s, row)
-		if refunded >= row.Refunded {
-			continue
+		if refunded := d.refundedUnits(entry, s, row); refunded < row.Refunded {
+			returned = append(returned, grants.Line{ItemID: row.ItemID, Quantity: d.putBackRow(entry, row, refunded)})
 		}
-		d.touch(row).Refunded = refunded
-		own, _ := d.excess(entry, row, refunded)
-		d.revoke(entry, row, row, -own)
-		returned = append(returned, grants.Line{ItemID: row.ItemID, Quantity: own + d.returnOthers(entry, row, refunded)})
 	}
 	for i, bundle := range entry.Bundles {
 		d.countBundle(entry, i, d.bundlesComing(entry, bundle, s))
 	}
 	return returned
+}
+
+func (d decider) putBackRow(entry *Entry, row *Line, refunded int64) (gained int64) {
+	d.touch(row).Refunded = refunded
+	own, _ := d.excess(entry, row, refunded)
+	d.revoke(entry, row, row, -own)
+	return own + d.returnOthers(entry, row, refunded)
 }
 
 // excess is what refunds have taken beyond so many refunded units: from the order's own row,
@@ -165,26 +141,24 @@ func (e *Entry) netDraws(itemID int64, purpose Purpose) (draws []Line) {
 }
 
 // returnOthers puts back the other rows' units that an order no longer needs to cover so
-// many refunded units. It returns how many of them had not ended.
-func (d decider) returnOthers(entry *Entry, row *Line, refunded int64) (live int64) {
+// many refunded units. It returns how many of them the user gains.
+func (d decider) returnOthers(entry *Entry, row *Line, refunded int64) (gained int64) {
 	_, due := d.excess(entry, row, refunded)
 	for _, draw := range slices.Backward(entry.netDraws(row.ItemID, ForRefund)) {
 		if other := d.entry(draw.From).row(row.ItemID); other != nil && other != row && due > 0 {
 			units := min(due, draw.Quantity)
-			if !d.ended(other) {
-				live += units
-			}
 			d.revoke(entry, row, other, -units)
-			d.cover(entry, other)
+			gained += d.cover(entry, other, units)
 			due -= units
 		}
 	}
-	return live
+	return gained
 }
 
 // cover has the units that an entry has put back in a row make good what stands refunded of the row's
 // own order. Or else refunding two orders and reversing one would leave units that nothing paid for.
-func (d decider) cover(returning *Entry, row *Line) {
+// It returns how many the user gains, in this row or in those that the units are passed on to.
+func (d decider) cover(returning *Entry, row *Line, units int64) (gained int64) {
 	// Writing the receipt also fails a refund of this order that has not seen the units.
 	if entry := d.write(d.entry(row.Boundary)); row.Refunded > 0 {
 		due, refunded := row.Shortfall(), row.Refunded
@@ -197,11 +171,16 @@ func (d decider) cover(returning *Entry, row *Line) {
 				due += draw.Quantity
 			}
 		}
-		d.revoke(entry, row, row, min(due, row.Remaining))
-		d.returnOthers(entry, row, refunded)
+		due = min(due, row.Remaining)
+		d.revoke(entry, row, row, due)
+		units, gained = units-due, d.returnOthers(entry, row, refunded)
 	}
-	if row.Remaining > 0 && d.ended(row) {
+	if !d.ended(row) {
+		return gained + units
+	}
+	if row.Remaining > 0 {
 		// The rest end now, not at the row's end, so that a past day's figures stay as they were.
 		d.draw(returning, row, row.Remaining, ForExpiry)
 	}
+	return gained
 }
