@@ -3,6 +3,7 @@
 // Each is one transaction, and none can be undone. One that the release before
 // cannot run on must refuse to start beside that release's workers, and must make
 // those that start later fail before they ack. docs/upgrading.md then gives the steps.
+// One that adds a table or a view calls grantworker.copy_rights for it.
 package schema
 
 import (

@@ -24,18 +24,7 @@ create table grantworker.passes (
 -- with a plain condition on the reason might scan that column's index instead.
 create index parked_events_waiting on grantworker.parked_events (business_id) where array_position('{waiting}', reason) is not null;
 
--- Whoever runs the upgrade, the new table gets the owner and the rights of one that
--- the same roles already read and write.
--- +goose StatementBegin
-do $$ begin
-    execute (
-        select format('alter table grantworker.passes owner to %s;', relowner::regrole) || coalesce((
-            select string_agg(format('grant %s on grantworker.passes to %s;', privilege_type,
-                case grantee when 0 then 'public' else grantee::regrole::text end), ' ')
-            from aclexplode(relacl)), '')
-        from pg_class where oid = 'grantworker.holdings'::regclass);
-end $$;
--- +goose StatementEnd
+select grantworker.copy_rights('grantworker.holdings', 'grantworker.passes');
 
 -- The console's forms that were sent lately, so that each acts once on whichever replica.
 create table grantworker.console_forms (
@@ -49,15 +38,4 @@ create table grantworker.console_forms (
 create index dismissed_events_by_parked_id on grantworker.dismissed_events (parked_id);
 create index actions_on_parked on grantworker.actions (summary) where action in ('retry', 'correct', 'discard');
 
--- Whoever runs the upgrade, the new table gets the owner and the rights of one that
--- the same roles already read and write.
--- +goose StatementBegin
-do $$ begin
-    execute (
-        select format('alter table grantworker.console_forms owner to %s;', relowner::regrole) || coalesce((
-            select string_agg(format('grant %s on grantworker.console_forms to %s;', privilege_type,
-                case grantee when 0 then 'public' else grantee::regrole::text end), ' ')
-            from aclexplode(relacl)), '')
-        from pg_class where oid = 'grantworker.parked_events'::regclass);
-end $$;
--- +goose StatementEnd
+select grantworker.copy_rights('grantworker.parked_events', 'grantworker.console_forms');

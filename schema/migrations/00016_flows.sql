@@ -160,14 +160,5 @@ from (
     from grantworker.ledger left join grantworker.item_config i on i.id = item_id where remaining > 0 and least(ends_at, i.valid_until) <= grantworker.now()
 ) m left join sources using (source);
 
--- Whoever runs the upgrade, the new tables and views get the owner and the rights of the ledger.
--- +goose StatementBegin
-do $$ begin
-    execute (
-        select string_agg(format('alter table grantworker.%I owner to %s;', heir, relowner::regrole) || coalesce((
-            select string_agg(format('grant %s on grantworker.%I to %s;', privilege_type, heir,
-                case grantee when 0 then 'public' else grantee::regrole::text end), ' ')
-            from aclexplode(relacl)), ''), ' ')
-        from pg_class, unnest(array['new_flows', 'flows', 'all_flows', 'campaign_counts', 'movements']) heir where oid = 'grantworker.ledger'::regclass);
-end $$;
--- +goose StatementEnd
+select grantworker.copy_rights('grantworker.ledger',
+    'grantworker.new_flows', 'grantworker.flows', 'grantworker.all_flows', 'grantworker.campaign_counts', 'grantworker.movements');

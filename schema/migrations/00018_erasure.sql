@@ -56,15 +56,4 @@ create index parked_events_loose on grantworker.parked_events (parked_at) where 
 create index dismissed_events_loose on grantworker.dismissed_events (dismissed_at) where uid is null or type = 'like' or reason = 'conflict';
 create index actions_loose on grantworker.actions (id) where uid is null and note <> '';
 
--- Whoever runs the upgrade, the new table gets the owner and the rights of one that
--- the same roles already read and write.
--- +goose StatementBegin
-do $$ begin
-    execute (
-        select format('alter table grantworker.erasures owner to %s;', relowner::regrole) || coalesce((
-            select string_agg(format('grant %s on grantworker.erasures to %s;', privilege_type,
-                case grantee when 0 then 'public' else grantee::regrole::text end), ' ')
-            from aclexplode(relacl)), '')
-        from pg_class where oid = 'grantworker.rules'::regclass);
-end $$;
--- +goose StatementEnd
+select grantworker.copy_rights('grantworker.rules', 'grantworker.erasures');
