@@ -43,7 +43,7 @@ linters:
             - "${base-path}/grants/importing/**"
             - "!$test"
           list-mode: lax
-          allow: [github.com/grantworker/grantworker/grants/telling]
+          allow: [github.com/grantworker/grantworker/grants/fieldhint]
           deny:
             - { pkg: github.com/grantworker/grantworker/grants/, desc: grants/decide builds on these packages and they on grants alone }
         client:

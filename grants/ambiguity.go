@@ -5,26 +5,26 @@ import (
 	"strings"
 	"time"
 
-	"github.com/grantworker/grantworker/grants/telling"
+	"github.com/grantworker/grantworker/grants/fieldhint"
 )
 
 // doubt is a field that is not read, although its name speaks of something that matters.
 type doubt struct {
 	quoted string // the name as a JSON string
-	topics telling.Topic
+	topics fieldhint.Topic
 }
 
 // doubtsOf returns those of the object's unknown fields that speak of the topics.
 // It uses the object's list up.
-func (o *object) doubtsOf(topics telling.Topic) []doubt {
+func (o *object) doubtsOf(topics fieldhint.Topic) []doubt {
 	doubts := o.doubts[:0]
 	for _, d := range o.doubts {
 		if d.topics &= topics; d.topics != 0 {
 			doubts = append(doubts, d)
 		}
 	}
-	if topics&telling.Quantity != 0 && o.has(fieldAmount) {
-		doubts = append(doubts, doubt{`"amount"`, telling.Quantity})
+	if topics&fieldhint.Quantity != 0 && o.has(fieldAmount) {
+		doubts = append(doubts, doubt{`"amount"`, fieldhint.Quantity})
 	}
 	if len(doubts) == 0 {
 		return nil
@@ -59,11 +59,11 @@ func (e *Event) Ambiguity(ignored IgnoredFields) string {
 	const mostNamed = 5
 	var (
 		names  []string
-		topics telling.Topic
+		topics fieldhint.Topic
 	)
 	for _, d := range e.doubts {
 		if !e.End(ignored).IsZero() {
-			d.topics &^= telling.Expiry
+			d.topics &^= fieldhint.Expiry
 		}
 		if d.topics == 0 {
 			continue
@@ -89,9 +89,9 @@ func (e *Event) Ambiguity(ignored IgnoredFields) string {
 		return "valid_until" + notATime + "; correct the event" + otherwise
 	case e.Type == TypeRefund && len(e.Items) == 0:
 		return fields + " may mean that only part of the order is refunded; correct the event" + otherwise
-	case topics == telling.Quantity:
+	case topics == fieldhint.Quantity:
 		return fields + " may be the quantity, which is not given; give quantity" + otherwise
-	case topics == telling.Expiry:
+	case topics == fieldhint.Expiry:
 		return fields + " may mean that the items expire; give valid_until" + otherwise
 	}
 	return fields + " may give a quantity or an expiry; correct the event" + otherwise

@@ -11,7 +11,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/grantworker/grantworker/grants/telling"
+	"github.com/grantworker/grantworker/grants/fieldhint"
 )
 
 // AppendMessage appends the events of one stream message, whose subject gave
@@ -174,7 +174,7 @@ func (e *Event) readValidUntil(o *object) {
 	if at, err := parseTime(string(text)); err == nil && at.Unix() > 0 && at.UTC().Year() <= 9999 {
 		e.ValidUntil = at.Truncate(time.Microsecond)
 	} else {
-		e.doubts = append(e.doubts, doubt{quotedValidUntil, telling.Expiry})
+		e.doubts = append(e.doubts, doubt{quotedValidUntil, fieldhint.Expiry})
 	}
 }
 
@@ -213,11 +213,11 @@ func (e *Event) readRefund(o *object) {
 	e.Items = e.readItems(o)
 	switch e.onceWhole = len(e.Items) > 0 && !e.onceMalformed; {
 	case len(e.Items) > 0:
-		e.doubts = slices.DeleteFunc(e.doubts, func(d doubt) bool { return d.topics&telling.Quantity == 0 })
+		e.doubts = slices.DeleteFunc(e.doubts, func(d doubt) bool { return d.topics&fieldhint.Quantity == 0 })
 	case o.has(fieldQuantity):
 		o.fail(fieldQuantity, "stands in a refund that names no item; add item_id or sku, or leave it out to refund the whole order")
 	default:
-		e.doubts = o.doubtsOf(telling.Quantity | telling.Part)
+		e.doubts = o.doubtsOf(fieldhint.Quantity | fieldhint.Part)
 	}
 }
 
@@ -240,7 +240,7 @@ func (e *Event) readItems(o *object) []Line {
 	if o.err != nil {
 		return nil
 	}
-	var topics telling.Topic
+	var topics fieldhint.Topic
 	for i, element := range elements(list, MaxLines+1) {
 		var line object
 		if line.scan(element) != nil || !line.namesItem() {
@@ -258,11 +258,11 @@ func (e *Event) readItems(o *object) []Line {
 }
 
 // defaults are the topics on which a line says nothing.
-func defaults(line *object) telling.Topic {
+func defaults(line *object) fieldhint.Topic {
 	if line.has(fieldQuantity) {
-		return telling.Expiry
+		return fieldhint.Expiry
 	}
-	return telling.Expiry | telling.Quantity
+	return fieldhint.Expiry | fieldhint.Quantity
 }
 
 func (o *object) namesItem() bool { return o.has(fieldItemID) || o.has(fieldSKU) }

@@ -277,7 +277,7 @@ func BenchmarkDecode(b *testing.B) {
 	for _, bc := range []struct{ name, text string }{
 		{"clean", order + `}`},
 		{"harmless", order + `,"currency":"CNY","createdAt":"2027-01-02T03:04:05Z","payment_channel":"wechat","country":"CN"}`},
-		{"telling", order + `,"amount_paid":499,"status":"paid"}`},
+		{"unknown fields", order + `,"amount_paid":499,"status":"paid"}`},
 	} {
 		b.Run(bc.name, func(b *testing.B) {
 			data, events := []byte(bc.text), make([]grants.Event, 0, 1)

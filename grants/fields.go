@@ -10,7 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/grantworker/grantworker/grants/telling"
+	"github.com/grantworker/grantworker/grants/fieldhint"
 )
 
 type field uint8
@@ -99,7 +99,7 @@ type scanner struct {
 type meaning struct {
 	quoted string
 	field  field
-	topics telling.Topic
+	topics fieldhint.Topic
 }
 
 func (s *scanner) meaningOf(quoted []byte) meaning {
@@ -111,7 +111,7 @@ func (s *scanner) meaningOf(quoted []byte) meaning {
 	name, _ := unquote(quoted)
 	m := meaning{quoted: string(quoted), field: findField(name)}
 	if m.field == fieldUnknown {
-		m.topics = telling.Of(string(name)) &^ telling.Standing
+		m.topics = fieldhint.Of(string(name)) &^ fieldhint.OrderState
 	}
 	if n <= MaxIDBytes { // Longer ones would only hold on to memory.
 		*slot = m

@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/grants/fieldhint"
 	"github.com/grantworker/grantworker/grants/importing"
-	"github.com/grantworker/grantworker/grants/telling"
 	"github.com/grantworker/grantworker/internal/files/table"
 )
 
@@ -59,7 +59,7 @@ func Read(ctx context.Context, path string, stdin io.Reader, opts table.Options)
 	}
 	r := reader{t, t.Column("uid"), t.Column("item_id"), t.Column("idempotent"), t.Column("create_time"),
 		t.Column("status"), t.Column("quantity"), t.Column("remaining"),
-		slices.DeleteFunc(t.Unread(), func(column int) bool { return !telling.Speaks(t.Header[column], telling.Undone) })}
+		slices.DeleteFunc(t.Unread(), func(column int) bool { return !fieldhint.Suggests(t.Header[column], fieldhint.Undone) })}
 	file = &importing.File{Name: f.Name}
 	if file.Rows, err = readRows(ctx, f, t, &file.Problems, r.read); err != nil {
 		return nil, nil, err
@@ -88,7 +88,7 @@ func readRows[Row any](ctx context.Context, f *table.File, t *table.Reader, prob
 
 func (r reader) read(cells table.Row) (row importing.Row, err error) {
 	for _, column := range r.undoing {
-		if cell := cells.Cell(column); !table.IsNull(cell) && !telling.Stands(telling.Undone, cell) {
+		if cell := cells.Cell(column); !table.IsNull(cell) && !fieldhint.OrderStands(fieldhint.Undone, cell) {
 			return row, fmt.Errorf("%s is %s, so the row may no longer count; leave it out, or give --ignore %s",
 				grants.Quote(r.Header[column]), grants.Quote(cell), table.Word(r.Header[column]))
 		}

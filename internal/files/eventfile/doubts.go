@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/grantworker/grantworker/grants"
-	"github.com/grantworker/grantworker/grants/telling"
+	"github.com/grantworker/grantworker/grants/fieldhint"
 	"github.com/grantworker/grantworker/internal/files/table"
 )
 
@@ -31,15 +31,15 @@ type doubts struct {
 // unread is a column, or a member of JSON, that no field is read from and whose name tells.
 type unread struct {
 	name   string
-	topics telling.Topic
+	topics fieldhint.Topic
 	// orders and refunds count the values in those rows, where they may say whether one stands.
 	orders, refunds tally
 	// doubted is what a value has called into doubt.
-	doubted telling.Topic
+	doubted fieldhint.Topic
 }
 
 // watch returns nil for a name that tells nothing.
-func (d *doubts) watch(name string, topics telling.Topic) *unread {
+func (d *doubts) watch(name string, topics fieldhint.Topic) *unread {
 	if topics == 0 {
 		return nil
 	}
@@ -53,21 +53,21 @@ func (u *unread) see(e *grants.Event, value string) {
 		value = ""
 	}
 	// A refund is expected to speak of refunds, so only its status can tell against it.
-	values, topics := &u.orders, u.topics&telling.Standing
+	values, topics := &u.orders, u.topics&fieldhint.OrderState
 	if e.Amends() {
-		switch values, topics = &u.refunds, u.topics&telling.Status; {
+		switch values, topics = &u.refunds, u.topics&fieldhint.Status; {
 		case value == "" || e.Type == grants.TypeReversal:
 		case len(e.Items) > 0: // The column that is read may be the quantity that was ordered.
-			u.doubted |= u.topics & telling.Quantity
-		case u.topics&(telling.Quantity|telling.Part) != 0:
-			u.doubted |= telling.Part
+			u.doubted |= u.topics & fieldhint.Quantity
+		case u.topics&(fieldhint.Quantity|fieldhint.Part) != 0:
+			u.doubted |= fieldhint.Part
 		}
 	} else if !e.NamesItems() {
 		return
 	}
 	// An empty value casts doubt only beside others: a column may be empty throughout.
-	if topics != 0 && values.add(value) && u.doubted&telling.Standing == 0 {
-		if value != "" && !telling.Stands(topics, value) || len(values.counts) > 1 && values.counts[""] != nil && !telling.Stands(topics, "") {
+	if topics != 0 && values.add(value) && u.doubted&fieldhint.OrderState == 0 {
+		if value != "" && !fieldhint.OrderStands(topics, value) || len(values.counts) > 1 && values.counts[""] != nil && !fieldhint.OrderStands(topics, "") {
 			u.doubted |= topics
 		}
 	}
@@ -80,7 +80,7 @@ func (d *doubts) stop(s *Set) error {
 		what = "field"
 	}
 	for _, u := range d.watched {
-		if lacking := d.objects - u.orders.total; u.orders.total > 0 && !telling.Stands(u.topics, "") {
+		if lacking := d.objects - u.orders.total; u.orders.total > 0 && !fieldhint.OrderStands(u.topics, "") {
 			for range lacking {
 				u.see(&grants.Event{Type: grants.TypePurchase}, "")
 			}
@@ -91,21 +91,21 @@ func (d *doubts) stop(s *Set) error {
 			d.ambiguous, s.Describe(d.firstAmbiguous)))
 	}
 	// A filter on the status, or a quantity's --map, mostly settles the other columns too.
-	statusDoubted := slices.ContainsFunc(d.watched, func(u *unread) bool { return u.doubted&telling.Standing == telling.Status })
+	statusDoubted := slices.ContainsFunc(d.watched, func(u *unread) bool { return u.doubted&fieldhint.OrderState == fieldhint.Status })
 	for _, u := range d.watched {
 		say := func(format string, args ...any) {
 			stops = append(stops, fmt.Errorf("%s: the %s %s %s", s.Name, what, grants.Quote(u.name), fmt.Sprintf(format, args...)))
 		}
 		if d.quantityMapped {
-			u.doubted &^= telling.Quantity
+			u.doubted &^= fieldhint.Quantity
 		}
 		ignore := "--ignore " + table.Word(u.name)
 		switch {
-		case u.doubted&telling.Part != 0:
+		case u.doubted&fieldhint.Part != 0:
 			say("may say that a refund is for part of its order; give %s if each is for the whole, or else --map the columns of item_id or sku, quantity and refund_id", ignore)
-		case u.doubted&telling.Quantity != 0:
+		case u.doubted&fieldhint.Quantity != 0:
 			say("may say how many units a refund covers; give --map %s if it does, or %s if it does not", table.Word("quantity="+u.name), ignore)
-		case statusDoubted && u.doubted != telling.Status, d.columns != nil && u.topics&telling.Quantity != 0:
+		case statusDoubted && u.doubted != fieldhint.Status, d.columns != nil && u.topics&fieldhint.Quantity != 0:
 		case u.doubted != 0 && u.orders.counts != nil:
 			say("may say whether an order stands. It has %s. Give %s with the values to take, or %s to take them all", &u.orders, u.where(&u.orders), ignore)
 		case u.doubted != 0:
@@ -118,7 +118,7 @@ func (d *doubts) stop(s *Set) error {
 // where suggests the values that plainly stand, if they are few.
 func (u *unread) where(t *tally) string {
 	const few = 3
-	standing := slices.DeleteFunc(t.values(), func(value string) bool { return !telling.Stands(u.doubted, value) })
+	standing := slices.DeleteFunc(t.values(), func(value string) bool { return !fieldhint.OrderStands(u.doubted, value) })
 	if len(standing) == 0 || len(standing) > few {
 		standing = []string{"VALUE"}
 	}

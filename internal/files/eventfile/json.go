@@ -14,7 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/grantworker/grantworker/grants"
-	"github.com/grantworker/grantworker/grants/telling"
+	"github.com/grantworker/grantworker/grants/fieldhint"
 	"github.com/grantworker/grantworker/internal/files/table"
 )
 
@@ -40,7 +40,7 @@ func (s *Set) readJSON(f *table.File) error {
 		return fmt.Errorf("%s is JSON, and --map is for the columns of tables; rename the fields, with jq for example", f.Name)
 	}
 	s.ignoresFields = f.IgnoresAny(func(name string) bool {
-		return grants.FieldName(name) != "" || telling.Of(name)&^telling.Standing != 0
+		return grants.FieldName(name) != "" || fieldhint.Of(name)&^fieldhint.OrderState != 0
 	})
 	start, _ := f.Text.Peek(f.Text.Size())
 	start = bytes.TrimSpace(start)

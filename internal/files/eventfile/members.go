@@ -10,7 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/grantworker/grantworker/grants"
-	"github.com/grantworker/grantworker/grants/telling"
+	"github.com/grantworker/grantworker/grants/fieldhint"
 	"github.com/grantworker/grantworker/internal/files/table"
 )
 
@@ -97,7 +97,7 @@ func (s *Set) watchMember(f *table.File, path, name string) *unread {
 	}
 	top, _, _ := strings.Cut(path, ".")
 	if field := grants.FieldName(name); field == "" && !slices.ContainsFunc([]string{path, top, name}, f.Ignores) {
-		u = s.doubts.watch(path, telling.Of(name)&telling.Standing)
+		u = s.doubts.watch(path, fieldhint.Of(name)&fieldhint.OrderState)
 	}
 	if u != nil || len(s.doubts.names) < maxNames {
 		s.doubts.names[path] = u

@@ -12,7 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/grantworker/grantworker/grants"
-	"github.com/grantworker/grantworker/grants/telling"
+	"github.com/grantworker/grantworker/grants/fieldhint"
 	"github.com/grantworker/grantworker/internal/files/table"
 )
 
@@ -179,7 +179,7 @@ func (s *Set) watchColumns(rows *table.Reader) (chosen []int, watched []watchedC
 		chosen = append(chosen, column)
 	}
 	for _, column := range rows.Unread() {
-		if u := s.doubts.watch(rows.Header[column], telling.Of(rows.Header[column])); u != nil {
+		if u := s.doubts.watch(rows.Header[column], fieldhint.Of(rows.Header[column])); u != nil {
 			watched = append(watched, watchedColumn{u, column})
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"unicode"
 
 	"github.com/grantworker/grantworker/grants"
-	"github.com/grantworker/grantworker/grants/telling"
+	"github.com/grantworker/grantworker/grants/fieldhint"
 )
 
 // Unread returns the columns that no field is read from, and that no flag has set aside.
@@ -34,10 +34,10 @@ func (r *Reader) CheckUnread(unused ...string) error {
 	var stops []error
 	for _, i := range r.Unread(unused...) {
 		switch name := r.Header[i]; {
-		case telling.Speaks(name, telling.Quantity) && r.Column("quantity") < 0 && !r.Mapped("quantity"):
+		case fieldhint.Suggests(name, fieldhint.Quantity) && r.Column("quantity") < 0 && !r.Mapped("quantity"):
 			stops = append(stops, fmt.Errorf("%s: no column is read as quantity, but %s may be one; give --map %s if it is, or --ignore %s if it is not",
 				r.file.Name, grants.Quote(name), Word("quantity="+name), Word(name)))
-		case telling.Speaks(name, telling.Expiry) && r.Column("valid_until") < 0:
+		case fieldhint.Suggests(name, fieldhint.Expiry) && r.Column("valid_until") < 0:
 			ways := "--ignore " + Word(name) + " to go on without it"
 			if r.naming.Field("validuntil") != "" {
 				ways = "--map " + Word("valid_until="+name) + " if it does, or " + ways

@@ -1,13 +1,13 @@
-package telling
+package fieldhint
 
 import (
 	"strings"
 	"unicode"
 )
 
-// Stands reports whether a value plainly leaves an order standing, in a column whose name
-// speaks of the topics. Any other value is for a person to judge.
-func Stands(topics Topic, value string) bool {
+// OrderStands reports whether a value plainly leaves an order standing, in a column whose name
+// suggests the topics. Any other value is for a person to judge.
+func OrderStands(topics Topic, value string) bool {
 	lower := strings.ToLower(value)
 	switch {
 	case topics&Undone != 0: // Under "Refund status", even "success" undoes the order.
@@ -17,7 +17,7 @@ func Stands(topics Topic, value string) bool {
 	case topics&Paid != 0: // A time or a sum says yes too.
 		return isPaid(lower) || isYes(lower) || strings.ContainsAny(value, "123456789")
 	}
-	return topics&Kind == 0 || !Speaks(value, Undone)
+	return topics&Kind == 0 || !Suggests(value, Undone)
 }
 
 func isPaid(value string) bool {

@@ -1,6 +1,7 @@
-// Package telling reads the name of a field or column that nothing uses, and says
-// whether ignoring it could change a grant. Events and files share its one list of words.
-package telling
+// Package fieldhint guesses from its name what an unknown field or column holds, so that one
+// which could change a grant, such as "qty_ordered" or "is_test", is not silently ignored.
+// Events and files share its one list of words.
+package fieldhint
 
 import (
 	"strings"
@@ -8,7 +9,7 @@ import (
 	"unicode/utf8"
 )
 
-// Topic is what a name speaks of. Topics combine with |.
+// Topic is what a name may be about. Topics combine with |.
 type Topic uint8
 
 // The topics.
@@ -28,12 +29,12 @@ const (
 	// Kind is a sort of row, which may be one that is no order: "Event type", "交易类型".
 	Kind
 
-	// Standing is all that may say whether an order stands. [Stands] reads the values.
-	Standing = Status | Undone | Paid | Kind
+	// OrderState is all that may say whether an order stands. [OrderStands] reads the values.
+	OrderState = Status | Undone | Paid | Kind
 )
 
-// english knows a word, or two neighbours written as one, in lower case.
-func english(word []byte) Topic {
+// ofEnglish looks up a lower-case word, or two neighbouring words written as one.
+func ofEnglish(word []byte) Topic {
 	switch string(word) {
 	case "quantity", "quantities", "qty", "count", "counts", "cnt", "amount", "amounts", "amt", "units", "pcs",
 		"itemnum", "goodsnum", "buynum", "numitems":
@@ -56,8 +57,8 @@ func english(word []byte) Topic {
 	return 0
 }
 
-// alone knows the words that tell only as a whole name, unlike in "order_num".
-func alone(word []byte) Topic {
+// ofWholeName looks up the words that are hints only by themselves: "num" is one, and "order_num" is not.
+func ofWholeName(word []byte) Topic {
 	if string(word) == "num" {
 		return Quantity
 	}
@@ -75,19 +76,19 @@ var chinese = map[Topic][]string{
 	Kind:     {"类型", "類型"},
 }
 
-// Speaks reports whether the name speaks of any of the topics.
-func Speaks(name string, topics Topic) bool { return Of(name)&topics != 0 }
+// Suggests reports whether the name may be about any of the topics.
+func Suggests(name string, topics Topic) bool { return Of(name)&topics != 0 }
 
-// Of returns all that a name speaks of. Only whole words count, so "voidedQuantity"
-// speaks of a quantity and "account" does not.
+// Of returns all that a name may be about. Only whole words count, so "voidedQuantity"
+// suggests a quantity and "account" does not.
 func Of(name string) (topics Topic) {
 	// The letters so far, in lower case, and where the last two words begin in them.
 	letters, previous, start := make([]byte, 0, 64), 0, 0
 	endWord := func() {
 		if len(letters) > start {
-			topics |= english(letters[start:])
+			topics |= ofEnglish(letters[start:])
 			if previous < start {
-				topics |= english(letters[previous:])
+				topics |= ofEnglish(letters[previous:])
 			}
 			previous, start = start, len(letters)
 		}
@@ -114,7 +115,7 @@ func Of(name string) (topics Topic) {
 	if endWord(); han {
 		topics |= ofChinese(name)
 	}
-	return topics | alone(letters)
+	return topics | ofWholeName(letters)
 }
 
 func isLower(r rune) bool { return 'a' <= r && r <= 'z' }
