@@ -21,6 +21,9 @@ type doubts struct {
 	quantityMapped bool
 	// names holds what is known about the members of JSON that were met so far.
 	names map[string]*unread
+	// harmless has the last harmless name, in its quotes, at each place in an object. Most
+	// lines have the names of the line before, and comparing is much quicker than looking in names.
+	harmless [64][]byte
 	// objects counts the orders in JSON, since one that lacks a member is not seen by its watcher.
 	objects int
 	// ambiguous counts the events in JSON that the workers will park, unless the catalog says otherwise.

@@ -105,29 +105,29 @@ func (s *Set) watchMember(f *table.File, path, name string) *unread {
 	return u
 }
 
-// mayTell reports whether any name in the JSON may be one to watch. It only looks back
-// from each colon, which spares a clean event from being decoded twice.
-func (s *Set) mayTell(f *table.File, text []byte) bool {
-	for {
+// mayHaveHints reports whether any name in the JSON may be one to watch. It finds names by
+// looking back from each colon, which spares a clean event from being decoded twice.
+func (s *Set) mayHaveHints(f *table.File, text []byte) bool {
+	for place := 0; ; place++ {
 		colon := bytes.IndexByte(text, ':')
 		if colon < 0 {
 			return false
 		}
-		name, isName := bytes.CutSuffix(bytes.TrimSpace(text[:colon]), []byte(`"`))
-		if text = text[colon+1:]; !isName {
+		before, harmless := text[:colon], &s.doubts.harmless[place%len(s.doubts.harmless)]
+		if text = text[colon+1:]; *harmless != nil && bytes.HasSuffix(before, *harmless) {
 			continue
 		}
-		open := bytes.LastIndexByte(name, '"')
-		name = name[open+1:]
-		u, known := s.doubts.names[string(name)]
-		if !known && (open < 0 || bytes.IndexByte(name, '\\') >= 0) {
-			return true // The name has a colon or an escape.
-		} else if !known {
-			u = s.watchMember(f, string(name), string(name))
+		before, isName := bytes.CutSuffix(bytes.TrimSpace(before), []byte(`"`))
+		if !isName {
+			continue
 		}
-		if u != nil {
+		open := bytes.LastIndexByte(before, '"')
+		name := string(before[open+1:])
+		// A name with a colon or an escape is left to the decoder.
+		if open < 0 || strings.Contains(name, `\`) || s.watchMember(f, name, name) != nil {
 			return true
 		}
+		*harmless = append(append((*harmless)[:0], before[open:]...), '"')
 	}
 }
 
@@ -157,7 +157,7 @@ func (s *Set) chooseJSON(f *table.File, number int, e *grants.Event, text []byte
 	if e.Flaw != "" && !jsontext.Value(text).IsValid(lenient...) {
 		return true // A filter cannot tell what else the line holds.
 	}
-	if s.members = s.members[:0]; len(s.opts.Where) > 0 || s.mayTell(f, text) {
+	if s.members = s.members[:0]; len(s.opts.Where) > 0 || s.mayHaveHints(f, text) {
 		s.members = flatten(s.members, text, "", 0)
 	}
 	var v verdict

@@ -29,7 +29,7 @@ func Lines(r io.Reader) *bufio.Scanner {
 	lines := bufio.NewScanner(r)
 	lines.Buffer(make([]byte, 64<<10), MaxRowBytes)
 	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
-		switch i := bytes.IndexAny(data, "\r\n"); {
+		switch i := lineEnd(data); {
 		case i < 0 && atEOF && len(data) > 0:
 			return len(data), data, nil
 		case i < 0, data[i] == '\r' && i+1 == len(data) && !atEOF:
@@ -41,6 +41,21 @@ func Lines(r io.Reader) *bufio.Scanner {
 		}
 	})
 	return lines
+}
+
+// lineEnd returns the index of the first CR or LF, or -1. It is several times as fast as bytes.IndexAny.
+// It searches a piece at a time, or a file with no LF would be searched to its end for every line.
+func lineEnd(data []byte) int {
+	const pieceBytes = 512
+	for start := 0; start < len(data); start += pieceBytes {
+		line, _, found := bytes.Cut(data[start:min(start+pieceBytes, len(data))], []byte("\n"))
+		if i := bytes.IndexByte(line, '\r'); i >= 0 {
+			return start + i
+		} else if found {
+			return start + len(line)
+		}
+	}
+	return -1
 }
 
 // delimited splits CSV and its kin. encoding/csv must either refuse a padded or
