@@ -18,8 +18,5 @@ type NamesReport struct {
 	NewNames int `json:"new_names"`
 	Nameless int `json:"nameless_rows"`
 	Erased   int `json:"rows_of_erased_users"`
-	// Written, Problems and Warnings are as in a [Report].
-	Written  bool     `json:"written"`
-	Problems Findings `json:"problems"`
-	Warnings Findings `json:"warnings"`
+	Status
 }

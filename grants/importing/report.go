@@ -7,13 +7,18 @@ type Report struct {
 	// Erased are the rows of erased users, which are passed over.
 	Erased int `json:"rows_of_erased_users"`
 	Counts
+	Status
+	OpenRewards []OpenReward `json:"open_rewards"`
+}
+
+// Status is how an import of either kind ended.
+type Status struct {
 	// Written is whether the database changed. Together with Problems, it
 	// means that a rule came to be broken while the import ran.
 	Written bool `json:"written"`
 	// Problems keep the file from being imported. Warnings do not.
-	Problems    Findings     `json:"problems"`
-	Warnings    Findings     `json:"warnings"`
-	OpenRewards []OpenReward `json:"open_rewards"`
+	Problems Findings `json:"problems"`
+	Warnings Findings `json:"warnings"`
 }
 
 // Counts count what an import adds.

@@ -15,11 +15,11 @@ import (
 	"github.com/grantworker/grantworker/store/internal/pg"
 )
 
-// importChunk is the rows of one transaction, for which the workers wait.
+// importChunk is how many rows one transaction writes. The workers wait for each, so it is small.
 const importChunk = 2000
 
 // PreviewImport says what [Import] would do. It writes nothing and holds
-// nobody up. Both use up the file.
+// nobody up. Both sort the file's rows, and take out repeats.
 func PreviewImport(ctx context.Context, s *store.Store, file *importing.File) (importing.Report, error) {
 	report, _, err := checkImport(ctx, s, file)
 	return report, err
@@ -40,33 +40,48 @@ func Import(ctx context.Context, s *store.Store, file *importing.File, by action
 		return report, err
 	}
 	report.Counts = importing.Counts{} // From here on they count what is really written.
+	summary := fmt.Sprintf("ran an import of %d rows from %s", len(file.Rows), grants.Quote(file.Name))
 	for len(chunks) > 0 {
-		rows := chunks[0]
-		chunk := importing.Report{Counts: report.Counts}
-		err := s.DB.Run(ctx, pg.Options{Access: pg.Exclusive}, func(t *pg.Tx) error {
-			err := queueImport(t, rows, &chunk)
-			if !report.Written && chunk.Problems.Total() == 0 {
-				action.Queue(t, by, action.Record{Verb: "import", Summary: fmt.Sprintf("ran an import of %d rows from %s", len(file.Rows), grants.Quote(file.Name))})
-			}
-			return err
+		rows, chunk := chunks[0], importing.Report{Counts: report.Counts}
+		written, err := writeChunk(ctx, s, by, summary, &report.Status, func(t *pg.Tx) (*importing.Findings, error) {
+			return &chunk.Problems, queueImport(t, rows, &chunk)
 		})
-		if pg.Classify(err) == pg.TooSlow && ctx.Err() == nil && rows[0].Boundary != rows[len(rows)-1].Boundary {
+		switch {
+		case pg.Classify(err) == pg.TooSlow && ctx.Err() == nil && rows[0].Boundary != rows[len(rows)-1].Boundary:
 			chunks = smallerChunks(chunks, max(len(rows)/4, 1))
-			continue
-		}
-		if chunks = chunks[1:]; err != nil {
+		case err != nil:
 			return report, fmt.Errorf("the import stopped after adding %d rows; run it again to add the rest: %w", report.NewRows, err)
+		case !written:
+			return report, nil
+		default:
+			report.Counts, chunks = chunk.Counts, chunks[1:]
 		}
-		if report.Problems = chunk.Problems; report.Problems.Total() > 0 {
-			report.Problems.Sort()
-			break
-		}
-		report.Counts, report.Written = chunk.Counts, true
 	}
 	return report, nil
 }
 
-// smallerChunks is for a database that is too slow for them as they are.
+// writeChunk runs one transaction of an import, and updates its status. The file was checked a
+// while ago, so queue must check the chunk again, and queue nothing if it finds problems. The
+// transaction is exclusive, so it can lose no race. The first one that writes records the import.
+func writeChunk(ctx context.Context, s *store.Store, by action.Operator, summary string, status *importing.Status,
+	queue func(*pg.Tx) (*importing.Findings, error)) (written bool, err error) {
+	var problems *importing.Findings
+	err = s.DB.Run(ctx, pg.Options{Access: pg.Exclusive}, func(t *pg.Tx) (err error) {
+		if problems, err = queue(t); problems.Total() == 0 && !status.Written {
+			action.Queue(t, by, action.Record{Verb: "import", Summary: summary})
+		}
+		return err
+	})
+	if err != nil {
+		return false, err
+	}
+	problems.Sort()
+	written = problems.Total() == 0
+	status.Problems, status.Written = *problems, status.Written || written
+	return written, nil
+}
+
+// smallerChunks cuts the chunks down to size, after one has run out of time.
 func smallerChunks(chunks [][]importing.Row, size int) (smaller [][]importing.Row) {
 	for _, rows := range chunks {
 		// Chunks keep a boundary whole, so cutting off the last one makes sure of progress.
@@ -114,7 +129,6 @@ func checkImport(ctx context.Context, s *store.Store, file *importing.File) (rep
 }
 
 // queueImport decides rows again, and writes them unless they have problems by now.
-// The transaction is exclusive, so it can lose no race.
 func queueImport(t *pg.Tx, rows []importing.Row, report *importing.Report) error {
 	facts, err := ledger.Read(t, 0, func(rules *catalog.Rules, facts *decide.Facts) decide.Needs {
 		return decide.ImportNeeds(rules, facts, rows)

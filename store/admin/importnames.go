@@ -34,24 +34,20 @@ func ImportNames(ctx context.Context, s *store.Store, file *importing.NameFile, 
 	report.NewNames = 0 // From here on it counts what is really written.
 	for _, names := range chunks {
 		var chunk importing.NamesReport
-		// The transaction is exclusive, so nobody takes a name between its read and its write.
-		err := s.DB.Run(ctx, pg.Options{Access: pg.Exclusive}, func(t *pg.Tx) (err error) {
-			plan := decide.NewPlan(0)
-			if plan.Wishes, err = newNames(t, names, &chunk); err != nil || chunk.Problems.Total() > 0 {
-				return err
-			}
-			if ledger.QueueWrite(t, plan, decide.NewFacts()); !report.Written {
-				action.Queue(t, by, action.Record{Verb: "import", Summary: "ran an import of names from " + grants.Quote(file.Name)})
-			}
-			return nil
-		})
+		written, err := writeChunk(ctx, s, by, "ran an import of names from "+grants.Quote(file.Name), &report.Status,
+			func(t *pg.Tx) (_ *importing.Findings, err error) {
+				plan := decide.NewPlan(0)
+				if plan.Wishes, err = newNames(t, names, &chunk); err == nil && chunk.Problems.Total() == 0 {
+					ledger.QueueWrite(t, plan, decide.NewFacts())
+				}
+				return &chunk.Problems, err
+			})
 		if err != nil {
 			return report, fmt.Errorf("the import stopped after setting %d names; run it again to set the rest: %w", report.NewNames, err)
-		}
-		if report.Problems = chunk.Problems; report.Problems.Total() > 0 {
+		} else if !written {
 			break
 		}
-		report.NewNames, report.Written = report.NewNames+chunk.NewNames, true
+		report.NewNames += chunk.NewNames
 	}
 	return report, nil
 }
@@ -76,6 +72,7 @@ func checkNames(ctx context.Context, s *store.Store, file *importing.NameFile) (
 	return report, chunks, err
 }
 
+// newNames returns those of the names that are to be set, and adds what it finds to the report.
 func newNames(t *pg.Tx, names []decide.ImportedName, report *importing.NamesReport) ([]decide.UserName, error) {
 	var stored []decide.UserName
 	var u decide.UserName

@@ -21,6 +21,13 @@ func (e *Env) Linef(format string, args ...any) { writeLine(e.Stdout, fmt.Sprint
 // Notef is [Env.Linef] for Stderr.
 func (e *Env) Notef(format string, args ...any) { writeLine(e.Stderr, fmt.Sprintf(format, args...)) }
 
+// Notes writes each of the notes with [Env.Notef].
+func (e *Env) Notes(notes []string) {
+	for _, note := range notes {
+		writeLine(e.Stderr, note)
+	}
+}
+
 func writeLine(w io.Writer, line string) { _, _ = fmt.Fprintln(w, operate.Printable(line)) }
 
 // PrintJSON writes a report for --json.
@@ -28,6 +35,20 @@ func PrintJSON[Report any](e *Env, report Report) error {
 	text, err := json.Marshal(report, jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
 	if err == nil {
 		_, err = e.Stdout.Write(append(escapeUnseen(text), '\n'))
+	}
+	return err
+}
+
+// Conclude ends a command that exits with 1 if it found something wrong. It prints the
+// report as JSON or calls printText, and then returns [ErrDiscrepancy] if wrong is set.
+func Conclude[Report any](e *Env, asJSON bool, report Report, printText func(), wrong bool) (err error) {
+	if asJSON {
+		err = PrintJSON(e, report)
+	} else {
+		printText()
+	}
+	if err == nil && wrong {
+		return ErrDiscrepancy
 	}
 	return err
 }

@@ -61,15 +61,7 @@ func (c auditCommand) Run(ctx context.Context, env *cli.Env) error {
 			return err
 		}
 	}
-	if c.JSON {
-		err = cli.PrintJSON(env, report)
-	} else {
-		printAudit(env, report)
-	}
-	if err == nil && len(report.Discrepancies) > 0 {
-		return cli.ErrDiscrepancy
-	}
-	return err
+	return cli.Conclude(env, c.JSON, report, func() { printAudit(env, report) }, len(report.Discrepancies) > 0)
 }
 
 func (c auditCommand) accept(ctx context.Context, env *cli.Env, s *store.Store, report *audit.Report) error {

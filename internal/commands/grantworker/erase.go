@@ -72,9 +72,7 @@ func (c eraseCommand) read(env *cli.Env) (uids []string, err error) {
 		return nil, err
 	}
 	defer set.Close()
-	for _, note := range set.Notes {
-		env.Notef("%s", note)
-	}
+	env.Notes(set.Notes)
 	for _, p := range set.Problems[:min(len(set.Problems), findingsShown)] {
 		env.Notef("%s", set.Describe(p))
 	}

@@ -30,10 +30,11 @@ type importCommand struct {
 	reporting
 }
 
-type importReport struct {
+// importRun begins the report on either kind of file.
+type importRun struct {
 	DryRun bool `json:"dry_run"`
 	Rows   int  `json:"rows"`
-	importing.Report
+	file   string
 }
 
 func (c importCommand) Run(ctx context.Context, env *cli.Env) error {
@@ -41,82 +42,31 @@ func (c importCommand) Run(ctx context.Context, env *cli.Env) error {
 	if err != nil {
 		return err
 	}
-	if _, err := s.Rules(ctx); err != nil { // before a long read
+	if _, err := s.Rules(ctx); err != nil { // A missing catalog should not show only after a long read.
 		return err
 	}
 	if c.Names {
 		return c.importNames(ctx, env, s)
 	}
+	return c.importBackpacks(ctx, env, s)
+}
+
+func (c importCommand) importBackpacks(ctx context.Context, env *cli.Env, s *store.Store) error {
 	file, notes, err := backpackfile.Read(ctx, c.File, env.Stdin, c.Options)
 	if err != nil {
 		return err
 	}
-	for _, note := range notes {
-		env.Notef("%s", note)
-	}
-	report := importReport{DryRun: c.DryRun, Rows: len(file.Rows) + file.Problems.Total()}
+	env.Notes(notes)
+	r := backpacksReport{importRun: importRun{c.DryRun, len(file.Rows) + file.Problems.Total(), file.Name}}
 	if c.DryRun {
-		report.Report, err = admin.PreviewImport(ctx, s, file)
+		r.Report, err = admin.PreviewImport(ctx, s, file)
 	} else {
-		report.Report, err = admin.Import(ctx, s, file, c.operator(""))
+		r.Report, err = admin.Import(ctx, s, file, c.operator(""))
 	}
 	if err != nil {
 		return err
 	}
-	return c.finish(env, report, file.Name, report.Problems)
-}
-
-type printable interface {
-	print(env *cli.Env, file string)
-}
-
-func (c importCommand) finish(env *cli.Env, report printable, file string, problems importing.Findings) (err error) {
-	if c.JSON {
-		err = cli.PrintJSON(env, report)
-	} else {
-		report.print(env, file)
-	}
-	if err == nil && problems.Total() > 0 {
-		return cli.ErrDiscrepancy
-	}
-	return err
-}
-
-func (r importReport) print(env *cli.Env, name string) {
-	printFindings(env, name, r.Problems)
-	printFindings(env, "Warning: "+name, r.Warnings)
-	// Rows that could not be read would make the figures wrong.
-	if r.Problems.Counts[importing.InvalidRow] == 0 {
-		for _, open := range r.OpenRewards {
-			env.Linef("The registration reward %s (item %d) has %d of %d left, which will go to newcomers. To end it, set its stock to %d.",
-				grants.Quote(open.Name), open.ItemID, open.Left, open.Stock, open.Stock-open.Left)
-		}
-	}
-	problems := r.Problems.Total()
-	switch {
-	case problems > 0 && r.Written:
-		env.Linef("Stopped after adding %d rows, because the workers or the catalog changed something meanwhile. Put the rows above right, and import again to add the rest.", r.NewRows)
-		return
-	case problems > 0:
-		env.Linef("Rows that break a rule: %d of %d. Nothing was imported.", problems, r.Rows)
-		return
-	}
-	env.Linef("Rows: %d. New: %d, with %d new receipts. Already here: %d, of which %d with new spending.",
-		r.Rows, r.NewRows, r.NewReceipts, r.Rows-r.Repeats-r.Erased-r.NewRows, r.SpentRows)
-	printErased(env, r.Erased)
-	if r.Repeats > 0 {
-		env.Linef("Exact repeats of another row, counted once: %d.", r.Repeats)
-	}
-	if r.Revoked > 0 {
-		env.Linef("New rows that arrive revoked, since their order was refunded here: %d.", r.Revoked)
-	}
-	printEnding(env, r.DryRun, r.Written)
-}
-
-type namesReport struct {
-	DryRun bool `json:"dry_run"`
-	Rows   int  `json:"rows"`
-	importing.NamesReport
+	return cli.Conclude(env, c.JSON, r, func() { r.print(env) }, r.Problems.Total() > 0)
 }
 
 func (c importCommand) importNames(ctx context.Context, env *cli.Env, s *store.Store) error {
@@ -124,47 +74,80 @@ func (c importCommand) importNames(ctx context.Context, env *cli.Env, s *store.S
 	if err != nil {
 		return err
 	}
-	for _, note := range notes {
-		env.Notef("%s", note)
-	}
-	report := namesReport{DryRun: c.DryRun, Rows: len(file.Rows) + file.Problems.Total()}
+	env.Notes(notes)
+	r := namesReport{importRun: importRun{c.DryRun, len(file.Rows) + file.Problems.Total(), file.Name}}
 	if c.DryRun {
-		report.NamesReport, err = admin.PreviewNames(ctx, s, file)
+		r.NamesReport, err = admin.PreviewNames(ctx, s, file)
 	} else {
-		report.NamesReport, err = admin.ImportNames(ctx, s, file, c.operator(""))
+		r.NamesReport, err = admin.ImportNames(ctx, s, file, c.operator(""))
 	}
 	if err != nil {
 		return err
 	}
-	return c.finish(env, report, file.Name, report.Problems)
+	return cli.Conclude(env, c.JSON, r, func() { r.print(env) }, r.Problems.Total() > 0)
 }
 
-func (r namesReport) print(env *cli.Env, name string) {
-	printFindings(env, name, r.Problems)
-	printFindings(env, "Warning: "+name, r.Warnings)
-	switch problems := r.Problems.Total(); {
-	case problems > 0 && r.Written:
+type backpacksReport struct {
+	importRun
+	importing.Report
+}
+
+func (r backpacksReport) print(env *cli.Env) {
+	printFindings(env, r.file, r.Problems)
+	printFindings(env, "Warning: "+r.file, r.Warnings)
+	// Rows that could not be read would make the figures wrong.
+	if r.Problems.Counts[importing.InvalidRow] == 0 {
+		for _, open := range r.OpenRewards {
+			env.Linef("The registration reward %s (item %d) has %d of %d left, which will go to newcomers. To end it, set its stock to %d.",
+				grants.Quote(open.Name), open.ItemID, open.Left, open.Stock, open.Stock-open.Left)
+		}
+	}
+	switch {
+	case r.Problems.Total() == 0:
+		env.Linef("Rows: %d. New: %d, with %d new receipts. Already here: %d, of which %d with new spending.",
+			r.Rows, r.NewRows, r.NewReceipts, r.Rows-r.Repeats-r.Erased-r.NewRows, r.SpentRows)
+		printUnlessZero(env, "Rows of erased users, passed over", r.Erased)
+		printUnlessZero(env, "Exact repeats of another row, counted once", r.Repeats)
+		printUnlessZero(env, "New rows that arrive revoked, since their order was refunded here", r.Revoked)
+	case r.Written:
+		env.Linef("Stopped after adding %d rows, because the workers or the catalog changed something meanwhile. Put the rows above right, and import again to add the rest.", r.NewRows)
+		return
+	}
+	r.printEnding(env, r.Status)
+}
+
+type namesReport struct {
+	importRun
+	importing.NamesReport
+}
+
+func (r namesReport) print(env *cli.Env) {
+	printFindings(env, r.file, r.Problems)
+	printFindings(env, "Warning: "+r.file, r.Warnings)
+	switch {
+	case r.Problems.Total() == 0:
+		env.Linef("Rows: %d. New names: %d. Rows with no name: %d.", r.Rows, r.NewNames, r.Nameless)
+		printUnlessZero(env, "Rows of erased users, passed over", r.Erased)
+	case r.Written:
 		env.Linef("Stopped after setting %d names, because someone took a name meanwhile. Put the rows above right, and import again.", r.NewNames)
+		return
+	}
+	r.printEnding(env, r.Status)
+}
+
+func printUnlessZero(env *cli.Env, what string, rows int) {
+	if rows > 0 {
+		env.Linef("%s: %d.", what, rows)
+	}
+}
+
+func (r importRun) printEnding(env *cli.Env, status importing.Status) {
+	switch problems := status.Problems.Total(); {
 	case problems > 0:
 		env.Linef("Rows that break a rule: %d of %d. Nothing was imported.", problems, r.Rows)
-	default:
-		env.Linef("Rows: %d. New names: %d. Rows with no name: %d.", r.Rows, r.NewNames, r.Nameless)
-		printErased(env, r.Erased)
-		printEnding(env, r.DryRun, r.Written)
-	}
-}
-
-func printErased(env *cli.Env, rows int) {
-	if rows > 0 {
-		env.Linef("Rows of erased users, passed over: %d.", rows)
-	}
-}
-
-func printEnding(env *cli.Env, dryRun, written bool) {
-	switch {
-	case dryRun:
+	case r.DryRun:
 		env.Linef("Dry run: nothing was changed.")
-	case written:
+	case status.Written:
 		env.Linef("Imported.")
 	default:
 		env.Linef("Nothing to add.")

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/alecthomas/kong"
 
@@ -68,17 +69,9 @@ func (c parkedRetryCommand) Run(ctx context.Context, env *cli.Env) error {
 		return fmt.Errorf("stopped after %s: %w; it is safe to run again", operate.Count(tally.Total(), "event"), err)
 	case err != nil:
 		return err
-	case c.JSON:
-		err = cli.PrintJSON(env, retryReport{tally})
-	case len(tally) == 0:
-		env.Linef("No parked events found.")
-	default:
-		printOutcomes(env, tally)
 	}
-	if err == nil && len(tally) > 0 && tally[len(tally)-1].Outcome == grants.Parked {
-		return cli.ErrDiscrepancy
-	}
-	return err
+	stillParked := slices.ContainsFunc(tally, func(c grants.Count) bool { return c.Outcome == grants.Parked })
+	return cli.Conclude(env, c.JSON, retryReport{tally}, func() { printOutcomes(env, tally) }, stillParked)
 }
 
 func (c parkedRetryCommand) retry(ctx context.Context, env *cli.Env, s *store.Store) (grants.Tally, error) {
@@ -153,4 +146,20 @@ func (c parkedDiscardCommand) preview(ctx context.Context, env *cli.Env, s *stor
 	printColumns(env, "  ", rows)
 	env.Linef("Nothing was changed. Add --yes to do it.")
 	return nil
+}
+
+func printOutcomes(env *cli.Env, tally grants.Tally) {
+	if len(tally) == 0 {
+		env.Linef("No parked events found.")
+	}
+	for _, c := range tally {
+		outcome := string(c.Outcome)
+		if c.Reason != "" {
+			outcome += " (" + string(c.Reason) + ")"
+		}
+		env.Linef("%s: %s", outcome, operate.Count(c.Events, "event"))
+		for _, example := range c.Examples {
+			env.Linef("  %s", example)
+		}
+	}
 }

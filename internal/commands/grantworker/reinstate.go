@@ -39,15 +39,8 @@ func (c reinstateCommand) Run(ctx context.Context, env *cli.Env) error {
 		return fmt.Errorf("stopped after reinstating %s: %w; run the same command again to go on", operate.Count(r.Granted+r.Reinstated, "order"), err)
 	case err != nil:
 		return err
-	case c.JSON:
-		err = cli.PrintJSON(env, r)
-	default:
-		c.print(env, s.KnownRules(), r)
 	}
-	if err == nil && r.Blocked > 0 {
-		return cli.ErrDiscrepancy
-	}
-	return err
+	return cli.Conclude(env, c.JSON, r, func() { c.print(env, s.KnownRules(), r) }, r.Blocked > 0)
 }
 
 func (c reinstateCommand) print(env *cli.Env, rules *catalog.Rules, r admin.ReinstateReport) {

@@ -5,7 +5,6 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/internal/commands/cli"
 	"github.com/grantworker/grantworker/internal/operate"
 )
@@ -29,17 +28,4 @@ func printColumns(env *cli.Env, indent string, rows [][]string) {
 		_, _ = fmt.Fprintln(w, indent+strings.TrimRight(strings.Join(row, "\t"), "\t"))
 	}
 	_ = w.Flush()
-}
-
-func printOutcomes(env *cli.Env, tally grants.Tally) {
-	for _, c := range tally {
-		outcome := string(c.Outcome)
-		if c.Reason != "" {
-			outcome += " (" + string(c.Reason) + ")"
-		}
-		env.Linef("%s: %s", outcome, operate.Count(c.Events, "event"))
-		for _, example := range c.Examples {
-			env.Linef("  %s", example)
-		}
-	}
 }

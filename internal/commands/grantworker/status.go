@@ -41,19 +41,13 @@ func (c statusCommand) Run(ctx context.Context, env *cli.Env) error {
 		status.StreamProblem, status.StreamFailed, status.StreamMismatch = natsErr.Error(), true, errors.Is(natsErr, binding.ErrMismatch)
 		status.Problems = operate.Diagnose(status)
 	}
-	if c.JSON {
-		err = cli.PrintJSON(env, status)
-	} else {
+	return cli.Conclude(env, c.JSON, status, func() {
 		for _, problem := range status.Problems {
 			env.Linef("Problem: %s.", problem.Text)
 		}
 		printStream(env, status)
 		printOverview(env, status)
-	}
-	if err == nil && len(status.Problems) > 0 {
-		return cli.ErrDiscrepancy
-	}
-	return err
+	}, len(status.Problems) > 0)
 }
 
 func optionalJetStream(env *cli.Env, settings *config.Config) (jetstream.JetStream, error) {

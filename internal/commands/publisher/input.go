@@ -72,9 +72,7 @@ func (in *input) load(ctx context.Context, env *cli.Env, read func(*table.File) 
 			return nil, err
 		}
 	}
-	for _, note := range set.Notes {
-		env.Notef("%s", note)
-	}
+	env.Notes(set.Notes)
 	for _, p := range set.Problems[:min(len(set.Problems), listed)] {
 		env.Notef("%s", set.Describe(p))
 	}

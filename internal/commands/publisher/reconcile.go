@@ -70,15 +70,8 @@ func (c *reconcileCommand) Run(ctx context.Context, env *cli.Env) error {
 		}
 		env.Notef("Wrote %s to %s.", count(len(absent), "missing event"), c.WriteMissing)
 	}
-	if !c.JSON {
-		r.print(env.Linef)
-	} else if err := cli.PrintJSON(env, r); err != nil {
-		return err
-	}
-	if r.Counts[missing]+r.Counts[different]+r.Counts[refused]+r.Counts[refunded]+r.File.Withheld > 0 {
-		return cli.ErrDiscrepancy
-	}
-	return nil
+	wrong := r.Counts[missing] + r.Counts[different] + r.Counts[refused] + r.Counts[refunded] + r.File.Withheld
+	return cli.Conclude(env, c.JSON, r, func() { r.print(env.Linef) }, wrong > 0)
 }
 
 func writeEvents(to io.Writer, entries []eventfile.Entry) error {
