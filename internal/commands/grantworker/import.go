@@ -3,6 +3,7 @@ package grantworker
 import (
 	"context"
 	"maps"
+	"runtime/debug"
 	"slices"
 
 	"github.com/grantworker/grantworker/grants"
@@ -45,6 +46,7 @@ func (c importCommand) Run(ctx context.Context, env *cli.Env) error {
 	if _, err := s.Rules(ctx); err != nil { // A missing catalog should not show only after a long read.
 		return err
 	}
+	debug.SetGCPercent(70) // The whole file stays in memory, and the default would let garbage double that.
 	if c.Names {
 		return c.importNames(ctx, env, s)
 	}

@@ -6,6 +6,8 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -68,8 +70,10 @@ func Read(ctx context.Context, path string, stdin io.Reader, opts table.Options)
 }
 
 // readRows returns the rows that can be read, and adds the others to problems.
-func readRows[Row any](ctx context.Context, f *table.File, t *table.Reader, problems *importing.Findings, read func(table.Row) (Row, error)) (rows []Row, _ error) {
-	count := 0
+func readRows[Row any](ctx context.Context, f *table.File, t *table.Reader, problems *importing.Findings, read func(table.Row) (Row, error)) ([]Row, error) {
+	// One slice that grew with the file would leave copies behind that take several times its size.
+	const blockRows = 16_384
+	blocks, count := [][]Row{nil}, 0
 	for cells, err := range t.All() {
 		if count++; count > maxRows {
 			err = fmt.Errorf("%s has more than 20,000,000 rows; split it by uid, and import the parts in turn", f.Name)
@@ -79,11 +83,19 @@ func readRows[Row any](ctx context.Context, f *table.File, t *table.Reader, prob
 		}
 		if row, err := read(cells); cells.Err != nil || err != nil {
 			problems.Addf(importing.InvalidRow, cells.Number, "%v", cmp.Or(cells.Err, err))
+		} else if last := len(blocks) - 1; len(blocks[last]) < blockRows {
+			blocks[last] = append(blocks[last], row)
 		} else {
-			rows = append(rows, row)
+			blocks = append(blocks, append(make([]Row, 0, blockRows), row))
 		}
 	}
-	return rows, nil
+	if len(blocks) > 1 {
+		// The rows are in memory twice while they are joined. Make room for that first, and
+		// collect again afterwards, or the collector would let the heap grow to match both copies.
+		debug.FreeOSMemory()
+		defer runtime.GC()
+	}
+	return slices.Concat(blocks...), nil
 }
 
 func (r reader) read(cells table.Row) (row importing.Row, err error) {

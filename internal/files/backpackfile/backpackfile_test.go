@@ -111,3 +111,13 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func TestALongFileKeepsEveryRowInOrder(t *testing.T) {
+	const rows = 40_000
+	file, err := read(header + strings.Repeat("7,1,0,1_3_A,2024-01-01T00:00:00Z,,\n", rows))
+	require.NoError(t, err)
+	require.Len(t, file.Rows, rows)
+	for i, row := range file.Rows {
+		require.Equal(t, i+2, row.Number)
+	}
+}
