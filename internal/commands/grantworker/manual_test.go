@@ -37,10 +37,25 @@ func TestTheGlossaryHasEveryOutcomeReasonAndDenial(t *testing.T) {
 	}
 }
 
-// The reader comes from the README, with its order in the database.
-func TestTheReadmeAndTheTutorialRunAsWritten(t *testing.T) {
+// consoleVisit makes the tutorial's last step with curl in place of a browser.
+const consoleVisit = "```console\n" + `$ curl -c jar -d token=$TOKEN $API/console/sign-in
+$ curl -L -b jar "$API/console/search?q=T1" | sed 's/<[^>]*>//g' | grep -Eo '[0-9]+ (spent|taken back)$'
+300 spent
+200 taken back
+$ curl -L -b jar "$API/console/search?q=7" | grep -o 'Take…'
+Take…
+` + "```"
+
+// The pages share one set of servers, which take seconds to start, and each has users of its
+// own. Those before the tutorial have the example catalog.
+func TestTheManualRunsAsWritten(t *testing.T) {
 	t.Parallel()
 	dev := pagetest.Start(t, programs(t))
 	dev.Follow(t, readPage(t, "README.md"))
-	dev.Follow(t, readPage(t, "docs/tutorial.md"))
+	const settings = "```console\n$ . .grantworker/env; PATH=$PWD/bin:$PATH\n```"
+	for _, name := range []string{"reports", "events", "refunds", "catalog", "commands", "publisher", "import", "privacy", "binding", "drill"} {
+		t.Run(name, func(t *testing.T) { dev.Follow(t, settings, readPage(t, "docs/"+name+".md")) })
+	}
+	t.Run("tutorial", func(t *testing.T) { dev.Follow(t, readPage(t, "docs/tutorial.md"), consoleVisit) })
+	t.Run("api", func(t *testing.T) { dev.Follow(t, settings, readPage(t, "docs/api.md")) })
 }
