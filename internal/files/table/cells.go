@@ -59,7 +59,7 @@ func (r *Reader) Marked(field string) bool { return slices.Contains(r.marked, r.
 
 func (r *Reader) noteMarks(cells []string) {
 	for i, cell := range cells {
-		if cell == "" || isDigits(cell[:1]) {
+		if cell == "" || cell[0] >= '0' && cell[0] <= 'z' && cell[0] != '`' { // Most cells begin with neither padding nor a mark.
 			continue
 		}
 		cell = strings.TrimLeftFunc(cell, isPadding)
