@@ -50,15 +50,22 @@ func (d decider) draw(e *Entry, row *Line, units int64, purpose Purpose) *Line {
 	return e.addDraw(line)
 }
 
-// drawAcross calls take for one live row after another, until it has had the units or
-// there are no more. It goes in the order of spending, but from the end of a pass.
+// drawOrder returns the live rows that some units would be drawn from, and perhaps more.
+// It goes in the order of spending, but from the end of a pass.
+func (d decider) drawOrder(h Holding, units int64) []*Line {
+	if d.rules.IsPass(h.ItemID) {
+		rows := d.passRows(h)
+		slices.Reverse(rows)
+		return rows
+	}
+	read, _ := d.nextRows(h, units)
+	return d.liveRows(h, read)
+}
+
+// drawAcross calls take for one live row after another, until it has had the units or there are no more.
 func (d decider) drawAcross(e *Entry, h Holding, units int64, take func(row *Line, units int64)) {
 	d.closeEnded(e, h)
-	rows := d.liveRows(h)
-	if len(rows) > 0 && rows[0].Lasts > 0 {
-		slices.Reverse(rows)
-	}
-	for _, row := range rows {
+	for _, row := range d.drawOrder(h, units) {
 		if n := min(units, row.Remaining); n > 0 {
 			take(row, n)
 			units -= n
@@ -98,16 +105,20 @@ func (d decider) touch(row *Line) *Line {
 	return row
 }
 
-// liveRows returns all of a user's rows of an item that have units left and have not ended,
-// those that the plan adds too. The whole balance must have been read. What ends
-// soonest comes first, and then the oldest.
-func (d decider) liveRows(h Holding) []*Line {
+// rowsOf returns the new and changed rows of a holding.
+func (p *Plan) rowsOf(h Holding) []*Line {
 	// Few batches come here, so the plan's rows are sorted by holding only when one does.
-	for p := d.plan; p.sorted < len(p.Rows); p.sorted++ {
+	for ; p.sorted < len(p.Rows); p.sorted++ {
 		row := p.Rows[p.sorted]
-		p.rowsOf[row.holding()] = append(p.rowsOf[row.holding()], row)
+		p.byHolding[row.holding()] = append(p.byHolding[row.holding()], row)
 	}
-	rows := slices.DeleteFunc(slices.Concat(d.facts.Balances[h].Rows, d.plan.rowsOf[h]), func(row *Line) bool { return row.Remaining == 0 || d.ended(row) })
+	return p.byHolding[h]
+}
+
+// liveRows returns those of a holding's rows, among some that were read and the plan's own, that
+// have units left and have not ended. What ends soonest comes first, and then the oldest.
+func (d decider) liveRows(h Holding, read []*Line) []*Line {
+	rows := slices.DeleteFunc(slices.Concat(read, d.plan.rowsOf(h)), func(row *Line) bool { return row.Remaining == 0 || d.ended(row) })
 	never := time.Unix(1<<40, 0)
 	slices.SortFunc(rows, func(a, b *Line) int {
 		return cmp.Or(cmp.Or(a.End(d.rules), never).Compare(cmp.Or(b.End(d.rules), never)), a.At.Compare(b.At),

@@ -13,6 +13,10 @@ import (
 type wants struct {
 	decider
 	Needs
+	// lacksRows is set if the next command draws on more rows than were read. The
+	// demands for those come from ahead, which is nil until the later commands are looked at.
+	lacksRows bool
+	ahead     map[Holding]reach
 }
 
 // Needs lists what the commands show of what deciding the batch depends on.
@@ -51,29 +55,31 @@ func (w *wants) done() Needs {
 }
 
 func (w *wants) any() bool {
-	return len(w.Entries)+len(w.Demands)+len(w.Shares)+len(w.Stock)+len(w.Bundles) > 0
+	return w.lacksRows || len(w.Entries)+len(w.Demands)+len(w.Shares)+len(w.Stock)+len(w.Bundles) > 0
 }
 
 // complete reads until the first of the commands from..to lacks nothing. Each read
 // also brings what the later ones lack by then, so a batch takes only a few.
-func (d decider) complete(from, to int, lacks func(w *wants, command int)) error {
+func (w *wants) complete(from, to int, lacks func(w *wants, command int)) error {
 	for {
-		w := wants{decider: d}
-		if lacks(&w, from); !w.any() {
+		if lacks(w, from); !w.any() {
 			return nil
 		}
-		for command := from + 1; command < to; command++ {
-			lacks(&w, command)
+		w.ahead = map[Holding]reach{}
+		for command := from; command < to; command++ {
+			lacks(w, command)
 		}
-		if err := d.facts.ReadMore(w.done()); err != nil {
+		w.demandAhead()
+		if err := w.facts.ReadMore(w.done()); err != nil {
 			return err
 		}
+		*w = wants{decider: w.decider}
 	}
 }
 
 // mayLack is a quick test for the events whose needs [Batch.Needs] could not see in full.
 func (d decider) mayLack(e *grants.Event, b grants.Boundary) bool {
-	return e.Amends() || d.rules.AnyPeriod || len(d.facts.Entries) > 0 && d.facts.Entries[b] != nil
+	return e.Amends() || e.Takes || d.rules.AnyPeriod || len(d.facts.Entries) > 0 && d.facts.Entries[b] != nil
 }
 
 func (w *wants) event(e *grants.Event) {
@@ -83,19 +89,17 @@ func (w *wants) event(e *grants.Event) {
 	case !e.Amends():
 		if w.grant(e); entry != nil && entry.AwaitsOrder() {
 			w.whole(boundary)
+		} else if e.Takes && entry == nil {
+			w.take(e)
 		}
 	case entry != nil && entry.Match(w.rules, e) == Unsettled:
 		w.amendment(e, entry)
 	}
 }
 
-// grant asks for what an event that gives or takes items depends on.
+// grant asks for what an event that gives items depends on.
 func (w *wants) grant(e *grants.Event) {
-	if e.Takes {
-		for _, line := range w.rules.Expand(e.Items) {
-			w.balance(Holding{e.UID, line.ItemID})
-		}
-	} else if w.rules.AnyLimit {
+	if w.rules.AnyLimit && !e.Takes {
 		w.claim(e.UID, w.rules.Offered(e), w.countsAt(e))
 	}
 }
@@ -138,14 +142,10 @@ func reserve[K comparable, V any](answers map[K]V, key K, empty V) bool {
 	return !known
 }
 
-// balance asks for all of a holding's open rows.
+// balance asks for all of a pass's open rows.
 func (w *wants) balance(h Holding) {
-	if w.facts.Balances[h] != nil {
-		return
-	}
-	w.facts.Balances[h], w.Demands = &Balance{}, append(w.Demands, Demand{Holding: h, Total: All})
-	if w.rules.IsPass(h.ItemID) {
-		w.Passes = append(w.Passes, h)
+	if w.facts.Balances[h] == nil {
+		w.facts.Balances[h], w.Demands, w.Passes = &Balance{}, append(w.Demands, Demand{Holding: h, Total: All}), append(w.Passes, h)
 	}
 }
 
@@ -163,8 +163,10 @@ func (w *wants) whole(b grants.Boundary) *Entry {
 func (w *wants) amendment(e *grants.Event, entry *Entry) {
 	reverses := e.Type == grants.TypeReversal
 	for _, row := range entry.Rows() {
-		if row.Lasts > 0 || !reverses && row.Spent() > 0 && entry.reachesBalance() {
+		if row.Lasts > 0 {
 			w.balance(row.holding())
+		} else if !reverses {
+			w.refund(e, entry, row)
 		}
 		if reverses {
 			w.limits(row.UID, row.ItemID, row.CountsAt)

@@ -12,9 +12,12 @@ import (
 // longestPass is how far ahead a pass may end. It keeps times within 64 bits.
 const longestPass = 100 * 365 * 24 * time.Hour
 
+// passRows returns the whole chain of a user's pass.
+func (d decider) passRows(h Holding) []*Line { return d.liveRows(h, d.facts.Balances[h].Rows) }
+
 // passEnd is when a user's pass ends, or now if they have none.
 func (d decider) passEnd(h Holding) time.Time {
-	if rows := d.liveRows(h); len(rows) > 0 {
+	if rows := d.passRows(h); len(rows) > 0 {
 		return rows[len(rows)-1].EndsAt
 	}
 	return d.facts.Now
@@ -67,7 +70,7 @@ func (d decider) changePass(e *Entry, row *Line, units int64) time.Duration {
 		return change
 	}
 	end := row.EndsAt
-	for _, other := range d.liveRows(row.holding()) {
+	for _, other := range d.passRows(row.holding()) {
 		if other == row || other.EndsAt.After(end) {
 			d.touch(other).EndsAt = other.EndsAt.Add(-change)
 		}

@@ -45,16 +45,16 @@ type Plan struct {
 	byBoundary map[grants.Boundary]*Entry
 	parked     map[grants.Digest]grants.Reason
 	claimants  Claimants
-	// rowsOf has the first so many of Rows, sorted by holding.
-	rowsOf map[Holding][]*Line
-	sorted int
+	// byHolding has the first so many of Rows, sorted by holding.
+	byHolding map[Holding][]*Line
+	sorted    int
 }
 
 // NewPlan returns an empty plan with room for about that many commands.
 func NewPlan(commands int) *Plan {
 	return &Plan{
 		Entries: make([]*Entry, 0, commands), byBoundary: make(map[grants.Boundary]*Entry, commands),
-		Rows: make([]*Line, 0, commands), Passes: map[Holding]bool{}, rowsOf: map[Holding][]*Line{},
+		Rows: make([]*Line, 0, commands), Passes: map[Holding]bool{}, byHolding: map[Holding][]*Line{},
 		Held: map[Share]int64{}, Taken: map[int64]int64{}, Messages: map[string]Message{}, Likes: map[Like]bool{},
 		Renames: map[string]UserName{}, parked: map[grants.Digest]grants.Reason{}, claimants: Claimants{},
 	}
@@ -69,6 +69,7 @@ func NewPlan(commands int) *Plan {
 // those of [Facts.ReadMore].
 func (p *Plan) Decide(rules *catalog.Rules, facts *Facts, b Batch) ([]grants.Verdict, []Answer, error) {
 	d := decider{p, rules, facts}
+	w := &wants{decider: d}
 	verdicts, answers := make([]grants.Verdict, len(b.Events)), make([]Answer, len(b.Requests))
 	eventLacks := func(w *wants, i int) {
 		if !b.IsBusy(i) {
@@ -88,7 +89,7 @@ func (p *Plan) Decide(rules *catalog.Rules, facts *Facts, b Batch) ([]grants.Ver
 			d.event(e, v, b.Failures[i])
 		default:
 			if d.mayLack(e, v.Boundary) {
-				if err := d.complete(i, len(b.Events), eventLacks); err != nil {
+				if err := w.complete(i, len(b.Events), eventLacks); err != nil {
 					return nil, nil, err
 				}
 			}
@@ -100,7 +101,7 @@ func (p *Plan) Decide(rules *catalog.Rules, facts *Facts, b Batch) ([]grants.Ver
 	}
 	for i := range b.Requests {
 		if b.Requests[i].Buy != nil {
-			if err := d.complete(i, len(b.Requests), func(w *wants, i int) { w.buy(&b.Requests[i]) }); err != nil {
+			if err := w.complete(i, len(b.Requests), func(w *wants, i int) { w.buy(&b.Requests[i]) }); err != nil {
 				return nil, nil, err
 			}
 		}
@@ -136,7 +137,7 @@ func (p *Plan) noteParked(e *grants.Event, v *grants.Verdict) {
 // is no longer fit to be written.
 func (p *Plan) Prune(verdicts []grants.Verdict, recurs func(i int) bool) {
 	p.Entries, p.Rows, p.sorted = nil, nil, 0
-	clear(p.rowsOf)
+	clear(p.byHolding)
 	for i := range verdicts {
 		if !recurs(i) {
 			delete(p.byBoundary, verdicts[i].Boundary)

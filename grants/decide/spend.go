@@ -13,7 +13,7 @@ import (
 // MaxDraws is the most backpack rows that one spend may draw on.
 const MaxDraws = 20_000
 
-// All is the demand for all of a holding's open rows, however many there are.
+// All is the demand for all of a pass's open rows, however many there are.
 const All = math.MaxInt64
 
 // Demand is what a batch may take of one user's item.
@@ -36,6 +36,8 @@ type Balance struct {
 	Busy bool
 	// drawn is whether the plan has taken any.
 	drawn bool
+	// demanded is how many units a refund or a take has asked for the rows of. Such a read brings only Rows.
+	demanded int64
 }
 
 func (b *Balance) covers(units int64) bool {

@@ -11,7 +11,8 @@ import (
 // They count as taken back from those orders, so a later refund does not ask for them again.
 func (d decider) take(e *grants.Event, v *grants.Verdict) {
 	wanted := d.rules.Expand(e.Items)
-	if !slices.ContainsFunc(wanted, func(l grants.Line) bool { return len(d.liveRows(Holding{e.UID, l.ItemID})) > 0 }) {
+	has := func(l grants.Line) bool { return len(d.drawOrder(Holding{e.UID, l.ItemID}, 1)) > 0 }
+	if !slices.ContainsFunc(wanted, has) {
 		park(v, grants.Blocked, fmt.Sprintf("user %s has none of item %d", grants.Quote(e.UID), e.Items[0].ItemID))
 		return
 	}

@@ -24,27 +24,48 @@ const (
 		select w.n, 0, ` + hasEnded + `, false, ` + LineColumns + `
 		from ` + demandColumns + `, lateral (select xmin, ctid, * from grantworker.ledger where ` + openRows + ` offset 0) l`
 
-	// A user may have very many rows, so only a few columns are sorted, and the rest are fetched afterwards.
+	// Every row has a unit, so the sort has to keep no more rows than there are units wanted. A user
+	// may have very many rows, so only a few columns are sorted, and the rest are fetched afterwards.
+	nextAddresses = `
+		select address, false ended from (
+			select address, sum(remaining) over (order by ends, settled_at, source, business_id rows unbounded preceding) - remaining older from (
+				select ctid address, remaining, least(ends_at, w.item_end) ends, settled_at, source, business_id from grantworker.ledger
+				where ` + openRows + ` and not ` + hasEnded + ` order by ends, settled_at, source, business_id limit most_rows) soonest) summed
+		where older < w.total`
+	wholeRow = `lateral (select xmin, ctid, * from grantworker.ledger where ctid = o.address offset 0) whole`
+
+	nextRows = `
+		select w.n, 0, ended, false, ` + LineColumns + `
+		from ` + demandColumns + `, lateral (select w.total most_rows) m, lateral (` + nextAddresses + `) o, ` + wholeRow
+
 	lockNextRows = `
 		select w.n, least(units, 9223372036854775807)::bigint, ended,
 			(ended or units >= w.smallest) and not exists (
 				select from grantworker.ledger where ctid = o.address and xmin = whole.xmin for no key update skip locked),
 			` + LineColumns + `
 		from ` + demandColumns + `, lateral (
-			select * from (
-				select ctid address, ended, row_number() over soonest place, sum(live) over () units, sum(live) over soonest - live older
-				from grantworker.ledger, lateral (select ` + hasEnded + ` ended) e, lateral (select case when ended then 0 else remaining end live) u
-				where ` + openRows + `
-				window soonest as (order by least(ends_at, w.item_end), settled_at, source, business_id rows unbounded preceding)) open
-			where case when ended then place <= $6 else older = 0 or older < w.total and units >= w.smallest end
-			order by place limit case when w.total < $7 then $8::bigint end) o,
-			lateral (select xmin, ctid, * from grantworker.ledger where ctid = o.address offset 0) whole`
+			select coalesce(sum(remaining) filter (where not ` + hasEnded + `), 0) units, bool_or(` + hasEnded + `) any_ended
+			from grantworker.ledger where ` + openRows + `) balance,
+			lateral (select case when units < w.smallest then 1 when w.total < $7 then least(w.total, $8) end most_rows) m,
+			lateral ((select ctid address, true ended from grantworker.ledger where any_ended and ` + openRows + ` and ` + hasEnded + ` limit $6)
+				union all ` + nextAddresses + `) o, ` + wholeRow
 )
 
-// queueBalancesRead brings all the open rows of some holdings. If it is to lock, it adds them up
-// and brings the next to be spent, as far as the demand reaches. It waits for no lock, so one
-// busy user holds up no other.
+// queueBalancesRead brings the next rows to be spent of some holdings, as far as each demand reaches.
+// If it is to lock them, it also adds up the balance. It waits for no lock, so one busy user holds up no other.
 func queueBalancesRead(t *pg.Tx, needs decide.Needs, facts *decide.Facts) {
+	if needs.Lock {
+		queueOpenRowsRead(t, needs, facts, lockNextRows, maxClosed, int64(decide.All), decide.MaxDraws)
+		return
+	}
+	passes, others := needs, needs
+	passes.Demands = slices.DeleteFunc(slices.Clone(needs.Demands), func(d decide.Demand) bool { return d.Total != decide.All })
+	others.Demands = slices.DeleteFunc(slices.Clone(needs.Demands), func(d decide.Demand) bool { return d.Total == decide.All })
+	queueOpenRowsRead(t, passes, facts, allOpenRows)
+	queueOpenRowsRead(t, others, facts, nextRows)
+}
+
+func queueOpenRowsRead(t *pg.Tx, needs decide.Needs, facts *decide.Facts, query string, more ...any) {
 	demands := needs.Demands
 	if len(demands) == 0 {
 		return
@@ -55,27 +76,21 @@ func queueBalancesRead(t *pg.Tx, needs decide.Needs, facts *decide.Facts) {
 		ended, busy bool
 		s           LineScanner
 	)
-	query, args := allOpenRows, []any{
+	args := append([]any{
 		pg.Column(demands, func(d decide.Demand) string { return d.UID }),
 		pg.Column(demands, func(d decide.Demand) int64 { return d.ItemID }),
 		pg.Column(demands, func(d decide.Demand) pgtype.Timestamptz { return pg.Time(t.Rules.ValidUntil(d.ItemID)) }),
 		pg.Column(demands, func(d decide.Demand) int64 { return d.Total }),
 		pg.Column(demands, func(d decide.Demand) int64 { return d.Least }),
-	}
-	if needs.Lock {
-		query, args = lockNextRows, append(args, maxClosed, int64(decide.All), decide.MaxDraws+maxClosed)
-	}
+	}, more...)
 	t.QueueRows(query, args, append([]any{&n, &units, &ended, &busy}, s.Fields()...), func() error {
-		demand := demands[n-1]
-		balance := facts.Balances[demand.Holding]
-		rows, most := &balance.Rows, int64(decide.MaxDraws)
+		balance := facts.Balances[demands[n-1].Holding]
+		balance.Units, balance.Busy = units, balance.Busy || busy
+		rows := &balance.Rows
 		if ended {
-			rows, most = &balance.Ended, maxClosed
-		} else if demand.Total == decide.All {
-			most = decide.All
-		}
-		if balance.Units, balance.Busy = units, balance.Busy || busy; int64(len(*rows)) == most {
-			return nil
+			if rows = &balance.Ended; len(*rows) == maxClosed {
+				return nil
+			}
 		}
 		if lines++; needs.MaxLines > 0 && lines > needs.MaxLines {
 			return pg.ErrTooLarge
