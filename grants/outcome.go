@@ -86,7 +86,7 @@ type Verdict struct {
 	Items Lines
 	// Spent goes with a refund's Items: how much of each could not be taken back.
 	Spent []int64
-	// FromOthers is the part of a refund's Items that came from the user's other orders.
+	// FromOthers is the part of a revocation's Items that came from the user's other orders.
 	FromOthers Lines
 	LeftOut    []LeftOut
 	// Repaid is what the user got back of the price of a revoked exchange.

@@ -50,14 +50,15 @@ func (r *Refund) Stands() bool { return !r.Reversed && r.ReinstatedAt.IsZero() }
 // Refunds are those of one order, the oldest first.
 type Refunds []*Refund
 
-// Refunds goes through the amendments of a whole entry.
-func (e *Entry) Refunds() (refunds Refunds) {
-	for _, l := range e.Lines {
-		if l.Amendment != nil {
-			refunds = refunds.after(*l.Amendment, l.At)
+// Refunds returns those of a whole entry, which the caller must not change. It goes
+// through each amendment only once, so it is not safe for concurrent use.
+func (e *Entry) Refunds() Refunds {
+	for ; int(e.linesFolded) < len(e.Lines); e.linesFolded++ {
+		if l := e.Lines[e.linesFolded]; l.Amendment != nil {
+			e.refunds = e.refunds.after(*l.Amendment, l.At)
 		}
 	}
-	return refunds
+	return slices.Clip(e.refunds)
 }
 
 // after applies an amendment, and may change the refunds in place.
@@ -191,7 +192,10 @@ func (d decider) contents(entry *Entry, itemID int64) grants.Lines {
 func (d decider) amend(entry *Entry, a Amendment) standing {
 	entry.receiptLine(d.facts.Now)
 	d.write(entry).add(Line{At: d.facts.Now, Purpose: ForRefund, Amendment: &a})
-	s := entry.standing(d.rules, entry.Refunds())
+	s := standing{whole: true}
+	if !a.Act.refunds() || a.Items != nil {
+		s = entry.standing(d.rules, entry.Refunds())
+	}
 	switch entry.Partly = len(s.part) > 0; {
 	case !s.whole && !entry.Partly:
 		entry.RefundedAt = time.Time{}

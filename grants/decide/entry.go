@@ -45,6 +45,9 @@ type Entry struct {
 	Lines     []*Line
 
 	planned bool
+	// refunds are those of the first linesFolded lines.
+	linesFolded int32
+	refunds     Refunds
 }
 
 // add gives the line the entry's next place.
@@ -77,8 +80,11 @@ func (e *Entry) receiptLine(now time.Time) *Line {
 // Whole reports whether all the entry's lines were read.
 func (e *Entry) Whole() bool { return len(e.Lines) >= int(e.LineCount) }
 
-// Rows returns the backpack rows of a whole entry, in the order of their items.
+// Rows returns the backpack rows of a whole entry, in the order of their items. The caller must not change the list.
 func (e *Entry) Rows() []*Line {
+	if len(e.Lines) > 0 && e.Lines[0].IsRow() && !slices.ContainsFunc(e.Lines[1:], (*Line).IsRow) {
+		return e.Lines[:1:1]
+	}
 	rows := slices.DeleteFunc(slices.Clone(e.Lines), func(l *Line) bool { return !l.IsRow() })
 	slices.SortFunc(rows, func(a, b *Line) int { return cmp.Compare(a.ItemID, b.ItemID) })
 	return rows

@@ -188,6 +188,7 @@ func (e *Entry) AsSent(event *grants.Event) *Entry {
 		return e
 	}
 	plain := *e
+	plain.refunds, plain.linesFolded = nil, 0
 	if plain.Lines = slices.Clone(e.Lines); e.UID == event.UID {
 		plain.UID = sent.UID
 	}

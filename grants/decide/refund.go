@@ -37,7 +37,9 @@ func (d decider) refund(e *grants.Event, v *grants.Verdict, entry *Entry, match 
 	}
 	before, earlierLines := entry.Refunds(), len(entry.Lines)
 	v.Items, v.Spent = d.takeBack(entry, entry.standing(d.rules, before), d.amend(entry, a))
-	v.FromOthers = sumOf(entry.Lines[earlierLines:], func(l *Line) bool { return l.Purpose == ForRefund && l.From != entry.Boundary })
+	if e.ByOperator {
+		v.FromOthers = sumOf(entry.Lines[earlierLines:], func(l *Line) bool { return l.Purpose == ForRefund && l.From != entry.Boundary })
+	}
 	if v.Outcome = grants.Revoked; entry.Partly {
 		v.Outcome = grants.PartlyRevoked
 	}

@@ -18,11 +18,12 @@ func (d decider) reverse(e *grants.Event, v *grants.Verdict, entry *Entry) {
 		parkEarly(v, missingSource, "the reversal waits for its refund of "+subject(e))
 		return
 	}
-	a := Amendment{Act: Reversal, RefundID: e.RefundID}
-	if e.ByOperator {
-		a.Act = Reinstatement
+	a, after := Amendment{Act: Reinstatement, RefundID: e.RefundID}, standing{}
+	if !e.ByOperator {
+		refunds := entry.Refunds()
+		undone := refunds.reachedBy(e.RefundID)
+		a.Act, after = Reversal, entry.standing(d.rules, slices.DeleteFunc(slices.Clone(refunds), func(r *Refund) bool { return r == undone }))
 	}
-	after := entry.standing(d.rules, entry.Refunds().after(a, d.facts.Now))
 	switch campaign, isCampaign := entry.campaign(); {
 	case entry.Source == grants.SourceExchange, entry.Source == grants.SourceAdjustment:
 		park(v, grants.Blocked, fmt.Sprintf("what was done to %s is final; use `grantworker give`", subject(e)))

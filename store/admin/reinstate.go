@@ -176,7 +176,7 @@ func (r *ReinstateReport) add(e *grants.Event, before *decide.Entry, v grants.Ve
 		r.Blocked, o.Outcome = r.Blocked+1, ""
 	}
 	if v.Outcome.Settles() {
-		o.Undone = len(slices.DeleteFunc(before.Refunds(), func(r *decide.Refund) bool { return !r.Stands() }))
+		o.Undone = len(slices.DeleteFunc(slices.Clone(before.Refunds()), func(r *decide.Refund) bool { return !r.Stands() }))
 	}
 	r.Items, r.Orders = grants.Sum(append(r.Items, v.Items...)), append(r.Orders, o)
 }
