@@ -26,11 +26,13 @@ const (
 
 	// Every row has a unit, so the sort has to keep no more rows than there are units wanted. A user
 	// may have very many rows, so only a few columns are sorted, and the rest are fetched afterwards.
+	// Postgres adds up integers much faster than bigints, and counting a huge row short only brings a further one.
 	nextAddresses = `
 		select address, false ended from (
-			select address, sum(remaining) over (order by ends, settled_at, source, business_id rows unbounded preceding) - remaining older from (
-				select ctid address, remaining, least(ends_at, w.item_end) ends, settled_at, source, business_id from grantworker.ledger
-				where ` + openRows + ` and not ` + hasEnded + ` order by ends, settled_at, source, business_id limit most_rows) soonest) summed
+			select address, sum(has) over (order by ends, settled_at, source, business_id rows unbounded preceding) - has older from (
+				select ctid address, least(remaining, 2147483647)::integer has, least(ends_at, w.item_end) ends, settled_at, source, business_id
+				from grantworker.ledger where ` + openRows + ` and not ` + hasEnded + `
+				order by ends, settled_at, source, business_id limit most_rows) soonest) summed
 		where older < w.total`
 	wholeRow = `lateral (select xmin, ctid, * from grantworker.ledger where ctid = o.address offset 0) whole`
 
