@@ -20,8 +20,13 @@ func (s *Store) answerRequests(ctx context.Context, requests []decide.Request) (
 	return done.Answers, err
 }
 
-// SettleOne settles an event outside the lanes, waiting for its key if it is busy.
-// Events that arrive together share a transaction.
+func (s *Store) settleFresh(ctx context.Context, events []grants.Event) ([]grants.Verdict, error) {
+	done, err := s.SettleBatch(ctx, Batch{Batch: decide.Batch{Events: events}, fresh: true})
+	return done.Verdicts, err
+}
+
+// SettleOne settles an event outside the lanes, waiting for its key if it is busy. It counts as
+// received now, by the database's clock. Events that arrive together share a transaction.
 func (s *Store) SettleOne(ctx context.Context, e grants.Event) (grants.Verdict, error) {
 	return s.events.do(ctx, e)
 }

@@ -26,6 +26,8 @@ type Batch struct {
 	due int
 	// released goes with Events if an earlier try has picked them from the parked ones.
 	released []Released
+	// fresh events have just arrived, and take the transaction's time as that of their receipt.
+	fresh bool
 	// earlier is the fault that an earlier try met.
 	earlier pg.Fault
 }
@@ -62,6 +64,10 @@ func (s *Store) settle(ctx context.Context, b Batch) (done Settled, err error) {
 	facts, err := readFacts(t, &b.Batch, b.maxLines(), true)
 	if done.Events = b.Events; err != nil {
 		return done, err
+	}
+
+	for i := 0; b.fresh && i < len(b.Events); i++ {
+		b.Events[i].ReceivedAt = t.Now
 	}
 
 	plan := decide.NewPlan(len(b.Events) + len(b.Requests))

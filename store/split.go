@@ -124,7 +124,7 @@ func (w *splitter) fit(part []int, limit int) (n, lines int) {
 func (w *splitter) settlePart(ctx context.Context, part []int, earlier pg.Fault, failures []string) error {
 	firstRequest := sort.Search(len(part), func(n int) bool { return part[n] >= len(w.whole.Events) })
 	events, requests := part[:firstRequest], pg.Column(part[firstRequest:], func(i int) int { return i - len(w.whole.Events) })
-	b := Batch{After: w.whole.After, earlier: earlier, released: pick(w.whole.released, events)}
+	b := Batch{After: w.whole.After, fresh: w.whole.fresh, earlier: earlier, released: pick(w.whole.released, events)}
 	b.Events, b.Busy, b.Requests, b.Failures = pick(w.whole.Events, events), pick(w.whole.Busy, events), pick(w.whole.Requests, requests), failures
 	done, err := w.outlastRaces(ctx, b)
 	if err != nil {

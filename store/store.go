@@ -65,7 +65,7 @@ func Open(config *pgxpool.Config, opts Options) (*Store, error) {
 	// However many callers are blocked, most of the pool is left to the lanes.
 	share := max(1, int(config.MaxConns)/8)
 	s.requests = newQueue(share, s.answerRequests, func(a decide.Answer) bool { return a.Waiting })
-	s.events = newQueue(share, s.Settle, func(v grants.Verdict) bool { return v.Outcome == grants.Waiting })
+	s.events = newQueue(share, s.settleFresh, func(v grants.Verdict) bool { return v.Outcome == grants.Waiting })
 	s.wearing = semaphore.NewWeighted(int64(share))
 	return s, err
 }

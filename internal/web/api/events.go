@@ -77,7 +77,6 @@ func (s *server) publish(ctx context.Context, e *grants.Event) error {
 	err := cmp.Or(sender.SendMessage(ctx, e.Type, e.Payload, 1), sender.Flush(ctx))
 	switch {
 	case err == nil:
-		e.ReceivedAt = time.Now()
 		return nil
 	case errors.Is(err, client.ErrTooLarge):
 		return problemf(http.StatusRequestEntityTooLarge, "invalid", "the event is larger than the stream takes; leave out fields that are not needed")

@@ -4,10 +4,13 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/grantworker/grantworker/client"
+	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/internal/rigs/fleettest"
 	"github.com/grantworker/grantworker/internal/rigs/servers"
 	"github.com/grantworker/grantworker/internal/rigs/storetest"
@@ -159,4 +162,23 @@ func TestOutages(t *testing.T) {
 	r.try(event(purchase("C", "ada", 10, 1))).require(t, 503, `{"code":"unconfirmed"}`)
 	r.want(call{line: "GET /v1/receipts/purchase/C"}, 404, "")
 	require.NotContains(t, r.replicas[0].Log(), "shop-secret")
+}
+
+func TestAPostedEventGoesByTheDatabasesClock(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 1)
+	r.want(event(purchase("A", "ada", 10, 5)), 200, `{"outcome":"granted"}`)
+	r.want(event(refund("A")), 200, `{"outcome":"revoked"}`)
+	r.AwaitAcked()
+	// The lane would settle some of the events first, with the stream's time.
+	_, err := r.JS.PauseConsumer(t.Context(), r.Namespace.Stream(), client.Live.Consumer(), time.Now().Add(time.Hour))
+	require.NoError(t, err)
+	_, err = r.DB.Exec(t.Context(), `create or replace function grantworker.now() returns timestamptz language sql stable
+		return statement_timestamp() + interval '2 days'`)
+	require.NoError(t, err)
+
+	r.operate(grants.Event{Type: grants.TypeReversal, ID: "A"})
+	r.want(event(refund("A")), 409, `{"code":"conflict"}`) // It came after the reinstatement, so it may be a new one.
+	r.want(event(purchase("B", "ada", 10, 1)), 200, `{"outcome":"granted"}`)
+	require.Equal(t, []string{"true"}, r.Rows(`select received_at = settled_at from grantworker.receipts where business_id = 'B'`))
 }
