@@ -37,6 +37,7 @@ func TestAnExportHasEverythingOfOneUserAndNothingOfAnother(t *testing.T) {
 		`{"type":"refund_reversal","order_id":"A","refund_id":"nobody named"}`,
 		`{"type":"purchase","order_id":"later","uid":"ada","item_id":10,"deliver_at":"2095-01-01T00:00:00Z"}`,
 		`{"type":"like","message_id":"m","author_uid":"bob","liker_uid":"ada"}`, `[{"uid":"bob"},{"uid":"ada"}]`, `[{"uid":"adam","note":"ada"}]`,
+		`{"type":"campaign","campaign":"invite","uid":"bob","item_id":"none","email":"bob@example.com","inviter_uid":"ada"}`,
 		`{"type":"purchase","order_id":"junk","uid":"ada","item_id":99}`)
 	_, err := admin.DiscardParked(t.Context(), r.Store, report.ParkedFilter{BusinessID: "junk"}, action.Operator{Name: "eve", Note: "a test order"})
 	require.NoError(t, err)
@@ -55,7 +56,7 @@ func TestAnExportHasEverythingOfOneUserAndNothingOfAnother(t *testing.T) {
 	for _, p := range e.Parked {
 		reasons = append(reasons, p.Reason)
 	}
-	require.Equal(t, []string{"conflict", "conflict", "waiting", "scheduled", "conflict", "malformed"}, reasons)
+	require.Equal(t, []string{"conflict", "conflict", "waiting", "scheduled", "conflict", "malformed", "malformed"}, reasons)
 	require.Contains(t, e.Dismissed[0].Payload, `"item_id":99`)
 	require.Equal(t, "a test order", e.Actions[0].Note)
 	text, err := json.Marshal(e)

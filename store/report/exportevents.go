@@ -82,10 +82,10 @@ func (x *exporter) queueEvents(table, own string) {
 				return nil
 			}
 			if !linked || e.Type == grants.TypeLike {
-				payload = x.withoutOthers(payload)
+				payload = x.withoutOthers(payload, linked)
 			}
 			if !linked {
-				e.Detail = "the event mentions the user"
+				e.BusinessID, e.Detail = "", "the event mentions the user"
 			}
 			return write(x, e.with(payload))
 		})
@@ -108,8 +108,9 @@ func (e ExportedEvent) with(payload []byte) ExportedEvent {
 	return e
 }
 
-// withoutOthers blanks the other users of an event. Of one that is no JSON object it keeps nothing.
-func (x *exporter) withoutOthers(payload []byte) []byte {
+// withoutOthers blanks the other users of an event. Of one that is not the user's own it keeps only
+// the fields that name them and the message that they liked, and of one that is no JSON object nothing.
+func (x *exporter) withoutOthers(payload []byte, own bool) []byte {
 	var members map[string]jsontext.Value
 	if json.Unmarshal(payload, &members) != nil {
 		return nil
@@ -117,8 +118,12 @@ func (x *exporter) withoutOthers(payload []byte) []byte {
 	for name, value := range members {
 		text := string(value)
 		_ = json.Unmarshal(value, &text) // A number keeps its digits.
-		if strings.Contains(strings.ToLower(name), "uid") && text != x.uid {
+		switch {
+		case text == x.uid:
+		case strings.Contains(strings.ToLower(name), "uid"):
 			members[name] = jsontext.Value(`"(another user)"`)
+		case !own && name != "message_id":
+			delete(members, name)
 		}
 	}
 	blanked, _ := json.Marshal(members, json.Deterministic(true)) // It was valid a moment ago.
