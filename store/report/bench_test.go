@@ -92,3 +92,25 @@ func BenchmarkDayOfFigures(b *testing.B) {
 	}
 	b.ReportMetric(tableBytes(b, r, "flows")/(100*(36+31*96)), "B/flow")
 }
+
+// BenchmarkTimeline reads pages of a user who has 100,000 lines, of which 1,000 are open rows.
+func BenchmarkTimeline(b *testing.B) {
+	r := storetest.New(b, economy)
+	r.Exec(`insert into grantworker.ledger (settled_at, past_at, item_id, quantity, remaining, source, business_id, uid)
+		select at, case when n % 100 > 0 then at end, 10, 1, (n % 100 = 0)::integer, 3, 'o' || n, 'whale'
+		from generate_series(1, 100000) n, lateral (select timestamptz '2025-01-01Z' + n * interval '1 minute' as at) t;
+		analyze grantworker.ledger`)
+	for name, q := range map[string]report.TimelineQuery{
+		"newest":   {UID: "whale"},
+		"deep":     {UID: "whale", From: &report.Position{At: time.Date(2025, 2, 1, 0, 0, 0, 0, time.UTC)}},
+		"no match": {UID: "whale", ItemID: 11},
+		"order":    {Source: "purchase", ID: "o500"},
+	} {
+		b.Run(name, func(b *testing.B) {
+			for q.Limit = 25; b.Loop(); {
+				_, err := report.ReadTimeline(b.Context(), r.Store, q)
+				require.NoError(b, err)
+			}
+		})
+	}
+}

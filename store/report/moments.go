@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
@@ -49,7 +50,7 @@ const momentsQuery = `
 		from lines where purpose = 'expiry'
 		union all
 		select greatest(settled_at, ended_at), 'ended', source, business_id, null, 1::bigint << 32, item_id, -remaining, own, null
-		from lines, least(ends_at, (@ends::timestamptz[])[array_position(@ending::bigint[], item_id)]) ended_at where remaining > 0 and ended_at <= @now),
+		from lines, ` + rowEnd + ` ended_at where remaining > 0 and ended_at <= @now),
 	moments (at, source, business_id, number, kind, items, units, own) as (
 		select at, source, business_id, min(number), kind, array_agg(item_id), array_agg(units), array_agg(own is true)
 		from parts p group by at, business_id, source, kind, step
@@ -72,6 +73,58 @@ const momentsQuery = `
 		and (@from_at::timestamptz is null or (at, source, business_id, number) %[3]s (@from_at, @from_source, @from_id, @from_number))
 	order by at %[4]s, source %[4]s, business_id %[4]s, number %[4]s limit @limit`
 
+const (
+	// inSpan selects the user's lines that are part of a moment from @since up to @until. The index
+	// has the past ones by their time, and the open rows all together.
+	inSpan = `(uid = @uid and past_at >= coalesce(@since::timestamptz, '-infinity') and past_at < coalesce(@until::timestamptz, 'infinity')
+		or uid = @uid and past_at is null and (@until is null or settled_at < @until) and (@since is null or settled_at >= @since or ` + rowEnd + ` between @since and @now))`
+	rowEnd = `least(ends_at, (@ends::timestamptz[])[array_position(@ending::bigint[], item_id)])`
+	// besideOrder selects the user's lines that have the time of one of the order's, or of a draw on it.
+	besideOrder = `uid = @uid and settled_at = any (array(select distinct settled_at from grantworker.ledger
+		where uid = @uid and ((source, business_id) = (@source, @id) or (drawn_source, drawn_id) = (@source, @id))))`
+)
+
+// readUserMoments is [readMoments] for a user, who may have any number of lines. It reads
+// the span of time that has the nearest few, and a longer one for as long as the page is not full.
+func readUserMoments(t *pg.Tx, q TimelineQuery) (moments []Moment, err error) {
+	if q.From != nil && q.Newer && q.From.At.After(q.Since) {
+		q.Since = q.From.At
+	} else if q.From != nil && !q.Newer && (q.Until.IsZero() || q.From.At.Before(q.Until)) {
+		q.Until = q.From.At.Add(time.Microsecond)
+	}
+	for lines := 4 * q.Limit; ; lines *= 16 {
+		edge, err := readEdge(t, q, lines)
+		span := q
+		if err != nil {
+			return nil, err
+		} else if !edge.IsZero() && q.Newer {
+			span.Until = edge.Add(time.Microsecond)
+		} else if !edge.IsZero() {
+			span.Since = edge
+		}
+		if moments, err = readMoments(t, span, nil); err != nil || edge.IsZero() || len(moments) > q.Limit {
+			return moments, err
+		}
+	}
+}
+
+// readEdge returns the time of the user's line that lies so many into the query's span, or zero if it has fewer.
+func readEdge(t *pg.Tx, q TimelineQuery, lines int) (edge time.Time, err error) {
+	direction := "desc"
+	if q.Newer {
+		direction = "asc"
+	}
+	t.QueueRows(fmt.Sprintf(`
+		select at from (
+			(select past_at at from grantworker.ledger where uid = $1 and past_at >= %[1]s and past_at < %[2]s order by 1 %[3]s limit $4::bigint + 1)
+			union all
+			(select settled_at from grantworker.ledger where uid = $1 and past_at is null and settled_at >= %[1]s and settled_at < %[2]s order by 1 %[3]s limit $4 + 1)) near
+		order by 1 %[3]s offset $4 limit 1`, `coalesce($2::timestamptz, '-infinity')`, `coalesce($3::timestamptz, 'infinity')`, direction),
+		[]any{q.UID, pg.Time(q.Since), pg.Time(q.Until), lines}, []any{&edge}, nil)
+	err = t.Flush()
+	return edge, err
+}
+
 // readMoments reads one more than the limit, the nearest first. order is the entry of the order that is asked about.
 func readMoments(t *pg.Tx, q TimelineQuery, order *decide.Entry) (moments []Moment, err error) {
 	order, from := cmp.Or(order, new(decide.Entry)), cmp.Or(q.From, new(Position))
@@ -82,9 +135,9 @@ func readMoments(t *pg.Tx, q TimelineQuery, order *decide.Entry) (moments []Mome
 		"from_at": pg.Time(from.At), "from_source": from.Source, "from_id": from.BusinessID, "from_number": from.Number,
 		"limit": q.Limit + 1, "ending": ending, "ends": ends, "now": t.Now,
 	}
-	lines, events, comparison, direction := `uid = @uid`, `uid = @uid`, "<", "desc"
+	lines, events, comparison, direction := inSpan, `uid = @uid`, "<", "desc"
 	if q.UID == "" {
-		events = `business_id = @id and source = @source_name`
+		lines, events = besideOrder, `business_id = @id and source = @source_name`
 	}
 	if args["uid"] == "" { // A refund that comes before its order may name no user.
 		lines = `business_id = @id and source = @source`

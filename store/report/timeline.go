@@ -106,7 +106,7 @@ type Timeline struct {
 	Entry *decide.Entry
 }
 
-// ReadTimeline reads a page from one snapshot. It goes through all of the user's lines, and nobody else's.
+// ReadTimeline reads a page from one snapshot. A user's page reads their open rows, and about as many other lines as it shows.
 func ReadTimeline(ctx context.Context, s *store.Store, q TimelineQuery) (page Timeline, err error) {
 	texts := []string{q.UID, q.Source, q.ID}
 	if q.From != nil {
@@ -120,11 +120,19 @@ func ReadTimeline(ctx context.Context, s *store.Store, q TimelineQuery) (page Ti
 			return err
 		}
 		if page.Rules, page.Now = t.Rules, t.Now; q.UID == "" {
+			if q.ID, err = storedID(t, q.Source, q.ID); err != nil {
+				return err
+			}
 			if page.Entry, _, err = readBoundary(t, q.Source, q.ID); err != nil {
 				return err
 			}
 		}
-		moments, err := readMoments(t, q, page.Entry)
+		var moments []Moment
+		if q.UID == "" {
+			moments, err = readMoments(t, q, page.Entry)
+		} else {
+			moments, err = readUserMoments(t, q)
+		}
 		if err != nil {
 			return err
 		}
@@ -169,17 +177,19 @@ func (page *Timeline) readEntries(t *pg.Tx) error {
 		bundles []decide.PastBundle
 		later   []decide.Line
 		uid     string
+		oldest  = page.Now
 	)
 	for i := range page.Moments {
 		m := &page.Moments[i]
 		if m.Entry = facts.Entries[m.Boundary]; m.Kind == Amended {
 			bundles, uid = append(bundles, m.Entry.PastBundles()...), m.Entry.UID
+			oldest = slices.MinFunc([]time.Time{oldest, m.At}, time.Time.Compare)
 		}
 	}
 	if uid != "" {
 		ledger.QueueRead(t, decide.Needs{Bundles: slices.Collect(maps.Keys(pg.Set(bundles)))}, facts)
 		var s ledger.LineScanner
-		t.QueueRows(`select `+ledger.LineColumns+` from grantworker.ledger where uid = $1 and purpose in ('take', 'expiry')`, []any{uid}, s.Fields(),
+		t.QueueRows(`select `+ledger.LineColumns+` from grantworker.ledger where uid = $1 and past_at > $2 and purpose in ('take', 'expiry')`, []any{uid, oldest}, s.Fields(),
 			func() error { l, err := s.Line(); later = append(later, l); return err })
 	}
 	if err := t.Flush(); err != nil {

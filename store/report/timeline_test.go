@@ -106,6 +106,14 @@ func TestATimelineTellsEachThingOnceAndInItsPlace(t *testing.T) {
 		"bought game:buy 10:-5,50:1|granted B 1:2,10:500|spent game:spend 10:-90": {Source: "purchase", ID: "B", Until: spentOn.AddDate(0, 0, 3)},
 	} {
 		q.Limit = 99
-		require.ElementsMatch(t, strings.Split(want, "|"), toldAs(read(q).Moments))
+		whole := toldAs(read(q).Moments)
+		require.ElementsMatch(t, strings.Split(want, "|"), whole)
+		// A short page starts with a short span of time, in which the filter may find nothing.
+		for q.Limit, paged = 1, nil; len(paged) == 0 || q.From != nil; q.From = page.Older {
+			page = read(q)
+			require.Len(t, page.Moments, 1)
+			paged = append(paged, toldAs(page.Moments)...)
+		}
+		require.Equal(t, whole, paged)
 	}
 }
