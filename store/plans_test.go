@@ -245,7 +245,7 @@ func (p *planProbe) walk(uid string) {
 		return errorOf(report.ReadTimeline(ctx, s, report.TimelineQuery{Source: "purchase", ID: uid + "-2", ItemID: 11, Limit: 3}))
 	})
 	step("profile", func() error { return errorOf(report.ReadProfile(ctx, s, uid)) })
-	step("search", func() error { return errorOf(report.Search(ctx, s, uid, "")) })
+	step("search", func() error { return errorOf(report.Search(ctx, s, report.SearchQuery{Text: uid})) })
 	step("relay", func() error {
 		return errorOf(s.Relay(ctx, time.Minute, func(_ context.Context, all []store.OutboxMessage) (int, error) { return len(all), nil }))
 	})

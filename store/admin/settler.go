@@ -127,9 +127,7 @@ func findOrders(ctx context.Context, s *store.Store, sourceName string, ids ...s
 	if source == nil {
 		return nil, unknownSource(rules, sourceName)
 	}
-	orders := pg.Column(ids, func(id string) grants.Boundary { return grants.Boundary{Source: source.Number, BusinessID: id} })
-	entries, err := report.Receipts(ctx, s, orders)
-	return pg.Column(orders, func(b grants.Boundary) *decide.Entry { return entries[b] }), err
+	return report.Orders(ctx, s, *source, ids)
 }
 
 func orderWords(e *grants.Event) string { return e.SourceName() + " " + grants.Quote(e.BusinessID()) }

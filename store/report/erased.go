@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/grants/catalog"
 	"github.com/grantworker/grantworker/grants/decide"
 	"github.com/grantworker/grantworker/store"
 	"github.com/grantworker/grantworker/store/internal/ledger"
@@ -49,20 +50,47 @@ func asStored(t *pg.Tx, events []grants.Event) ([]grants.Event, error) {
 	return b.Events, err
 }
 
+// Orders returns the whole entry of each of a source's ids, or nil. An id that erasure has hashed is found too.
+func Orders(ctx context.Context, s *store.Store, source catalog.Source, ids []string) (entries []*decide.Entry, err error) {
+	err = s.DB.Read(ctx, func(t *pg.Tx) (err error) {
+		entries, err = readEitherForm(t, source, ids)
+		return err
+	})
+	return entries, err
+}
+
+func readEitherForm(t *pg.Tx, source catalog.Source, ids []string) ([]*decide.Entry, error) {
+	set, err := t.Erased()
+	if err != nil {
+		return nil, err
+	}
+	plain := pg.Column(ids, func(id string) grants.Boundary { return grants.Boundary{Source: source.Number, BusinessID: id} })
+	hidden, facts := slices.Clone(plain), decide.NewFacts()
+	for i, id := range ids {
+		if set.Len() > 0 {
+			hidden[i].BusinessID = set.HiddenID(source.Name, id)
+		}
+	}
+	ledger.QueueRead(t, decide.Needs{Entries: inOrder(slices.Concat(plain, hidden))}, facts)
+	err = t.Flush()
+	entries := make([]*decide.Entry, len(ids))
+	for i := range entries {
+		entries[i] = cmp.Or(facts.Entries[plain[i]], facts.Entries[hidden[i]])
+	}
+	return entries, err
+}
+
 // storedID returns the id under which the ledger has a boundary, which erasure may have changed.
 func storedID(t *pg.Tx, source, id string) (string, error) {
 	set, err := t.Erased()
 	if err != nil || set.Len() == 0 || t.Rules.Source(source) == nil {
 		return id, err
 	}
-	plain := grants.Boundary{Source: t.Rules.Source(source).Number, BusinessID: id}
-	hidden, facts := grants.Boundary{Source: plain.Source, BusinessID: set.HiddenID(source, id)}, decide.NewFacts()
-	ledger.QueueRead(t, decide.Needs{Receipts: slices.SortedFunc(slices.Values([]grants.Boundary{plain, hidden}), grants.Boundary.Compare)}, facts)
-	err = t.Flush()
-	if entry := cmp.Or(facts.Entries[plain], facts.Entries[hidden]); entry != nil {
-		id = entry.BusinessID
+	entries, err := readEitherForm(t, *t.Rules.Source(source), []string{id})
+	if err != nil || entries[0] == nil {
+		return id, err
 	}
-	return id, err
+	return entries[0].BusinessID, nil
 }
 
 // Erasure says that a user was erased.

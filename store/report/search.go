@@ -23,11 +23,13 @@ type Matches struct {
 	// Users have the text as their id, or made the request that has it.
 	Users []decide.UserName
 	// Named are the users whose names begin with the text, a whole match first. MoreNames
-	// is the afterName for the next of them, if there are more.
+	// is where the next of them start from, if there are more.
 	Named     []decide.UserName
 	MoreNames string
 	Orders    []OrderMatch
-	Campaigns []string
+	// MoreTickets is the same for the gives and takes of a ticket, which are among Orders.
+	MoreTickets string
+	Campaigns   []string
 }
 
 // OrderMatch is an order, a message, or an event of any other type.
@@ -39,12 +41,15 @@ type OrderMatch struct {
 	At      time.Time
 }
 
-// Search looks pasted text up in every index that may hold it, and scans no table.
-func Search(ctx context.Context, s *store.Store, text, afterName string) (found Matches, err error) {
-	if err := store.CheckText(text, afterName); err != nil {
+// SearchQuery is pasted text, and for a further page what [Matches] had in MoreNames or MoreTickets.
+type SearchQuery struct{ Text, AfterName, AfterTicket string }
+
+// Search looks the text up in every index that may hold it, and scans no table.
+func Search(ctx context.Context, s *store.Store, q SearchQuery) (found Matches, err error) {
+	if err := store.CheckText(q.Text, q.AfterName, q.AfterTicket); err != nil {
 		return found, err
 	}
-	readings := decide.Readings(text)
+	readings := decide.Readings(q.Text)
 	if len(readings) == 0 {
 		return found, nil
 	}
@@ -53,11 +58,25 @@ func Search(ctx context.Context, s *store.Store, text, afterName string) (found 
 		ids = append(slices.Clip(ids), b.BusinessID)
 	}
 	err = s.DB.Read(ctx, func(t *pg.Tx) error {
-		found.queueUsers(t, ids)
-		found.queueOrders(t, ids)
+		set, err := t.Erased()
+		if err != nil {
+			return err
+		}
+		stored := slices.Clone(ids)
+		for _, id := range ids {
+			if set.User(id) != id {
+				found.Users = append(found.Users, decide.UserName{UID: id})
+			}
+			if set.Len() > 0 {
+				stored = append(stored, set.Pseudonym(id), set.HiddenID(grants.TypeCampaign, id))
+			}
+		}
+		found.queueUsers(t, slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return set.User(id) != id }))
+		found.queueOrders(t, stored)
+		found.queueTickets(t, ids, q.AfterTicket)
 		found.queueCampaigns(t, ids)
 		if name, err := decide.NewUserName("", strings.Map(dropDirection, readings[len(readings)-1])); err == nil {
-			found.queueNames(t, name.Key, afterName)
+			found.queueNames(t, name.Key, q.AfterName)
 		}
 		return nil
 	})
@@ -100,7 +119,6 @@ func (found *Matches) queueNames(t *pg.Tx, key, after string) {
 }
 
 // queueOrders keeps the first word on each: its receipt's, or else that of what waits for one.
-// The ids of a ticket's adjustments begin with it, and ; follows : in the order of bytes.
 func (found *Matches) queueOrders(t *pg.Tx, ids []string) {
 	var (
 		o      OrderMatch
@@ -110,21 +128,37 @@ func (found *Matches) queueOrders(t *pg.Tx, ids []string) {
 		select source, name, business_id, uid, outcome, reason, at from unnest($1::text[]) w (id), lateral (
 			select 1, source, '', business_id, uid, outcome, reason, settled_at from grantworker.receipts where business_id = w.id and source <> 1
 			union all
-			select 1, source, '', business_id, uid, outcome, reason, settled_at from (
-				select business_id id from grantworker.ledger where business_id > w.id || ':' and business_id < w.id || ';' and line = 0 order by 1 limit $2) near,
-				lateral (select * from grantworker.receipts where business_id = near.id and source = 6 offset 0) r
-			union all
 			select 2, 0, source, business_id, uid, 'parked', reason, parked_at from grantworker.parked_events where business_id = w.id
 			union all
 			select 3, 2, '', message_id, author_uid, 'counted', null, null from grantworker.messages where message_id = w.id
 			union all
 			select 4, 0, source, business_id, uid, '', null, dismissed_at from grantworker.dismissed_events where business_id = w.id
 		offset 0) m (rank, source, name, business_id, uid, outcome, reason, at) where name <> 'registration' order by rank, source, business_id, at`,
-		[]any{ids, MaxMatches}, []any{&source, &o.Source, &o.ID, (*zeronull.Text)(&o.UID), &o.Outcome, (*zeronull.Text)(&o.Reason), pg.OrZero(&o.At)}, func() error {
+		[]any{ids}, []any{&source, &o.Source, &o.ID, (*zeronull.Text)(&o.UID), &o.Outcome, (*zeronull.Text)(&o.Reason), pg.OrZero(&o.At)}, func() error {
 			if source != 0 {
 				o.Source = t.Rules.SourceName(source)
 			}
 			if !slices.ContainsFunc(found.Orders, func(other OrderMatch) bool { return other.Source == o.Source && other.ID == o.ID }) {
+				found.Orders = append(found.Orders, o)
+			}
+			return nil
+		})
+}
+
+// queueTickets goes by the record of actions, since the ledger may have any number of other ids that begin
+// in the same way. The ids of a ticket's adjustments begin with it, and ; follows : in the order of bytes.
+func (found *Matches) queueTickets(t *pg.Tx, tickets []string, after string) {
+	o, n := OrderMatch{Source: grants.TypeAdjustment}, 0
+	t.QueueRows(`
+		select business_id, uid, outcome, settled_at from unnest($1::text[]) w (id), lateral (
+			select business_id id from grantworker.actions
+			where business_id > greatest(w.id || ':', $2::text collate "C") and business_id < w.id || ';' and action || '' in ('give', 'take') order by 1 limit $3) near,
+			lateral (select * from grantworker.receipts where business_id = near.id and source = 6 offset 0) r
+		order by 1 limit $3`,
+		[]any{tickets, after, MaxMatches + 1}, []any{&o.ID, &o.UID, &o.Outcome, &o.At}, func() error {
+			if n++; n > MaxMatches {
+				found.MoreTickets = found.Orders[len(found.Orders)-1].ID
+			} else {
 				found.Orders = append(found.Orders, o)
 			}
 			return nil

@@ -22,7 +22,7 @@ func campaignURL(name string) string { return home + "/campaigns/" + url.PathEsc
 
 type matches struct {
 	report.Matches
-	More string
+	NamesURL, TicketsURL string
 }
 
 // search lists all that the text can mean, since one number can be an order, a user and a
@@ -31,7 +31,7 @@ func (c *console) search(v *visit) error {
 	if v.Query = v.value("q"); v.Query == "" {
 		return v.redirect(home)
 	}
-	found, err := report.Search(v.r.Context(), c.Store, v.Query, v.r.FormValue("after"))
+	found, err := report.Search(v.r.Context(), c.Store, report.SearchQuery{Text: v.Query, AfterName: v.r.FormValue("after"), AfterTicket: v.r.FormValue("after_ticket")})
 	if err != nil {
 		return err
 	}
@@ -51,7 +51,10 @@ func (c *console) search(v *visit) error {
 	}
 	m := matches{Matches: found}
 	if found.MoreNames != "" {
-		m.More = with(v.Here(), "after", found.MoreNames)
+		m.NamesURL = with(v.Here(), "after", found.MoreNames)
+	}
+	if found.MoreTickets != "" {
+		m.TicketsURL = with(v.Here(), "after_ticket", found.MoreTickets)
 	}
 	return show(v, http.StatusOK, "search", "Search for "+v.Query, m)
 }

@@ -26,6 +26,6 @@ func (c *console) user(v *visit) (err error) {
 	if p.History, err = c.readHistory(v, report.TimelineQuery{UID: uid}, "uid"); err != nil {
 		return err
 	}
-	p.Unknown = p.Name == "" && p.LikedMessages == 0 && p.History.Clear == "" && len(p.History.Entries) == 0
+	p.Unknown = p.Erasure == nil && p.Name == "" && p.LikedMessages == 0 && p.History.Clear == "" && len(p.History.Entries) == 0
 	return show(v, http.StatusOK, "user", "User "+uid, p)
 }
