@@ -39,7 +39,11 @@ func (b Batch) Concerns(set *erasure.Set) bool {
 
 // concerns is true of a refund that names no user, since only its order can tell whose it is.
 func concerns(set *erasure.Set, e *grants.Event) bool {
-	return e.UID == "" || e.Flaw != "" || set.Has(e.UID) || set.Has(e.LikerUID) || set.Contested(e.ID) || grants.IsPseudonym(e.ID)
+	if e.UID == "" || e.Flaw != "" || set.Has(e.UID) || set.Has(e.LikerUID) || set.ContestedIn(e.SourceName(), e.ID) || grants.IsPseudonym(e.ID) {
+		return true
+	}
+	leading := erasure.LeadingUID(e.SourceName(), e.ID)
+	return leading != "" && leading != e.UID && set.Has(leading)
 }
 
 // forms returns the event's boundary as it was sent, and as erasure may have left it.
@@ -102,7 +106,7 @@ func (t *Translation) event(e *grants.Event, busy bool) (early grants.Outcome) {
 	sent, uid := *e, t.Set.User(e.UID)
 	boundary, hidden := forms(t.Rules, t.Set, e)
 	plain, rewritten := t.Entries[boundary], t.Entries[hidden]
-	owner, hide := e.UID, t.Set.Contested(e.ID) || uid != e.UID && strings.Contains(e.ID, e.UID)
+	owner, hide := e.UID, t.Set.ContestedIn(e.SourceName(), e.ID) || uid != e.UID && strings.Contains(e.ID, e.UID)
 	switch {
 	case e.Flaw != "":
 	case plain != nil && plain.UID != "" && (rewritten == nil || rewritten.UID != uid):

@@ -29,9 +29,7 @@ func (p *Plan) Import(rules *catalog.Rules, facts *Facts, rows []importing.Row, 
 		// The earliest row comes first, which gives a new receipt its time.
 		slices.SortStableFunc(same, func(a, b importing.Row) int { return a.CreatedAt.Compare(b.CreatedAt) })
 		for i := range same {
-			if row := &same[i]; facts.Erased.Has(row.UID) {
-				report.Erased++
-			} else if d.importable(row, &report.Problems) {
+			if row := &same[i]; d.importable(row, &report.Problems) {
 				if out := d.importRow(row, report); out > 0 && (rules.Limited(row.ItemID) || slices.Contains(facts.Recounted, row.ItemID)) {
 					limited = append(limited, *row)
 					limited[len(limited)-1].Quantity = out
@@ -57,6 +55,11 @@ func (d decider) importable(row *importing.Row, problems *importing.Findings) bo
 			"leave the row out, and send the time that is left as a campaign", row.ItemID)
 	case item.Kind == catalog.Badge && row.Spent > 0:
 		problems.Addf(importing.SpentBadge, row.Number, "item %d is a badge, which cannot be spent; set status to 0, or leave the row out", row.ItemID)
+	case d.facts.Erased.User(row.UID) != row.UID:
+		problems.Addf(importing.SettledAlready, row.Number, "user %s was erased while this ran; run it again", grants.Quote(row.UID))
+	case entry == nil && d.facts.Erased.ContestedIn(d.rules.SourceName(row.Source), row.BusinessID):
+		problems.Addf(importing.TwoUsers, row.Number, "%s belongs to user %s, but was settled here for a user who was erased"+explainAndCorrect,
+			row.Quoted(), grants.Quote(row.UID))
 	case entry != nil && !sameUser(row.UID, entry.UID):
 		problems.Addf(importing.TwoUsers, row.Number, "%s belongs to user %s, but was settled here for user %s"+explainAndCorrect,
 			row.Quoted(), grants.Quote(row.UID), grants.Quote(entry.UID))

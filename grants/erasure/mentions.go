@@ -20,7 +20,7 @@ var (
 	// These match the text that comes just before a value.
 	userKey   = regexp.MustCompile(`(?i)(uid|user|player|author|liker)(_?id)?s?\W{1,6}$`)
 	nameKey   = regexp.MustCompile(`(?i)(name|nick)\W{1,6}$`)
-	numberKey = regexp.MustCompile(`(?i)(item_?id|order_?id|quantity|qty|amount|count)"\s*:\s*"?$`)
+	numberKey = regexp.MustCompile(`(?i)(item_?id|order_?id|message_?id|refund_?id|quantity|qty|amount|count)"\s*:\s*"?$`)
 
 	namedUser  = regexp.MustCompile(`(?i)(?:uid|user_?id)[\\"']*\s*[:=][\\"'\s]*([^\\"',&}\]\s]+)`)
 	quotedUser = regexp.MustCompile(`\b(?:users?|and) ("(?:\\.|[^"\\])*")`)

@@ -17,6 +17,7 @@ func TestOnlyTheMentionGoes(t *testing.T) {
 	for payload, want := range map[string]string{
 		`{"uid":20001,"order_id":"20001-5","item_id":10`:                   `{"uid":#,"order_id":"#-5","item_id":10`,
 		`[{"uid":200012,"order_id":20001},{"uid":"20001-b","quantity":7}]`: "",
+		`{"message_id":"20001","author_uid":"bob"`:                         "",
 		`{"order_id":"7","user_id":"7","name":"Old`:                        `{"order_id":"7","user_id":"#","name":"erased`,
 		`uid=7&item=7 from Ada, not Adam`:                                  `uid=#&item=7 from erased, not Adam`,
 		`{"name":"Ada","note":"Ada"}`:                                      `{"name":"erased","note":"Ada"}`,

@@ -4,7 +4,7 @@ package importing
 type Report struct {
 	// Repeats are rows that are in the file twice, and count once.
 	Repeats int `json:"repeated_rows"`
-	// Erased are the rows of erased users, which are passed over.
+	// Erased are the rows of erased users, which go under their pseudonyms unless their orders have receipts.
 	Erased int `json:"rows_of_erased_users"`
 	Counts
 	Status

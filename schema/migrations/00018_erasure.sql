@@ -11,7 +11,7 @@ alter table grantworker.rules
 create table grantworker.erasures (
     -- The time in microseconds, so that none is used again after a restore from backup.
     version    bigint primary key,
-    -- The hash is not a uid's, but that of an order or a message which another user's event also claims.
+    -- The hash is not a uid's, but that of an order's or a message's id, which no other user may have.
     contested  boolean not null,
     -- The user's records may still hold the uid.
     unfinished boolean not null,
@@ -27,7 +27,7 @@ return case when id ~ '^erased-[0-9a-f]{32}$' then id
 
 -- What becomes of a business id when its user is erased. Source 0 stands for the table of messages.
 -- The uid goes into the hash of an id that nobody will look up again, and of one whose
--- plain hash is taken, since an id that was hashed is free for another user.
+-- plain hash is taken, as it is if an erased user's order with that id was refused.
 -- +goose StatementBegin
 create function grantworker.hidden_id(key bytea, of_source integer, id text, of_user text) returns text language plpgsql stable as $$
 declare
@@ -54,6 +54,6 @@ grant execute on function grantworker.pseudonym, grantworker.hidden_id to public
 -- The records that may name a user who is not in their column uid. Erasure reads them all.
 create index parked_events_loose on grantworker.parked_events (parked_at) where uid is null or type = 'like' or reason = 'conflict';
 create index dismissed_events_loose on grantworker.dismissed_events (dismissed_at) where uid is null or type = 'like' or reason = 'conflict';
-create index actions_loose on grantworker.actions (id) where uid is null and note <> '';
+create index actions_loose on grantworker.actions (id) where uid is null and (note <> '' or business_id is not null);
 
 select grantworker.copy_rights('grantworker.rules', 'grantworker.erasures');

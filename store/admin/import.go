@@ -94,6 +94,9 @@ func smallerChunks(chunks [][]importing.Row, size int) (smaller [][]importing.Ro
 // checkImport decides the whole file against one snapshot, and returns the chunks
 // that have something to write.
 func checkImport(ctx context.Context, s *store.Store, file *importing.File) (report importing.Report, chunks [][]importing.Row, err error) {
+	if report.Erased, err = hideErased(ctx, s, file); err != nil {
+		return report, nil, err
+	}
 	report.Repeats = file.Arrange()
 	report.Problems = file.Problems
 	err = s.DB.RunWithRules(ctx, pg.Options{Access: pg.Snapshot, Timeout: pg.LongTimeout}, func(t *pg.Tx) error {

@@ -106,8 +106,7 @@ func Users(ctx context.Context, s *store.Store, r Request) (Report, error) {
 	return j.report, nil
 }
 
-// rewrite goes on until a pass finds nothing. Other users' conflicts come first in each, so
-// that their ids count as contested before the entries that they contest are renamed.
+// rewrite goes on until a pass finds nothing. In each, ids come to count as contested before they are hashed.
 func (j *job) rewrite(ctx context.Context) error {
 	chunks := func(step func(context.Context, []string) error) func(context.Context) error {
 		return func(ctx context.Context) error { return j.eachChunk(ctx, step) }
@@ -115,7 +114,7 @@ func (j *job) rewrite(ctx context.Context) error {
 	delays := backoff.New(time.Millisecond, time.Second)
 	for range maxPasses {
 		j.found = 0
-		if err := j.steps(ctx, j.sweepEvents, chunks(j.rewriteRecords), chunks(j.rewriteOwnEvents), j.sweepText); err != nil {
+		if err := j.steps(ctx, j.sweepEvents, chunks(j.markHashed), chunks(j.rewriteRecords), chunks(j.rewriteOwnEvents), j.sweepText); err != nil {
 			return err
 		}
 		if j.found == 0 {
@@ -205,11 +204,23 @@ func (j *job) mark(ctx context.Context, ids []string, contested bool) error {
 	})
 }
 
-// finish frees the names. They go last, so that a repeat can still search for them. It also
-// wakes the events that have waited.
+// contest marks those of the keys that are not marked yet, a few at a time, since grants wait meanwhile.
+func (j *job) contest(ctx context.Context, keys []string) error {
+	slices.Sort(keys)
+	for chunk := range slices.Chunk(slices.DeleteFunc(slices.Compact(keys), j.set.Contested), chunkUsers) {
+		if err := j.mark(ctx, chunk, true); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// finish frees the names, and forgets former ones. They go last, so that a repeat can still search
+// for them. It also wakes the events that have waited.
 func (j *job) finish(ctx context.Context, uids []string) error {
 	return j.store.DB.Run(ctx, pg.Options{Access: pg.Unlocked}, func(t *pg.Tx) error {
 		t.ChangedUsers = uids
+		t.QueueIndexPlans()
 		t.QueueCustomPlans()
 		if err := t.Flush(); err != nil {
 			return err
@@ -219,6 +230,7 @@ func (j *job) finish(ctx context.Context, uids []string) error {
 			update grantworker.parked_events set due_at = grantworker.now() where id = any (array(
 				select id from grantworker.parked_events where array_position('{waiting}', reason) is not null and detail = $1 for update skip locked))`,
 			decide.ErasingSentence)
+		t.Queue(`update grantworker.ledger set detail = null where uid = any ($1) and purpose = 'rename' and detail is not null`, j.pseudonyms(uids))
 		t.Queue(`delete from grantworker.users where uid = any ($1)`, uids)
 		t.Queue(`update grantworker.erasures set unfinished = false where hash = any ($1) and unfinished`,
 			pg.Column(uids, func(uid string) []byte { return new(j.set.Hash(uid))[:] }))

@@ -42,21 +42,27 @@ items:
 rewards:
   registration: {items: [{item_id: 1}]}
   like: {more_than: 2, items: [{item_id: 2}]}
+sources: [{name: checkin, number: 100, allowed_items: [10]}]
 rename_card: 1`
 )
 
-var support = action.Operator{Name: "support", Note: "Lovelace (user ada-77) wrote in"}
+var (
+	support = action.Operator{Name: "support", Note: "Lovelace (user ada-77) wrote in"}
+	clerk   = action.Operator{Name: "clerk", Note: "T-1"}
+)
 
 type rig struct {
 	*storetest.Rig
 	t *testing.T
 	// sent is every event so far, for a replay.
 	sent []string
+	// by is who erases.
+	by action.Operator
 }
 
 func newRig(t *testing.T) *rig {
 	t.Parallel()
-	return &rig{Rig: storetest.New(t, catalog), t: t}
+	return &rig{Rig: storetest.New(t, catalog), t: t, by: clerk}
 }
 
 // events reads lines of a type and a payload, in which @ is the uid.
@@ -93,7 +99,7 @@ func (r *rig) answer(request decide.Request) decide.Denial {
 
 func (r *rig) erase(uids ...string) erase.Report {
 	r.t.Helper()
-	done, err := erase.Users(r.t.Context(), r.Replica(), erase.Request{UIDs: uids, By: support})
+	done, err := erase.Users(r.t.Context(), r.Replica(), erase.Request{UIDs: uids, By: r.by})
 	require.NoError(r.t, err)
 	return done
 }
@@ -218,6 +224,7 @@ func (r *rig) others() {
 
 func TestErasureLeavesNoTraceAndNothingBringsTheUserBack(t *testing.T) {
 	r := newRig(t)
+	r.by = support
 	r.live()
 	const totals = `select concat_ws(' ', item_id, sum(quantity), sum(remaining), (select sum(granted) from grantworker.item_config),
 		(select sum(likers) from grantworker.messages)) from grantworker.user_backpack group by item_id order by item_id`
@@ -275,12 +282,9 @@ func TestErasureLeavesNoTraceAndNothingBringsTheUserBack(t *testing.T) {
 	first := r.relay()[0]
 	require.Equal(t, []string{uid + "-10", ""}, []string{first.BusinessID, first.UID})
 	require.Equal(t, decide.UserErased, r.answer(decide.Request{Key: uid + "-4", Use: grants.Line{ItemID: 10, Quantity: 1}}))
-	row := importing.Row{Boundary: grants.Boundary{Source: 3, BusinessID: "old"}, ItemID: 10, UID: uid, Quantity: 1, CreatedAt: time.Now()}
-	imported, err := admin.Import(t.Context(), r.Store, &importing.File{Rows: []importing.Row{row}}, support)
-	require.NoError(t, err)
 	named, err := admin.ImportNames(t.Context(), r.Store, &importing.NameFile{Rows: []importing.NameRow{{UID: uid, Name: "Byron"}}}, support)
 	require.NoError(t, err)
-	require.Equal(t, []int{1, 1}, []int{imported.Erased, named.Erased})
+	require.Equal(t, 1, named.Erased)
 	r.requireGone()
 
 	settled := events(r.sent[0], r.sent[2], r.sent[5], r.sent[6])
@@ -299,6 +303,7 @@ func TestAnErasureThatWasCutShortHoldsUpNothingAndIsFinishedByARepeat(t *testing
 		t.Run(table, func(t *testing.T) {
 			r := newRig(t)
 			r.live()
+			r.Exec(`update grantworker.actions set note = note || ', once Byron'`)
 			granted := r.Rows(`select count(*) from grantworker.user_backpack`)
 			r.Exec(`create function cut() returns trigger language plpgsql as $$ begin raise 'cut short'; end $$;
 				create trigger cut before update or delete on grantworker.` + table + ` for each row execute function cut()`)
@@ -380,15 +385,11 @@ func TestAReplicaForgetsErasuresThatARestoreUndid(t *testing.T) {
 	require.ErrorContains(t, err, "erased users could come back")
 }
 
-func TestIDsThatWereHashedCanBeUsedAndErasedAgain(t *testing.T) {
+func TestARetryWithoutAReasonLosesTheUID(t *testing.T) {
 	r := newRig(t)
-	for _, user := range []string{"1", "2"} {
-		r.settle(`purchase {"order_id":"1-2","uid":"` + user + `","item_id":10} -> granted`)
-		a, err := r.Answer(t.Context(), decide.Request{Caller: "game", Key: "k", UID: user, Use: grants.Line{ItemID: 10, Quantity: 1}})
-		require.NoError(t, err)
-		require.Empty(t, a.Denial)
-		r.erase(user)
-	}
-	require.Empty(t, r.Rows(`select business_id from grantworker.ledger where business_id !~ 'erased-' or uid !~ '^erased-'`))
-	require.Empty(t, r.Audit())
+	r.settle(`purchase {"order_id":"@-1","uid":"@ ","item_id":10} -> parked malformed`)
+	_, err := admin.RetryParked(t.Context(), r.Store, report.ParkedFilter{}, action.Operator{Name: "support"})
+	require.NoError(t, err)
+	r.erase(uid)
+	r.requireGone()
 }

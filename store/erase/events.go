@@ -8,6 +8,7 @@ import (
 
 	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/grants/decide"
+	"github.com/grantworker/grantworker/grants/erasure"
 	"github.com/grantworker/grantworker/store"
 	"github.com/grantworker/grantworker/store/internal/ledger"
 	"github.com/grantworker/grantworker/store/internal/pg"
@@ -27,7 +28,7 @@ const (
 )
 
 // storedEvent is what erasure changes of a parked or dismissed event. Its digest stays, so that a copy is still known.
-type storedEvent struct{ id, uid, detail, payload string }
+type storedEvent struct{ source, id, uid, detail, payload string }
 
 // sweepEvents rewrites the events that name the users, but are not stored under them. A
 // worker may discard an event meanwhile, so the dismissed come second.
@@ -100,8 +101,8 @@ func (j *job) rewriteChunk(ctx context.Context, table string, among [][]byte) er
 			digest, payload []byte
 			typ             string
 		)
-		t.QueueRows(`select digest, type, coalesce(business_id, ''), coalesce(uid, ''), detail, payload from grantworker.`+table+` where digest = any ($1)`,
-			[]any{among}, []any{&digest, &typ, &s.id, &s.uid, &s.detail, &payload}, func() error {
+		t.QueueRows(`select digest, type, source, coalesce(business_id, ''), coalesce(uid, ''), detail, payload from grantworker.`+table+` where digest = any ($1)`,
+			[]any{among}, []any{&digest, &typ, &s.source, &s.id, &s.uid, &s.detail, &payload}, func() error {
 				e := grants.Decode(typ, payload)
 				s.payload, e.UID = string(payload), cmp.Or(s.uid, e.UID) // An earlier release may have read it otherwise.
 				digests, stored, b.Events = append(digests, digest), append(stored, s), append(b.Events, e)
@@ -134,20 +135,17 @@ func (j *job) rewriteChunk(ctx context.Context, table string, among [][]byte) er
 	return j.write(ctx, changes)
 }
 
-// markContested remembers the ids that are to be hashed although another user's event claims
-// them. Or else a copy of that event would find no entry under its id, and be granted.
+// markContested remembers the ids that another user's stored event has in common with one of
+// the users' events, which may itself be parked and have no entry for [job.markHashed] to find.
 func (j *job) markContested(ctx context.Context, stored []storedEvent) error {
-	var ids []string
+	var keys []string
 	for _, s := range stored {
 		_, named := j.set.Sentence(s.detail)
-		if slices.ContainsFunc(named, func(uid string) bool { return uid != s.uid && strings.Contains(s.id, uid) }) && !j.set.Contested(s.id) && !slices.Contains(ids, s.id) {
-			ids = append(ids, s.id)
+		if slices.ContainsFunc(named, func(uid string) bool { return uid != s.uid && strings.Contains(s.id, uid) }) {
+			keys = append(keys, erasure.ContestedKey(s.source, s.id))
 		}
 	}
-	if len(ids) == 0 {
-		return nil
-	}
-	return j.mark(ctx, ids, true)
+	return j.contest(ctx, keys)
 }
 
 // rewritten returns what is to be stored of an event that has been translated.

@@ -7,7 +7,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/grants/catalog"
+	"github.com/grantworker/grantworker/grants/erasure"
 	"github.com/grantworker/grantworker/store/internal/pg"
 )
 
@@ -40,13 +42,13 @@ func (j *job) survey(ctx context.Context) error {
 		for uids := range slices.Chunk(j.UIDs, chunkUsers) {
 			t.QueueRows(`
 				select w.id, coalesce((select name from grantworker.users where uid = w.id), ''),
-					array(select detail from grantworker.ledger where uid = w.id and purpose = 'rename' and detail is not null),
+					array(select detail from grantworker.ledger where uid in (w.id, w.pseudonym) and purpose = 'rename' and detail is not null),
 					(select count(*) from grantworker.ledger where uid = w.id),
 					(select count(*) from grantworker.messages where author_uid = w.id), (select count(*) from grantworker.likes where liker_uid = w.id),
 					(select count(*) from grantworker.parked_events where uid = w.id), (select count(*) from grantworker.dismissed_events where uid = w.id),
 					(select count(*) from grantworker.actions where uid = w.id)
-				from unnest($1::text[]) w (id)`,
-				[]any{uids}, []any{&uid, &name, &renames, &r.Lines, &r.Messages, &r.Likes, &r.Parked, &r.Dismissed, &r.Actions},
+				from unnest($1::text[], $2::text[]) w (id, pseudonym)`,
+				[]any{uids, j.pseudonyms(uids)}, []any{&uid, &name, &renames, &r.Lines, &r.Messages, &r.Likes, &r.Parked, &r.Dismissed, &r.Actions},
 				func() error {
 					if r.Names = 0; name != "" {
 						r.Names, names = 1, append(names, name)
@@ -81,6 +83,34 @@ func (r *Report) add(one Records, marked bool) {
 		r.Parked + one.Parked, r.Dismissed + one.Dismissed, r.Actions + one.Actions}
 }
 
+// markHashed remembers the upstreams' ids that are about to be hashed. Or else another user's event with
+// one of them would find no entry and be granted, and a replay of the first user's refund would take it back.
+func (j *job) markHashed(ctx context.Context, uids []string) error {
+	var keys []string
+	err := j.run(ctx, pg.Snapshot, func(t *pg.Tx) error {
+		var (
+			number  int32
+			id, uid string
+		)
+		t.QueueRows(`
+			select source, business_id, uid from grantworker.ledger
+			where uid = any ($1) and line + 0 = 0 and source <> 7 and strpos(business_id, uid) > 0
+			union all
+			select 2, message_id, author_uid from grantworker.messages where author_uid = any ($1) and strpos(message_id, author_uid) > 0`,
+			[]any{uids}, []any{&number, &id, &uid}, func() error {
+				if source := t.Rules.SourceName(number); grants.UpstreamGivesIDs(source) && erasure.LeadingUID(source, id) != uid {
+					keys = append(keys, erasure.ContestedKey(source, id))
+				}
+				return nil
+			})
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return j.contest(ctx, keys)
+}
+
 const key = `(select erasure_key from grantworker.rules where only_row)`
 
 // rewrites each take the uids. Counts and amounts stay, under the pseudonym. A badge is
@@ -89,7 +119,7 @@ var rewrites = []string{
 	`update grantworker.ledger set uid = grantworker.pseudonym(` + key + `, uid),
 		business_id = grantworker.hidden_id(` + key + `, source, business_id, uid),
 		drawn_id = grantworker.hidden_id(` + key + `, drawn_source, drawn_id, uid),
-		refund_id = grantworker.pseudonym(` + key + `, refund_id), detail = null, fingerprint = null
+		refund_id = grantworker.pseudonym(` + key + `, refund_id), detail = case purpose when 'rename' then detail end, fingerprint = null
 	where uid = any ($1)`,
 	`update grantworker.likes l set message_id = grantworker.hidden_id(` + key + `, 0, m.message_id, author_uid)
 	from grantworker.messages m where author_uid = any ($1) and strpos(m.message_id, author_uid) > 0 and l.message_id = m.message_id`,

@@ -41,6 +41,9 @@ func (j *job) write(ctx context.Context, changes []change) error {
 	})
 }
 
+// looseAction selects the actions that may name a user, but are stored under none. An index has just this condition.
+const looseAction = `uid is null and (note <> '' or business_id is not null)`
+
 const erasedOutcome = `{"lines": ["This form was sent, and its outcome named a user who has since been erased."], "next": "/console/"}`
 
 // sweepText goes through the text that no index ties to a user. Results are relayed within
@@ -53,8 +56,12 @@ func (j *job) sweepText(ctx context.Context) error {
 			note, id string
 			examples []string
 		)
-		t.QueueRows(`select ctid, note, coalesce(business_id, '') from grantworker.actions where uid is null and note <> ''`, nil, []any{&row, &note, &id}, func() error {
-			if clean, cleanID := j.mentions.Note(note), j.mentions.Note(id); clean != note || cleanID != id {
+		t.QueueRows(`select ctid, note, coalesce(business_id, '') from grantworker.actions where `+looseAction, nil, []any{&row, &note, &id}, func() error {
+			clean, cleanID := j.mentions.Note(note), j.mentions.Note(id)
+			if j.set.Has(id) { // An order's number may equal a uid by chance.
+				cleanID = id
+			}
+			if clean != note || cleanID != id {
 				changes = append(changes, change{true, `update grantworker.actions set note = $3, business_id = nullif($4, '') where ctid = $1 and note = $2`,
 					[]any{row, note, clean, cleanID}})
 			}

@@ -107,8 +107,8 @@ func (r backpacksReport) print(env *cli.Env) {
 	switch {
 	case r.Problems.Total() == 0:
 		env.Linef("Rows: %d. New: %d, with %d new receipts. Already here: %d, of which %d with new spending.",
-			r.Rows, r.NewRows, r.NewReceipts, r.Rows-r.Repeats-r.Erased-r.NewRows, r.SpentRows)
-		printUnlessZero(env, "Rows of erased users, passed over", r.Erased)
+			r.Rows, r.NewRows, r.NewReceipts, r.Rows-r.Repeats-r.NewRows, r.SpentRows)
+		printUnlessZero(env, "Rows of erased users, kept only under their pseudonyms", r.Erased)
 		printUnlessZero(env, "Exact repeats of another row, counted once", r.Repeats)
 		printUnlessZero(env, "New rows that arrive revoked, since their order was refunded here", r.Revoked)
 	case r.Written:
