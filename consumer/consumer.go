@@ -37,7 +37,8 @@ type Options struct {
 	// Migrate lets the consumer create and upgrade the schema.
 	Migrate bool
 
-	// These shape streams and consumers that do not exist yet.
+	// These shape streams and consumers that do not exist yet. With StreamReplicas 0, a
+	// stream gets three replicas on a cluster.
 	StreamReplicas  int
 	StreamMaxBytes  int64
 	ResultsMaxBytes int64

@@ -76,8 +76,7 @@ func (c *Consumer) declareStream(ctx context.Context, unsafe func(jetstream.Stre
 	defer c.declaring.Unlock()
 	stream, err := lookUp(ctx, c, c.js.Stream, config.Name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		config.Storage, config.Replicas, config.Metadata = jetstream.FileStorage, c.opts.StreamReplicas, map[string]string{wire.OwnedKey: "true"}
-		if stream, err = c.js.CreateStream(ctx, config); errors.As(err, new(*jetstream.APIError)) {
+		if stream, err = c.createStream(ctx, config); errors.As(err, new(*jetstream.APIError)) {
 			err = fmt.Errorf("%w (check GRANT_STREAM_MAX_BYTES, GRANT_RESULTS_MAX_BYTES and GRANT_STREAM_REPLICAS against the server's limits)", err)
 		}
 	}
@@ -85,6 +84,24 @@ func (c *Consumer) declareStream(ctx context.Context, unsafe func(jetstream.Stre
 		return nil, natsError{fmt.Errorf("stream %s: %w", config.Name, err)}
 	}
 	return stream, refuse("stream "+config.Name, unsafe(stream.CachedInfo().Config))
+}
+
+// notClustered is the code with which a single server refuses to replicate a stream.
+const notClustered jetstream.ErrorCode = 10074
+
+// createStream replicates wherever it can, unless the options give a number, so that no
+// default leaves a cluster's events on one disk.
+func (c *Consumer) createStream(ctx context.Context, config jetstream.StreamConfig) (jetstream.Stream, error) {
+	config.Storage, config.Metadata = jetstream.FileStorage, map[string]string{wire.OwnedKey: "true"}
+	// A leaf node does not show whether the streams' home is a cluster, so that is tried.
+	if c.opts.StreamReplicas == 0 && (c.conn.ConnectedClusterName() != "" || c.opts.Domain != "") {
+		config.Replicas = 3
+		if stream, err := c.js.CreateStream(ctx, config); !errors.Is(err, &jetstream.APIError{ErrorCode: notClustered}) {
+			return stream, err
+		}
+	}
+	config.Replicas = max(c.opts.StreamReplicas, 1)
+	return c.js.CreateStream(ctx, config)
 }
 
 // lookUp gives up early, because a request that is sent while NATS elects a leader

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"os"
 	"strings"
 	"testing"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/nats-io/nats.go/jetstream"
-	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -38,22 +36,6 @@ func startCluster(t *testing.T, certFile, keyFile string) (cluster []*servers.NA
 	return cluster
 }
 
-// startRedis returns the URL of a TLS port, for a user with the rules that the docs give.
-func startRedis(t *testing.T, certFile, keyFile string) (*redis.Client, string) {
-	addr := freeAddr(t)
-	server, err := servers.StartRedis(t.Context(), servers.RedisOptions{Dir: t.TempDir(), Args: []string{
-		"--save", "", "--tls-port", addr[strings.LastIndex(addr, ":")+1:], "--tls-cert-file", certFile, "--tls-key-file", keyFile, "--tls-auth-clients", "no",
-	}})
-	require.NoError(t, err)
-	t.Cleanup(server.Stop)
-	opts, err := redis.ParseURL(server.URL())
-	require.NoError(t, err)
-	admin := redis.NewClient(opts)
-	t.Cleanup(func() { _ = admin.Close() })
-	addRedisUser(t, admin, forServers)
-	return admin, (&url.URL{Scheme: "rediss", User: url.UserPassword("grantworker", password), Host: addr}).String()
-}
-
 func (p *process) call(t *testing.T, method, path, body string) string {
 	request, err := http.NewRequestWithContext(patient(t), method, p.url+path, strings.NewReader(body))
 	require.NoError(t, err)
@@ -69,17 +51,18 @@ func (p *process) call(t *testing.T, method, path, body string) string {
 
 func TestOverTLSOnACluster(t *testing.T) {
 	t.Parallel()
-	certFile, keyFile := newCertificate(t)
+	certFile, keyFile := newCertificate(t, "127.0.0.1")
 	cluster := startCluster(t, certFile, keyFile)
 	s := newSite(t)
 	s.nats = cluster[0]
 	s.offerTLS(certFile, keyFile)
-	rdb, redisURL := startRedis(t, certFile, keyFile)
+	node := startTLSNode(t, forServers, certFile, keyFile)
+	rdb, redisURL := node.admin, "rediss://grantworker:"+password+"@127.0.0.1:"+node.port
 	run(t, s.as("migrator", ""), "grantworker", "catalog", "apply", exampleCatalog)
 
 	t.Run("a certificate from another authority is refused", func(t *testing.T) {
 		other := *s
-		other.ca, _ = newCertificate(t)
+		other.ca, _ = newCertificate(t, "127.0.0.1")
 		require.Contains(t, runFailing(t, other.as("reader", ""), "grantworker", "status"), "certificate")
 		require.Contains(t, runFailing(t, other.as("reader", "operator"), "publisher", "replay"), "certificate")
 	})
@@ -98,7 +81,7 @@ func TestOverTLSOnACluster(t *testing.T) {
 	}
 
 	worker := startWorker(t, with(s.as("worker", "worker"), settings{
-		"GRANT_STREAM_REPLICAS": "3", "GRANT_REDIS_URL": redisURL, "GRANT_REDIS_CA": certFile, "GRANT_REDIS_TIMEOUT": "10s",
+		"GRANT_REDIS_URL": redisURL, "GRANT_REDIS_CA": certFile, "GRANT_REDIS_TIMEOUT": "10s",
 		"GRANT_API_TOKENS": `[{"name":"game","token":"` + password + `","scopes":["read","spend","send:purchase"]}]`,
 	}))
 	for _, event := range [][2]string{

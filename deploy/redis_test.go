@@ -3,7 +3,6 @@ package deploy_test
 import (
 	"fmt"
 	"net"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -76,9 +75,7 @@ func TestTheDocumentedUserOnSentinel(t *testing.T) {
 
 func TestTheDocumentedUserOnARedisCluster(t *testing.T) {
 	t.Parallel()
-	bus, err := servers.FreePort()
-	require.NoError(t, err)
-	node, admin := startRedisWithUser(t, forServers, "--cluster-enabled", "yes", "--cluster-port", strconv.Itoa(bus), "--cluster-announce-ip", "127.0.0.1")
+	node, admin := startRedisWithUser(t, forServers, "--cluster-enabled", "yes", "--cluster-port", freePort(t), "--cluster-announce-ip", "127.0.0.1")
 	require.NoError(t, admin.ClusterAddSlotsRange(t.Context(), 0, 16383).Err())
 	redistest.Eventually(t, "the cluster forms", func() bool { return strings.Contains(admin.ClusterInfo(t.Context()).Val(), "cluster_state:ok") })
 	requireRedisWorks(t, useRedis(t, "cluster", "redis://grantworker:"+password+"@"+node.Addr()), admin)

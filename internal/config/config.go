@@ -43,7 +43,7 @@ type Config struct {
 	CacheTTL      time.Duration `env:"GRANT_CACHE_TTL, default=30s"`
 
 	Namespace       client.Namespace `env:"GRANT_NAMESPACE"`
-	StreamReplicas  int              `env:"GRANT_STREAM_REPLICAS, default=1"`
+	StreamReplicas  int              `env:"GRANT_STREAM_REPLICAS, default=0"`
 	StreamMaxBytes  Bytes            `env:"GRANT_STREAM_MAX_BYTES, default=4GiB"`
 	ReplayWindow    time.Duration    `env:"GRANT_REPLAY_WINDOW, default=168h"`
 	ResultsMaxBytes Bytes            `env:"GRANT_RESULTS_MAX_BYTES, default=0"`

@@ -132,7 +132,7 @@ func (c *Config) checkRanges(m *Mistakes) {
 	between("GRANT_DATABASE_POOL_SIZE", int(c.DatabasePoolSize), 1, 1000)
 	between("GRANT_DATABASE_RETRIES", c.DatabaseRetries, 1, 100)
 	between("GRANT_REDIS_POOL_SIZE", c.RedisPoolSize, 1, 10_000)
-	between("GRANT_STREAM_REPLICAS", c.StreamReplicas, 1, 5)
+	between("GRANT_STREAM_REPLICAS", c.StreamReplicas, 0, 5)
 	between("GRANT_MAX_ACK_PENDING", c.MaxAckPending, 1, 100_000_000)
 	between("GRANT_BATCH_SIZE", c.BatchSize, 1, 20_000)
 	between("GRANT_LIVE_BATCHES", c.LiveBatches, 1, 64)

@@ -1,8 +1,12 @@
 package config
 
 import (
+	"cmp"
+	"context"
 	"crypto/tls"
 	"errors"
+	"net"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -41,6 +45,7 @@ func (c *Config) prepareRedis(m *Mistakes) {
 			if o.Username == "" && o.Password == "" {
 				o.Username, o.Password = o.SentinelUsername, o.SentinelPassword
 			}
+			o.Dialer = nodeDialer(o.TLSConfig, o.DialTimeout)
 			o.PoolSize, o.MaxRetries, o.DialerRetries, o.ContextTimeoutEnabled = c.RedisPoolSize, -1, 1, true
 			c.newRedis = func() redis.UniversalClient { return redis.NewFailoverClient(o) }
 		}
@@ -48,6 +53,7 @@ func (c *Config) prepareRedis(m *Mistakes) {
 		var o *redis.ClusterOptions
 		if o, err = redis.ParseClusterURL(address); err == nil {
 			secure(o.TLSConfig)
+			o.Dialer = nodeDialer(o.TLSConfig, o.DialTimeout)
 			o.PoolSize, o.MaxRetries, o.DialerRetries, o.ContextTimeoutEnabled = c.RedisPoolSize, -1, 1, true
 			c.newRedis = func() redis.UniversalClient { return redis.NewClusterClient(o) }
 		}
@@ -57,6 +63,24 @@ func (c *Config) prepareRedis(m *Mistakes) {
 	// The library's own words would quote the password.
 	m.require("GRANT_REDIS_URL", err == nil,
 		"must be a URL such as redis://user:password@host:6379/0 or rediss://host:6379, with special characters percent-encoded")
+}
+
+// nodeDialer reaches the nodes of a Sentinel group or a Cluster over TLS, or is nil where
+// the library's own dialer will do. That one accepts only a certificate for the URL's host,
+// which shuts out nodes that have their own. Such a certificate still counts here, since
+// nodes that share one often announce bare addresses.
+func nodeDialer(fromURL *tls.Config, timeout time.Duration) func(ctx context.Context, network, addr string) (net.Conn, error) {
+	if fromURL == nil || fromURL.InsecureSkipVerify {
+		return nil
+	}
+	return func(ctx context.Context, network, addr string) (net.Conn, error) {
+		host, _, err := net.SplitHostPort(addr)
+		if err != nil {
+			return nil, err
+		}
+		node := &redis.Options{TLSConfig: forEitherHost(fromURL, host), DialTimeout: cmp.Or(timeout, 5*time.Second)}
+		return redis.NewDialer(node)(ctx, network, addr)
+	}
 }
 
 // Redis returns a client, which has not connected yet, or nil if no Redis is set.

@@ -3,6 +3,7 @@ package config
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"net"
 	"os"
 )
 
@@ -26,4 +27,27 @@ func loadTLS(m *Mistakes, prefix, ca, cert, key string) *tls.Config {
 		config.Certificates = []tls.Certificate{pair}
 	}
 	return config
+}
+
+// forEitherHost returns a copy of config that accepts a certificate for host, as well as one
+// for the config's own server name.
+func forEitherHost(config *tls.Config, host string) *tls.Config {
+	either := config.Clone()
+	if net.ParseIP(host) == nil { // A handshake can ask for a name, but not for an address.
+		either.ServerName = host
+	}
+	// The built-in check knows only one name, so this one takes its place.
+	either.InsecureSkipVerify = true
+	either.VerifyConnection = func(state tls.ConnectionState) error {
+		leaf, opts := state.PeerCertificates[0], x509.VerifyOptions{DNSName: host, Roots: config.RootCAs, Intermediates: x509.NewCertPool()}
+		for _, cert := range state.PeerCertificates[1:] {
+			opts.Intermediates.AddCert(cert)
+		}
+		if config.ServerName != "" && leaf.VerifyHostname(config.ServerName) == nil {
+			opts.DNSName = config.ServerName
+		}
+		_, err := leaf.Verify(opts)
+		return err
+	}
+	return either
 }
