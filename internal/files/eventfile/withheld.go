@@ -26,7 +26,7 @@ type spool struct {
 func newSpool() (*spool, error) {
 	file, err := os.CreateTemp("", "publisher-")
 	if err != nil {
-		return nil, fmt.Errorf("keep the rows that may be withheld: %w", err)
+		return nil, fmt.Errorf("keep the rows that may be withheld: %w; set TMPDIR to a folder that can be written to", err)
 	}
 	_ = os.Remove(file.Name()) // so that not even a kill leaves it behind
 	return &spool{file: file, rows: csv.NewWriter(file)}, nil

@@ -17,11 +17,13 @@ const exactDigits = 15
 
 var errUncomputed = errors.New("holds a formula that was never computed; open the workbook in a spreadsheet and save it")
 
-// findings are what [survey] learns of numeric cells.
+// findings are what [survey] learns of a workbook.
 type findings struct {
-	// numbers gives their values another spelling, if they need one.
+	// numbers gives the values of numeric cells another spelling, if they need one.
 	numbers map[string]string
 	styles  map[columnStyle]bool
+	// textBytes is the size of the table that holds the texts of all sheets.
+	textBytes int64
 }
 
 // columnStyle is a column's letters, and the index of a style that is used in it.
@@ -42,8 +44,11 @@ func survey(data []byte) (*findings, error) {
 			return nil, errors.New("a workbook may unpack to at most 1 GiB; save it as CSV")
 		}
 	}
-	found := &findings{map[string]string{}, map[columnStyle]bool{}}
+	found := &findings{numbers: map[string]string{}, styles: map[columnStyle]bool{}}
 	for _, part := range archive.File {
+		if strings.HasSuffix(strings.ToLower(part.Name), "sharedstrings.xml") {
+			found.textBytes = max(found.textBytes, part.FileInfo().Size())
+		}
 		if err := surveyPart(part, found); errors.Is(err, errUncomputed) {
 			return nil, err
 		} else if err != nil {

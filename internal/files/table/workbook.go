@@ -36,7 +36,10 @@ func openWorkbook(r io.Reader) (*workbook, error) {
 	if w.findings, err = survey(data); err != nil {
 		return nil, err
 	}
-	w.file, err = excelize.OpenReader(bytes.NewReader(data), excelize.Options{UnzipSizeLimit: maxWorkbookBytes})
+	// excelize moves larger parts to temporary files. On a full disk a sheet stays in memory,
+	// but the texts are lost without an error, so they must never go there.
+	inMemory := max(w.textBytes, excelize.StreamChunkSize)
+	w.file, err = excelize.OpenReader(bytes.NewReader(data), excelize.Options{UnzipSizeLimit: maxWorkbookBytes, UnzipXMLSizeLimit: inMemory})
 	if err != nil || len(w.file.GetSheetList()) == 0 {
 		w.close()
 		return nil, errors.New("this zip archive is no xlsx workbook; unzip it, or save it as .xlsx or CSV")

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -141,4 +142,24 @@ func FuzzWorkbook(f *testing.F) {
 			require.Regexp(t, `^standard input(:| row \d+:) `, err.Error())
 		}
 	})
+}
+
+// A limit on the size of files stands in for a full disk. The texts are more than the
+// 16 MiB from which excelize would keep them in a temporary file.
+func TestAFullTemporaryDirectoryChangesNoCell(t *testing.T) {
+	const users = 600
+	content := book(t, func(f *excelize.File) error {
+		for n := range users {
+			_ = f.SetSheetRow("Sheet1", fmt.Sprint("A", n+4), &[]string{fmt.Sprint("user-", n), "", fmt.Sprint(n, strings.Repeat("x", 30_000))})
+		}
+		return nil
+	})
+	var usual syscall.Rlimit
+	require.NoError(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &usual))
+	require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 1 << 20, Max: usual.Max}))
+	rows, err := readPeople(t, content, Options{})
+	require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &usual))
+	require.NoError(t, err)
+	require.Len(t, rows, users+1)
+	require.Equal(t, "user-599=", rows[users])
 }
