@@ -12,7 +12,7 @@ IDLE = nice -n 19
 # Debian puts pgbouncer in /usr/sbin, which is not on an ordinary user's PATH.
 export PATH := $(PATH):/usr/sbin
 
-.PHONY: help build install servers demo dev test test-containers lint bench drill check-deploy dist
+.PHONY: help build install servers demo dev test test-containers lint bench drill image check-deploy dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' Makefile
@@ -59,6 +59,13 @@ bench: servers build ## Measure the worker beside its peers (ARGS=-h for more)
 
 drill: servers ## Check exactly-once under injected faults (ARGS=-h for more)
 	go run ./internal/rigs/drill/cmd/drill $(ARGS)
+
+IMAGE ?= grantworker:local
+
+# A --build-arg without a value takes the variable of that name, if it is set.
+image: ## Build the container image, named IMAGE
+	docker build --file deploy/Dockerfile --tag '$(IMAGE)' --build-arg VERSION='$(VERSION)' \
+		--build-arg GO_IMAGE --build-arg BASE_IMAGE --build-arg GOPROXY .
 
 check-deploy: ## Check the manifests, the Compose file and the alerts
 	deploy/check.sh

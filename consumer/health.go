@@ -25,6 +25,8 @@ type task string
 const (
 	taskRelease task = "release"
 	taskRelay   task = "relay"
+	// taskHousekeeping is only counted, since its failures keep no event from settling.
+	taskHousekeeping task = "housekeeping"
 )
 
 // natsError marks a failure as that of NATS. Any other is the store's.

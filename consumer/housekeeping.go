@@ -58,9 +58,12 @@ func (c *Consumer) repeat(ctx context.Context, maxAge time.Duration, round func(
 			aged = time.Now()
 		}
 		var err error
-		if more, err = round(ctx, byAge); err != nil && ctx.Err() == nil && time.Since(warned) > reminder {
-			warned = time.Now()
-			c.opts.Logger.Warn("housekeeping failed; it will be tried again", "error", err)
+		if more, err = round(ctx, byAge); err != nil && ctx.Err() == nil {
+			c.metrics.failures.WithLabelValues(string(taskHousekeeping)).Inc()
+			if time.Since(warned) > reminder {
+				warned = time.Now()
+				c.opts.Logger.Warn("housekeeping failed; it will be tried again", "error", err)
+			}
 		}
 		more = more && err == nil
 	}

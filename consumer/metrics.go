@@ -50,6 +50,7 @@ func newMetrics(registry prometheus.Registerer) *metrics {
 		m.events.WithLabelValues(grants.TypePurchase, string(outcome), "")
 	}
 	m.failures.WithLabelValues(string(taskRelay))
+	m.failures.WithLabelValues(string(taskHousekeeping))
 	return m
 }
 

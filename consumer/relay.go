@@ -50,8 +50,10 @@ func (r *relay) run(ctx, draining context.Context) error {
 	}
 	if config := stream.CachedInfo().Config; !r.warned && (config.MaxBytes <= 0 || wire.DropsUnread(config)) {
 		r.warned = true
+		// A size under the present one would drop results. The nats command takes no large number without a unit.
+		size := max(r.opts.ResultsMaxBytes, config.MaxBytes, 2*int64(stream.CachedInfo().State.Bytes))
 		r.opts.Logger.Warn("the stream of results has no size, or drops results that nobody has read",
-			"run", "nats stream edit "+config.Name+" --max-age 0 --discard new --max-bytes N")
+			"run", fmt.Sprintf("nats stream edit %s --max-age 0 --discard new --max-bytes %dMB", config.Name, (size+1<<20-1)>>20))
 	}
 	if err := r.awaitStore(ctx); err != nil {
 		return err

@@ -1,7 +1,12 @@
-# From the repository's root:
-#   docker build -f deploy/Dockerfile --build-arg VERSION="$(git describe --tags --always)" -t grantworker .
+# `make image` builds this, from the repository's root.
 
-FROM --platform=$BUILDPLATFORM golang:1.26 AS build
+# Either image may come from a mirror, or be one of your own.
+ARG GO_IMAGE=golang:1.26
+# Root certificates, and no shell.
+ARG BASE_IMAGE=gcr.io/distroless/static-debian13:nonroot
+
+FROM --platform=$BUILDPLATFORM $GO_IMAGE AS build
+ARG GOPROXY
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
@@ -12,11 +17,12 @@ RUN --mount=type=cache,target=/root/.cache/go-build \
     -ldflags "-s -w -X github.com/grantworker/grantworker/internal/version.Version=$VERSION" \
     -o /out/ ./cmd/...
 
-# Root certificates and time zones, and no shell.
-FROM gcr.io/distroless/static-debian12:nonroot
+FROM $BASE_IMAGE
 COPY --from=build /out/grantworker /out/publisher /usr/local/bin/
 # A number, so that Kubernetes can verify runAsNonRoot.
 USER 65532:65532
+# The one folder that the shipped containers can write to, for `--skip-invalid`.
+WORKDIR /tmp
 EXPOSE 8080
 ENTRYPOINT ["grantworker"]
 CMD ["run"]

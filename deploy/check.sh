@@ -35,6 +35,10 @@ install_tools() {
 
 check_compose() {
 	docker-compose --file compose.yaml config --quiet
+	local images
+	images=$(GO_IMAGE=mine/go BASE_IMAGE=mine/base POSTGRES_IMAGE=mine/postgres NATS_IMAGE=mine/nats REDIS_IMAGE=mine/redis \
+		docker-compose --file compose.yaml config | grep -E '(image|_IMAGE):' | sort -u)
+	[ "$(grep -c mine/ <<<"$images") $(wc -l <<<"$images" | xargs)" = "5 5" ] || fail "not every image is a setting: $images"
 	echo "ok  compose.yaml"
 }
 

@@ -7,7 +7,9 @@ x-grantworker: &grantworker
   build:
     context: ..
     dockerfile: deploy/Dockerfile
+    args: [GO_IMAGE, BASE_IMAGE, GOPROXY]
   read_only: true
+  tmpfs: ["/tmp:mode=1777"]
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   environment:
@@ -40,7 +42,7 @@ services:
       redis: {condition: service_started}
 
   postgres:
-    image: postgres:17-alpine
+    image: ${POSTGRES_IMAGE:-postgres:17-alpine}
     environment:
       POSTGRES_USER: grantworker
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-local-only}
@@ -53,13 +55,13 @@ services:
       retries: 30
 
   nats:
-    image: nats:2.15-alpine
+    image: ${NATS_IMAGE:-nats:2.15-alpine}
     command: [nats-server, --config, /etc/nats/single.conf]
     volumes: ["./kubernetes/overlays/local/nats.conf:/etc/nats/single.conf:ro", "nats:/data"]
     restart: unless-stopped
 
   redis:
-    image: redis:7-alpine
+    image: ${REDIS_IMAGE:-redis:7-alpine}
     # Locks, limits and the cache can all be lost.
     command: [redis-server, --save, ""]
     restart: unless-stopped

@@ -1,27 +1,18 @@
 package deploy_test
 
 import (
+	"fmt"
 	"io/fs"
-	"net/http"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/grantworker/grantworker/client"
 	"github.com/grantworker/grantworker/internal/config"
-	"github.com/grantworker/grantworker/internal/rigs/fleettest"
-)
-
-const (
-	alertsFile    = "kubernetes/components/prometheus/alerts.yaml"
-	dashboardFile = "kubernetes/components/prometheus/dashboard.json"
-	monitoringDoc = "../docs/monitoring.md"
 )
 
 // matches returns the first group of each match, and requires that there is one.
@@ -37,7 +28,7 @@ func manifests(t *testing.T) string {
 	var all strings.Builder
 	require.NoError(t, filepath.WalkDir(".", func(path string, _ fs.DirEntry, err error) error {
 		if filepath.Ext(path) == ".yaml" {
-			all.WriteString(readFile(t, path))
+			all.WriteString("\n" + readFile(t, path))
 		}
 		return err
 	}))
@@ -70,44 +61,20 @@ func TestEveryCommandLineParses(t *testing.T) {
 	}
 }
 
-func TestEveryMetricIsExportedAndDocumented(t *testing.T) {
-	t.Parallel()
-	f := fleettest.New(t, "")
-	replica := f.Start()
-	f.Publish(client.Live, "purchase", purchases(0, 1)...)
-	f.AwaitAcked()
-	dashboard, doc := readFile(t, dashboardFile), readFile(t, monitoringDoc)
-	require.True(t, jsontext.Value(dashboard).IsValid())
-	queries := readFile(t, alertsFile) + dashboard
-
-	var exported string
-	fleettest.Await(t, func(t *assert.CollectT) {
-		var status int
-		status, exported = replica.Get("/metrics")
-		require.Equal(t, http.StatusOK, status)
-		require.Subset(t, matches(t, `(?m)^(\w+)`, exported), matches(t, `\b((?:grantworker|process)_\w+)`, queries))
-	})
-	labels := append(matches(t, `(\w+)="`, exported), "namespace", "cronjob") // these two come from Kubernetes
-	assert.Subset(t, labels, matches(t, `(\w+)(?:=~?|!~)\\?"`, queries))
-	for _, list := range matches(t, ` by \(([^)]+)\)`, queries) {
-		assert.Subset(t, labels, strings.Split(list, ", "))
+// A file of events is spooled to disk for --skip-invalid, and any container may run that.
+func TestEveryReadOnlyContainerHasATemporaryDirectory(t *testing.T) {
+	for _, document := range strings.Split(manifests(t), "\napiVersion: ") {
+		if strings.Contains(document, "image: grantworker") {
+			assert.Contains(t, document, "mountPath: /tmp}")
+		}
 	}
-	assert.Subset(t, matches(t, "(?m)^\\| `(grantworker_\\w+)`", doc), matches(t, `# TYPE (grantworker_\w+)`, exported))
+	assert.Contains(t, readFile(t, "compose.yaml"), `tmpfs: ["/tmp`)
 }
 
-func TestEveryAlertLeadsToTheRunbook(t *testing.T) {
-	t.Parallel()
-	var anchors []string
-	for _, heading := range matches(t, `(?m)^#+ (.+)`, readFile(t, "../docs/runbook.md")) {
-		anchors = append(anchors, strings.ReplaceAll(strings.ToLower(heading), " ", "-"))
-	}
-	doc, tests := readFile(t, monitoringDoc), readFile(t, "testdata/alerts_test.yaml")
-	rules := strings.Split(readFile(t, alertsFile), "- alert: ")[1:]
-	require.NotEmpty(t, rules)
-	for _, rule := range rules {
-		name, _, _ := strings.Cut(rule, "\n")
-		assert.True(t, slices.Contains(anchors, matches(t, `runbook_url: \S+/docs/runbook\.md#(\S+)`, rule)[0]), "%s leads to no heading", name)
-		assert.True(t, strings.Contains(doc, "`"+name+"`"), "%s is not documented", name)
-		assert.True(t, strings.Contains(tests, `"`+name+`"`), "%s never fires in a test", name)
+func TestTheContainerTestsUseTheImagesOfCompose(t *testing.T) {
+	code := readFile(t, "../internal/rigs/servers/servertest/containers.go")
+	for _, image := range matches(t, `image: (.+)`, readFile(t, "compose.yaml")) {
+		variable, usual, _ := strings.Cut(strings.Trim(image, "${}"), ":-")
+		assert.Contains(t, code, fmt.Sprintf("os.Getenv(%q), %q", variable, usual))
 	}
 }

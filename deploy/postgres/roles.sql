@@ -6,12 +6,11 @@
 -- No role can log in with a password until it has one: \password grantworker_worker
 begin;
 
--- Owns the schema. For `migrate`, `catalog apply` and `import`.
+-- docs/deployment.md gives the role of each command. This one owns the schema.
 create role grantworker_migrator login;
--- Changes rows, and nothing else. For `run` and the operator's commands, such as `give` and
--- `reinstate`, with GRANT_MIGRATE=false.
+-- Changes rows, and nothing else.
 create role grantworker_worker login;
--- For `status`, `explain`, `audit`, `report`, `campaign`, `user export`, previews and your own SQL.
+-- Only reads. It also suits your own SQL.
 create role grantworker_reader login;
 
 -- Anyone but a superuser needs this for the statements below.

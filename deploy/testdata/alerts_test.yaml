@@ -64,10 +64,19 @@ tests:
         exp_samples:
           - {value: 1, labels: 'ALERTS{alertstate="firing", alertname="GrantworkerNotSettling", severity="critical", server="nats"}'}
 
-  - name: every replica is gone
+  - name: no replica was ever scraped
+    interval: 1m
+    promql_expr_test:
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 6m
+        exp_samples:
+          - {value: 1, labels: 'ALERTS{alertstate="firing", alertname="GrantworkerAbsent", severity="critical"}'}
+
+  - name: every replica of one fleet is gone
     interval: 1m
     input_series:
-      - {series: 'grantworker_build_info', values: 1 1 stale}
+      - {series: 'grantworker_build_info{namespace="eu"}', values: 1 1 stale}
+      - {series: 'grantworker_build_info{namespace="us"}', values: 1x60}
     promql_expr_test:
       - expr: ALERTS{alertstate="firing"}
         eval_time: 5m
@@ -75,7 +84,40 @@ tests:
       - expr: ALERTS{alertstate="firing"}
         eval_time: 10m
         exp_samples:
-          - {value: 1, labels: 'ALERTS{alertstate="firing", alertname="GrantworkerAbsent", severity="critical"}'}
+          - {value: 1, labels: 'ALERTS{alertstate="firing", alertname="GrantworkerAbsent", severity="critical", namespace="eu"}'}
+
+  - name: a replica that keeps exiting alerts, and one restart does not
+    interval: 1m
+    input_series:
+      - {series: 'grantworker_build_info', values: 1x60}
+      - {series: 'kube_pod_container_status_restarts_total{namespace="eu", pod="grantworker-a", container="worker"}', values: 0 3 4 5x4 6x4 7x4 8x4 9x4}
+      - {series: 'kube_pod_container_status_restarts_total{namespace="us", pod="grantworker-a", container="worker"}', values: 0 1x30}
+    promql_expr_test:
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 22m
+        exp_samples:
+          - {value: 1, labels: 'ALERTS{alertstate="firing", alertname="GrantworkerExiting", severity="critical", namespace="eu"}'}
+
+  - name: buys fail among many good reads, housekeeping fails, and an erasure stalls
+    interval: 1m
+    input_series:
+      - {series: 'grantworker_build_info', values: 1x60}
+      - {series: 'grantworker_api_request_seconds_count{operation="read", code="200"}', values: 0+90000x60}
+      - {series: 'grantworker_api_request_seconds_count{operation="read", code="503"}', values: 0+10x60}
+      - {series: 'grantworker_api_request_seconds_count{operation="spend", code="409"}', values: 0+10x60}
+      - {series: 'grantworker_api_request_seconds_count{operation="buy", code="503"}', values: 0+10x60}
+      - {series: 'grantworker_failures_total{task="housekeeping"}', values: 0+6x60}
+      - {series: 'grantworker_unfinished_erasure_age_seconds', values: 3000+60x60}
+    promql_expr_test:
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 9m
+        exp_samples: []
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 22m
+        exp_samples:
+          - {value: 1, labels: 'ALERTS{alertstate="firing", alertname="GrantworkerAPIErrors", severity="critical", operation="buy"}'}
+          - {value: 1, labels: 'ALERTS{alertstate="firing", alertname="GrantworkerHousekeepingFailing", severity="warning"}'}
+          - {value: 1, labels: 'ALERTS{alertstate="firing", alertname="GrantworkerErasureStalled", severity="warning"}'}
 
   - name: parked events that need a person
     interval: 1m

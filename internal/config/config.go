@@ -58,12 +58,13 @@ type Config struct {
 	RetryBackoff time.Duration `env:"GRANT_RETRY_BACKOFF, default=500ms"`
 	DrainTimeout time.Duration `env:"GRANT_DRAIN_TIMEOUT, default=20s"`
 
-	HTTPAddr  string     `env:"GRANT_HTTP_ADDR, default=:8080"`
-	APITokens Tokens     `env:"GRANT_API_TOKENS"`
-	APIRate   int        `env:"GRANT_API_RATE, default=50000"`
-	Pprof     bool       `env:"GRANT_PPROF, default=false"`
-	LogLevel  slog.Level `env:"GRANT_LOG_LEVEL, default=info"`
-	LogFormat string     `env:"GRANT_LOG_FORMAT, default=json"`
+	HTTPAddr    string     `env:"GRANT_HTTP_ADDR, default=:8080"`
+	MonitorAddr string     `env:"GRANT_MONITOR_ADDR"`
+	APITokens   Tokens     `env:"GRANT_API_TOKENS"`
+	APIRate     int        `env:"GRANT_API_RATE, default=50000"`
+	Pprof       bool       `env:"GRANT_PPROF, default=false"`
+	LogLevel    slog.Level `env:"GRANT_LOG_LEVEL, default=info"`
+	LogFormat   string     `env:"GRANT_LOG_FORMAT, default=json"`
 
 	// What validation made of the settings above.
 	postgres *pgxpool.Config

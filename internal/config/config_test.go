@@ -30,6 +30,7 @@ func TestEveryMistakeIsNamedAtOnceAndNoSecretIs(t *testing.T) {
 		"GRANT_NAMESPACE":          "a.b",
 		"GRANT_NATS_DOMAIN":        "$JS.hub.API",
 		"GRANT_HTTP_ADDR":          "8080",
+		"GRANT_MONITOR_ADDR":       "metrics",
 		"GRANT_LOG_LEVEL":          "loud",
 		"GRANT_REDIS_CA":           "/no/such/file",
 		"GRANT_REDIS_CERT":         "without-its-key.pem",

@@ -129,6 +129,11 @@ func (c *Config) checkRanges(m *Mistakes) {
 	atLeast := func(name string, value, low time.Duration) {
 		m.require(name, value >= low, fmt.Sprintf("%v must be at least %v", value, low))
 	}
+	address := func(name, value string) {
+		_, port, _ := net.SplitHostPort(value)
+		_, err := strconv.ParseUint(port, 10, 16)
+		m.require(name, value == "" || err == nil, fmt.Sprintf("%q must be host:port or :port", value))
+	}
 	between("GRANT_DATABASE_POOL_SIZE", int(c.DatabasePoolSize), 1, 1000)
 	between("GRANT_DATABASE_RETRIES", c.DatabaseRetries, 1, 100)
 	between("GRANT_REDIS_POOL_SIZE", c.RedisPoolSize, 1, 10_000)
@@ -154,9 +159,8 @@ func (c *Config) checkRanges(m *Mistakes) {
 	m.require("GRANT_LOG_FORMAT", c.LogFormat == "json" || c.LogFormat == "text", "must be json or text")
 	m.add("GRANT_NATS_DOMAIN", c.NATSDomain.Validate())
 	m.add("GRANT_NAMESPACE", c.Namespace.Validate())
-	_, port, _ := net.SplitHostPort(c.HTTPAddr)
-	_, err := strconv.ParseUint(port, 10, 16)
-	m.require("GRANT_HTTP_ADDR", err == nil, fmt.Sprintf("%q must be host:port or :port", c.HTTPAddr))
+	address("GRANT_HTTP_ADDR", c.HTTPAddr)
+	address("GRANT_MONITOR_ADDR", c.MonitorAddr)
 }
 
 // Bytes is a size, such as 500MB or 4GiB.

@@ -34,6 +34,7 @@ var (
 	parkedGauge       = gauge("parked_events", "Events that are parked.", "reason")
 	outboxGauge       = gauge("outbox_results", "Results that are committed and not published yet.")
 	outboxAgeGauge    = gauge("outbox_oldest_age_seconds", "Age of the oldest result that is not published yet.")
+	erasureGauge      = gauge("unfinished_erasure_age_seconds", "Age of the oldest erasure of a user that has not finished.")
 	stockGauge        = gauge("stock_left", "Units left of an item that has a stock.", "item_id")
 )
 
@@ -44,7 +45,7 @@ type backlog struct{ *Worker }
 func (backlog) Describe(out chan<- *prometheus.Desc) {
 	for _, d := range []*prometheus.Desc{
 		lagGauge, oldestGauge, streamBytesGauge, streamLimitGauge, parkedGauge, outboxGauge, outboxAgeGauge, stockGauge,
-		reachGauge, shortGauge, behindGauge, resultsBytesGauge, resultsLimitGauge, resultsDropGauge,
+		reachGauge, shortGauge, behindGauge, resultsBytesGauge, resultsLimitGauge, resultsDropGauge, erasureGauge,
 	} {
 		out <- d
 	}
@@ -111,6 +112,9 @@ func (b backlog) collectDatabase(set gaugeWriter, stream *operate.StreamStatus) 
 	set(outboxAgeGauge, age(overview.Outbox.Oldest, overview.At))
 	for _, level := range overview.Stock {
 		set(stockGauge, float64(level.Left), strconv.FormatInt(level.ItemID, 10))
+	}
+	if since, err := report.OldestUnfinishedErasure(ctx, b.store); err == nil {
+		set(erasureGauge, age(since, overview.At))
 	}
 	if stream == nil {
 		return

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"net"
 	"net/http"
 	"net/http/pprof"
 	"time"
@@ -16,7 +17,8 @@ import (
 	"github.com/grantworker/grantworker/internal/web/console"
 )
 
-func (w *Worker) routes() (http.Handler, error) {
+// monitorRoutes take no token, and tell of the servers and of what is sold.
+func (w *Worker) monitorRoutes() *http.ServeMux {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", healthz)
 	mux.HandleFunc("GET /readyz", w.readyz)
@@ -25,6 +27,17 @@ func (w *Worker) routes() (http.Handler, error) {
 		mux.HandleFunc("/debug/pprof/", pprof.Index)
 		mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
 		mux.HandleFunc("/debug/pprof/trace", pprof.Trace)
+	}
+	return mux
+}
+
+func (w *Worker) routes() (http.Handler, error) {
+	mux := http.NewServeMux()
+	if w.monitor == nil {
+		mux = w.monitorRoutes()
+	} else {
+		mux.HandleFunc("GET /healthz", healthz)
+		mux.HandleFunc("GET /readyz", w.bareReadyz)
 	}
 	if len(w.config.APITokens) == 0 {
 		return mux, nil
@@ -43,7 +56,7 @@ func (w *Worker) routes() (http.Handler, error) {
 }
 
 // serve answers until ctx ends, and then finishes the requests under way.
-func (w *Worker) serve(ctx context.Context, handler http.Handler) error {
+func (w *Worker) serve(ctx context.Context, listener net.Listener, handler http.Handler) error {
 	server := &http.Server{
 		Handler:           handler,
 		ReadHeaderTimeout: 5 * time.Second,
@@ -54,7 +67,7 @@ func (w *Worker) serve(ctx context.Context, handler http.Handler) error {
 		ErrorLog:          slog.NewLogLogger(w.log.Handler(), slog.LevelWarn),
 	}
 	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(w.listener) }()
+	go func() { failed <- server.Serve(listener) }()
 	select {
 	case err := <-failed:
 		return err

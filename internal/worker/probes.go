@@ -13,6 +13,15 @@ import (
 // healthz depends on no server, or an outage would restart the fleet.
 func healthz(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") }
 
+// bareReadyz is for a load balancer. It gives no cause, since that may name hosts and roles.
+func (w *Worker) bareReadyz(out http.ResponseWriter, r *http.Request) {
+	if len(w.consumer.Problems()) > 0 {
+		http.Error(out, "not ready", http.StatusServiceUnavailable)
+		return
+	}
+	healthz(out, r)
+}
+
 // readiness has "ok" for each server, or what is wrong with it.
 type readiness struct {
 	Ready    bool   `json:"ready"`

@@ -4,6 +4,7 @@ package worker
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -28,6 +29,7 @@ type Worker struct {
 	config   *config.Config
 	log      *slog.Logger
 	listener net.Listener
+	monitor  net.Listener // nil without GRANT_MONITOR_ADDR
 	registry *prometheus.Registry
 
 	redis      redis.UniversalClient // nil without GRANT_REDIS_URL
@@ -38,13 +40,19 @@ type Worker struct {
 	consumer   *consumer.Consumer
 }
 
-// Listen claims the replica's HTTP address. Nothing else happens until Run.
+// Listen claims the replica's HTTP addresses. Nothing else happens until Run.
 func Listen(ctx context.Context, c *config.Config, log *slog.Logger) (*Worker, error) {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", c.HTTPAddr)
 	if err != nil {
 		return nil, fmt.Errorf("GRANT_HTTP_ADDR: %w", err)
 	}
-	return &Worker{config: c, log: log, listener: listener, registry: prometheus.NewRegistry()}, nil
+	w := &Worker{config: c, log: log, listener: listener, registry: prometheus.NewRegistry()}
+	if c.MonitorAddr != "" {
+		if w.monitor, err = new(net.ListenConfig).Listen(ctx, "tcp", c.MonitorAddr); err != nil {
+			return nil, errors.Join(fmt.Errorf("GRANT_MONITOR_ADDR: %w", err), listener.Close())
+		}
+	}
+	return w, nil
 }
 
 // Addr is where the replica serves HTTP.
@@ -54,6 +62,9 @@ func (w *Worker) Addr() string { return w.listener.Addr().String() }
 // also at the start.
 func (w *Worker) Run(ctx context.Context) error {
 	defer w.listener.Close()
+	if w.monitor != nil {
+		defer w.monitor.Close()
+	}
 	tracer, stopTracing, err := w.startTracing(ctx)
 	if err != nil {
 		return err
@@ -91,7 +102,10 @@ func (w *Worker) Run(ctx context.Context) error {
 	defer w.log.Info("stopped")
 	tasks, ctx := errgroup.WithContext(ctx)
 	tasks.Go(func() error { return w.consumer.Run(ctx) })
-	tasks.Go(func() error { return w.serve(ctx, handler) })
+	tasks.Go(func() error { return w.serve(ctx, w.listener, handler) })
+	if w.monitor != nil {
+		tasks.Go(func() error { return w.serve(ctx, w.monitor, w.monitorRoutes()) })
+	}
 	tasks.Go(func() error { w.watchRedis(ctx); return nil })
 	return tasks.Wait()
 }

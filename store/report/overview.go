@@ -81,3 +81,12 @@ func ReadOverview(ctx context.Context, s *store.Store) (o Overview, err error) {
 	})
 	return o, err
 }
+
+// OldestUnfinishedErasure returns when that erasure began, or the zero time if all have finished.
+func OldestUnfinishedErasure(ctx context.Context, s *store.Store) (since time.Time, err error) {
+	err = s.DB.Read(ctx, func(t *pg.Tx) error {
+		t.QueueRows(`select to_timestamp(min(version) / 1e6) from grantworker.erasures where unfinished`, nil, []any{pg.OrZero(&since)}, nil)
+		return nil
+	})
+	return since, err
+}

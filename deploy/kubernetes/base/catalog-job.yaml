@@ -51,9 +51,12 @@ spec:
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
           volumeMounts:
+            - {name: tmp, mountPath: /tmp}
             - {name: tls, mountPath: /etc/grantworker/tls, readOnly: true}
             - {name: catalog, mountPath: /etc/grantworker/catalog, readOnly: true}
       volumes:
+        - name: tmp
+          emptyDir: {}
         - name: tls
           secret: {secretName: grantworker-tls, optional: true}
         - name: catalog

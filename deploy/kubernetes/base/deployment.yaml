@@ -46,6 +46,7 @@ spec:
           args: [run]
           ports:
             - {name: http, containerPort: 8080}
+            - {name: monitor, containerPort: 9090}
           envFrom:
             - configMapRef: {name: grantworker}
           env:
@@ -62,6 +63,8 @@ spec:
               valueFrom:
                 secretKeyRef: {name: grantworker-worker, key: GRANT_API_TOKENS, optional: true}
             - {name: GRANT_NATS_INBOX_PREFIX, value: _INBOX_worker}
+            # The Service leaves this port out, so no Ingress publishes the metrics.
+            - {name: GRANT_MONITOR_ADDR, value: ":9090"}
             - {name: GOMEMLIMIT, value: 200MiB}
           # From docs/performance.md. A CPU limit would only add latency.
           resources:
@@ -85,7 +88,10 @@ spec:
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
           volumeMounts:
+            - {name: tmp, mountPath: /tmp}
             - {name: tls, mountPath: /etc/grantworker/tls, readOnly: true}
       volumes:
+        - name: tmp
+          emptyDir: {}
         - name: tls
           secret: {secretName: grantworker-tls, optional: true}

@@ -57,7 +57,10 @@ spec:
                 readOnlyRootFilesystem: true
                 capabilities: {drop: [ALL]}
               volumeMounts:
+                - {name: tmp, mountPath: /tmp}
                 - {name: tls, mountPath: /etc/grantworker/tls, readOnly: true}
           volumes:
+            - name: tmp
+              emptyDir: {}
             - name: tls
               secret: {secretName: grantworker-tls, optional: true}

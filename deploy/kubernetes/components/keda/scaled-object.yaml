@@ -17,11 +17,13 @@ spec:
           policies:
             - {type: Pods, value: 1, periodSeconds: 60}
   # Thresholds are messages for each replica. A bulk message holds up to 1,000 events.
+  # KEDA asks each NATS server at <pod>.<this address>, so it must be the headless Service.
+  # The official chart's other Service also lacks the monitoring port.
   triggers:
     - type: nats-jetstream
       name: live
       metadata:
-        natsServerMonitoringEndpoint: nats.nats.svc.cluster.local:8222
+        natsServerMonitoringEndpoint: nats-headless.nats.svc.cluster.local:8222
         account: GRANTS
         stream: GRANTS
         consumer: grantworker-live
@@ -29,7 +31,7 @@ spec:
     - type: nats-jetstream
       name: bulk
       metadata:
-        natsServerMonitoringEndpoint: nats.nats.svc.cluster.local:8222
+        natsServerMonitoringEndpoint: nats-headless.nats.svc.cluster.local:8222
         account: GRANTS
         stream: GRANTS
         consumer: grantworker-bulk

@@ -5,6 +5,8 @@ apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
   name: grantworker
+  # kube-prometheus-stack ignores this unless the label is the name of its Helm release.
+  labels: {release: kube-prometheus-stack}
 spec:
   groups:
     - name: grantworker
@@ -42,13 +44,25 @@ spec:
             summary: No replica can settle events, because of {{ $labels.server }}.
             runbook_url: https://github.com/grantworker/grantworker/blob/main/docs/runbook.md#oldest-event
 
+        # One fleet that has gone within a day, or no fleet at all.
         - alert: GrantworkerAbsent
-          expr: absent(grantworker_build_info)
+          expr: |
+            (max by (namespace) (max_over_time(grantworker_build_info[1d])) unless max by (namespace) (grantworker_build_info))
+            or absent_over_time(grantworker_build_info[1d])
           for: 5m
           labels: {severity: critical}
           annotations:
             summary: No replica is being scraped.
-            runbook_url: https://github.com/grantworker/grantworker/blob/main/docs/runbook.md#oldest-event
+            runbook_url: https://github.com/grantworker/grantworker/blob/main/docs/runbook.md#no-replica
+
+        # From kube-state-metrics, since a replica that exits has no metrics of its own.
+        - alert: GrantworkerExiting
+          expr: sum by (namespace) (increase(kube_pod_container_status_restarts_total{pod=~"grantworker-.*", container="worker"}[15m])) > 0
+          for: 20m
+          labels: {severity: critical}
+          annotations:
+            summary: Replicas keep exiting, as they do on a wrong database or stream, or on unsafe settings.
+            runbook_url: https://github.com/grantworker/grantworker/blob/main/docs/runbook.md#no-replica
 
         # Scheduled and paused events are parked on purpose, and waiting ones have their own alert.
         - alert: GrantworkerParkedEvents
@@ -131,6 +145,33 @@ spec:
           annotations:
             summary: The limits of the stream of results drop results that nobody has read.
             runbook_url: https://github.com/grantworker/grantworker/blob/main/docs/runbook.md#results-stream
+
+        # By operation, so that the many reads do not hide failing buys.
+        - alert: GrantworkerAPIErrors
+          expr: |
+            sum by (namespace, operation) (rate(grantworker_api_request_seconds_count{code=~"5.."}[5m]))
+            / sum by (namespace, operation) (rate(grantworker_api_request_seconds_count[5m])) > 0.05
+          for: 10m
+          labels: {severity: critical}
+          annotations:
+            summary: Over 5% of the API's {{ $labels.operation }} requests fail.
+            runbook_url: https://github.com/grantworker/grantworker/blob/main/docs/runbook.md#api-errors
+
+        - alert: GrantworkerHousekeepingFailing
+          expr: sum by (namespace) (rate(grantworker_failures_total{task="housekeeping"}[10m])) > 0
+          for: 20m
+          labels: {severity: warning}
+          annotations:
+            summary: The streams cannot be trimmed, or the reports' figures cannot be merged.
+            runbook_url: https://github.com/grantworker/grantworker/blob/main/docs/runbook.md#housekeeping
+
+        - alert: GrantworkerErasureStalled
+          expr: max by (namespace) (grantworker_unfinished_erasure_age_seconds) > 3600
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: A user's erasure began over an hour ago and has not finished, so their data is still there.
+            runbook_url: https://github.com/grantworker/grantworker/blob/main/docs/runbook.md#erasure-stalled
 
         # From kube-state-metrics: the last scheduled run has ended, and none has succeeded since.
         - alert: GrantworkerAuditFailed

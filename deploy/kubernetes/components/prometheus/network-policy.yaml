@@ -13,4 +13,4 @@ spec:
         - namespaceSelector:
             matchLabels: {kubernetes.io/metadata.name: monitoring}
       ports:
-        - port: http
+        - port: monitor

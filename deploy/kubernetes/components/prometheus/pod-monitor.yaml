@@ -2,10 +2,12 @@ apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
 metadata:
   name: grantworker
+  # kube-prometheus-stack ignores this unless the label is the name of its Helm release.
+  labels: {release: kube-prometheus-stack}
 spec:
   selector:
     matchLabels:
       app.kubernetes.io/name: grantworker
       app.kubernetes.io/component: worker
   podMetricsEndpoints:
-    - {port: http, path: /metrics, interval: 15s}
+    - {port: monitor, path: /metrics, interval: 15s}

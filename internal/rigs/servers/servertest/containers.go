@@ -3,20 +3,22 @@
 package servertest
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
+	"os"
 	"strings"
 
 	"github.com/testcontainers/testcontainers-go"
 	"github.com/testcontainers/testcontainers-go/wait"
 )
 
-// .ci/run reads the images from these lines.
-const (
-	postgresImage = "postgres:17-alpine"
-	redisImage    = "redis:7-alpine"
-	natsImage     = "nats:2.15-alpine"
+// The variables and their defaults are those of deploy/compose.yaml.
+var (
+	postgresImage = cmp.Or(os.Getenv("POSTGRES_IMAGE"), "postgres:17-alpine")
+	natsImage     = cmp.Or(os.Getenv("NATS_IMAGE"), "nats:2.15-alpine")
+	redisImage    = cmp.Or(os.Getenv("REDIS_IMAGE"), "redis:7-alpine")
 )
 
 type containers struct{}
