@@ -25,15 +25,11 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	testscript.Main(withServers{m}, map[string]func(){
+	testscript.Main(servertest.Suite{M: m}, map[string]func(){
 		"grantworker": func() { os.Exit(grantworker.Main()) },
 		"publisher":   func() { os.Exit(publisher.Main()) },
 	})
 }
-
-type withServers struct{ *testing.M }
-
-func (m withServers) Run() int { return servertest.Main(m.M) }
 
 // site is a database and a NATS server, and the programs that work on them.
 type site struct {

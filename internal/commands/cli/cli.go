@@ -12,6 +12,9 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
+
+	"github.com/grantworker/grantworker/internal/files/table"
 
 	"github.com/alecthomas/kong"
 
@@ -86,4 +89,16 @@ func report(w io.Writer, name string, err error) int {
 		return exitUsage
 	}
 	return exitFailed
+}
+
+// ParseTime reads a flag's time as a file's would be read. It is zero if the flag was left out.
+func ParseTime(clock table.Clock, flag, text string) (time.Time, error) {
+	if text == "" {
+		return time.Time{}, nil
+	}
+	t, err := clock.Parse(text)
+	if err != nil {
+		return t, Usagef("%s %q %w", flag, text, err)
+	}
+	return t, nil
 }

@@ -3,12 +3,8 @@ package grantworker
 import (
 	"context"
 
-	"github.com/nats-io/nats.go/jetstream"
-
-	"github.com/grantworker/grantworker/consumer/binding"
 	"github.com/grantworker/grantworker/internal/commands/cli"
 	"github.com/grantworker/grantworker/internal/config"
-	"github.com/grantworker/grantworker/store"
 	"github.com/grantworker/grantworker/store/action"
 )
 
@@ -20,21 +16,17 @@ type adoptCommand struct {
 }
 
 func (c adoptCommand) Run(ctx context.Context, env *cli.Env) error {
-	settings, err := env.Config(ctx, config.Postgres, config.NATS)
-	if err != nil {
-		return err
-	}
-	open, by := env.Reader, (*action.Operator)(nil)
-	if c.Yes {
-		open, by = env.Writer, new(c.operator(c.Reason))
-	}
-	s, err := open(ctx, settings)
+	s, settings, err := databaseAndSettings(ctx, env, c.Yes, config.NATS)
 	if err != nil {
 		return err
 	}
 	js, err := optionalJetStream(env, settings)
 	if err != nil {
 		return err
+	}
+	var by *action.Operator // Without one, it is a preview.
+	if c.Yes {
+		by = new(c.operator(c.Reason))
 	}
 	adoption, err := pairOf(s, js, settings).Adopt(ctx, by)
 	switch {
@@ -57,16 +49,4 @@ func (c adoptCommand) Run(ctx context.Context, env *cli.Env) error {
 	}
 	env.Linef("Events that are acked already do not come again; `publisher replay` settles those in this database too.")
 	return nil
-}
-
-func pairOf(s *store.Store, js jetstream.JetStream, settings *config.Config) *binding.Pair {
-	return &binding.Pair{Store: s, JetStream: js, Namespace: settings.Namespace, Server: settings.NATSServer()}
-}
-
-// checkBinding is for commands that can do without NATS.
-func checkBinding(ctx context.Context, s *store.Store, js jetstream.JetStream, settings *config.Config) error {
-	if js == nil {
-		return nil
-	}
-	return pairOf(s, js, settings).Check(ctx)
 }

@@ -31,24 +31,15 @@ func (c auditCommand) Validate() error {
 }
 
 func (c auditCommand) Run(ctx context.Context, env *cli.Env) error {
-	needs, open := []config.Need{config.Postgres}, env.Reader
+	var needs []config.Need
 	if c.AcceptGaps {
-		needs, open = append(needs, config.NATS), env.Writer
+		needs = append(needs, config.NATS)
 	}
-	settings, err := env.Config(ctx, needs...)
+	s, settings, err := databaseAndSettings(ctx, env, c.AcceptGaps, needs...)
 	if err != nil {
 		return err
 	}
-	s, err := open(ctx, settings)
-	if err != nil {
-		return err
-	}
-	js, natsErr := optionalJetStream(env, settings)
-	if natsErr == nil {
-		if natsErr = checkBinding(ctx, s, js, settings); natsErr != nil {
-			js = nil // Another database's stream says nothing about this one.
-		}
-	}
+	js, natsErr := boundJetStream(ctx, env, s, settings)
 	report, err := audit.Run(ctx, s, js, settings.Namespace)
 	if err != nil {
 		return err

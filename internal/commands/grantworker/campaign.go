@@ -6,7 +6,6 @@ import (
 
 	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/internal/commands/cli"
-	"github.com/grantworker/grantworker/internal/config"
 	"github.com/grantworker/grantworker/internal/operate"
 	"github.com/grantworker/grantworker/store/report"
 )
@@ -102,21 +101,11 @@ func (c campaignShowCommand) Run(ctx context.Context, env *cli.Env) error {
 }
 
 func readCampaigns(ctx context.Context, env *cli.Env, only string) (found operate.Campaigns, err error) {
-	settings, err := env.Config(ctx, config.Postgres)
+	s, settings, err := databaseAndSettings(ctx, env, false)
 	if err != nil {
 		return found, err
 	}
-	s, err := env.Reader(ctx, settings)
-	if err != nil {
-		return found, err
-	}
-	js, natsErr := optionalJetStream(env, settings)
-	if natsErr == nil {
-		natsErr = checkBinding(ctx, s, js, settings)
-	}
-	if natsErr != nil {
-		js = nil // Another database's stream says nothing about this one.
-	}
+	js, natsErr := boundJetStream(ctx, env, s, settings)
 	found, err = operate.ReadCampaigns(ctx, s, js, settings.Namespace, only)
 	if natsErr != nil {
 		found.StreamProblem = natsErr.Error()

@@ -4,9 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
-
-	"golang.org/x/time/rate"
 
 	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/internal/commands/cli"
@@ -47,9 +44,8 @@ func (c eraseCommand) Run(ctx context.Context, env *cli.Env) (err error) {
 	if err != nil {
 		return err
 	}
-	progress := rate.Sometimes{Interval: 5 * time.Second}
-	progress.Do(func() {}) // so that a short run prints none
-	r.Progress = func(users int) { progress.Do(func() { env.Notef("%s so far", operate.Count(int64(users), "user")) }) }
+	note := progress(env, "user")
+	r.Progress = func(users int) { note(int64(users)) }
 	report, err := erase.Users(ctx, s, r)
 	if err != nil {
 		return err

@@ -1,7 +1,6 @@
 package grantworker
 
 import (
-	"context"
 	"os"
 	"os/user"
 	"strconv"
@@ -10,9 +9,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/grantworker/grantworker/internal/commands/cli"
-	"github.com/grantworker/grantworker/internal/config"
 	"github.com/grantworker/grantworker/internal/operate"
-	"github.com/grantworker/grantworker/store"
 	"github.com/grantworker/grantworker/store/action"
 )
 
@@ -80,16 +77,4 @@ func progress(env *cli.Env, noun string) func(done int64) {
 	sometimes := rate.Sometimes{Interval: 5 * time.Second}
 	sometimes.Do(func() {}) // so that a short run prints none
 	return func(done int64) { sometimes.Do(func() { env.Notef("%s so far", operate.Count(done, noun)) }) }
-}
-
-// database opens the store, for writing if the command is going to.
-func database(ctx context.Context, env *cli.Env, writes bool) (*store.Store, error) {
-	c, err := env.Config(ctx, config.Postgres)
-	if err != nil {
-		return nil, err
-	}
-	if writes {
-		return env.Writer(ctx, c)
-	}
-	return env.Reader(ctx, c)
 }

@@ -28,15 +28,11 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	testscript.Main(withServers{m}, map[string]func(){
+	testscript.Main(servertest.Suite{M: m}, map[string]func(){
 		"grantworker": func() { os.Exit(grantworker.Main()) },
 		"publisher":   func() { os.Exit(publisher.Main()) },
 	})
 }
-
-type withServers struct{ m *testing.M }
-
-func (w withServers) Run() int { return servertest.Main(w.m) }
 
 // TestScripts runs each file in testdata with an empty database, a NATS server
 // and a namespace in Redis of its own. Scripts have these further commands:
@@ -47,6 +43,7 @@ func (w withServers) Run() int { return servertest.Main(w.m) }
 //	settle FILE                      settles JSON Lines, with no worker, and prints the outcomes
 //	spend UID ITEM QUANTITY          spends, as the API does for a token named shop
 //	buy UID ITEM QUANTITY KEY        buys, likewise
+//	post ENVFILE EVENT               posts an event to a running dev
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir:                 "testdata",

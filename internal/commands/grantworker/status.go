@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
 	"github.com/redis/go-redis/v9"
 
 	"github.com/grantworker/grantworker/consumer/binding"
@@ -19,11 +18,7 @@ import (
 type statusCommand struct{ reporting }
 
 func (c statusCommand) Run(ctx context.Context, env *cli.Env) error {
-	settings, err := env.Config(ctx, config.Postgres)
-	if err != nil {
-		return err
-	}
-	s, err := env.Reader(ctx, settings)
+	s, settings, err := databaseAndSettings(ctx, env, false)
 	if err != nil {
 		return err
 	}
@@ -33,7 +28,7 @@ func (c statusCommand) Run(ctx context.Context, env *cli.Env) error {
 		return err
 	}
 	if status.Stream != nil {
-		natsErr = checkBinding(ctx, s, js, settings)
+		natsErr = pairOf(s, js, settings).Check(ctx)
 	}
 	if natsErr != nil {
 		// Another database's stream says nothing about this one.
@@ -50,18 +45,7 @@ func (c statusCommand) Run(ctx context.Context, env *cli.Env) error {
 	}, len(status.Problems) > 0)
 }
 
-func optionalJetStream(env *cli.Env, settings *config.Config) (jetstream.JetStream, error) {
-	if settings.NATSURL == "" {
-		return nil, nil
-	}
-	conn, err := env.NATS(settings)
-	if err != nil {
-		return nil, err
-	}
-	return settings.NATSDomain.JetStream(conn)
-}
-
-// redisAway takes a user who may not ping for an answer.
+// redisAway reports whether Redis is set but does not answer. Refusing the ping for lack of permission is an answer.
 func redisAway(ctx context.Context, settings *config.Config) bool {
 	server := settings.Redis()
 	if server == nil {

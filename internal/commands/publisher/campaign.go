@@ -105,11 +105,7 @@ func parseTime(flag, text string, opts table.Options) (time.Time, error) {
 	if err != nil {
 		return time.Time{}, cli.Usagef("%w", err)
 	}
-	t, err := clock.Parse(text)
-	if err != nil {
-		return t, cli.Usagef("%s %q %w", flag, text, err)
-	}
-	return t, nil
+	return cli.ParseTime(clock, flag, text)
 }
 
 // warn says what stands in the campaign's way, if there is a database to ask.

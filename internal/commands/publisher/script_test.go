@@ -18,12 +18,8 @@ import (
 	"github.com/grantworker/grantworker/internal/wire"
 )
 
-type runFunc func() int
-
-func (f runFunc) Run() int { return f() }
-
 func TestMain(m *testing.M) {
-	testscript.Main(runFunc(func() int { return servertest.Main(m) }), map[string]func(){
+	testscript.Main(servertest.Suite{M: m}, map[string]func(){
 		"publisher": func() { os.Exit(Main()) },
 	})
 }

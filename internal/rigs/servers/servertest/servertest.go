@@ -127,3 +127,8 @@ func (s *shared) close() {
 		s.stop = nil
 	}
 }
+
+// Suite is [Main] in the form that testscript.Main takes.
+type Suite struct{ M *testing.M }
+
+func (s Suite) Run() int { return Main(s.M) }
