@@ -44,11 +44,11 @@ func sampleAcked(ctx context.Context, stream jetstream.Stream, ns client.Namespa
 		floor, last := info.AckFloor.Stream, uint64(0)
 		for i := uint64(0); i < samples && last < floor && first <= floor; i++ {
 			from := max(first+(floor-first)*i/(samples-1), last+1)
-			msg, err := stream.GetMsg(ctx, from, jetstream.WithGetMsgSubject(ns.Subject(lane, "*"))) // the first at or after it
-			if errors.Is(err, jetstream.ErrMsgNotFound) {
-				break
-			} else if err != nil {
+			msg, err := wire.FirstFrom(ctx, stream, ns.Subject(lane, "*"), from)
+			if err != nil {
 				return nil, false, NATSError{fmt.Errorf("read an acked message: %w", err)}
+			} else if msg == nil {
+				break
 			}
 			e := wire.AppendEvents(nil, ns.TypeOf(msg.Subject), msg.Data, msg.Header, msg.Time)[0]
 			if last = msg.Sequence; last <= floor && e.Traceable() {

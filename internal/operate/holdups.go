@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/grantworker/grantworker/grants"
-	"github.com/grantworker/grantworker/grants/catalog"
 	"github.com/grantworker/grantworker/grants/decide"
 	"github.com/grantworker/grantworker/store/action"
 )
@@ -19,8 +18,7 @@ type wait struct {
 }
 
 func (s *story) waitFor(source string, lines []grants.Line, since, until time.Time) {
-	rewards := s.Rules.Catalog.Rewards
-	if reward := map[string]*catalog.Reward{grants.TypeRegistration: rewards.Registration, grants.TypeLike: rewards.Like}[source]; reward != nil {
+	if reward := s.Rules.Reward(source); reward != nil {
 		lines = slices.Concat(lines, reward.Items)
 	}
 	w := wait{source: source, since: since, until: until}

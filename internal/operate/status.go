@@ -186,11 +186,9 @@ func readLane(ctx context.Context, stream jetstream.Stream, lane client.Lane, su
 	if status.Lag == 0 {
 		return status, nil
 	}
-	oldest, err := stream.GetMsg(ctx, status.first, jetstream.WithGetMsgSubject(subjects))
-	if err == nil {
+	oldest, err := wire.FirstFrom(ctx, stream, subjects, status.first)
+	if oldest != nil {
 		status.Oldest = oldest.Time
-	} else if !errors.Is(err, jetstream.ErrMsgNotFound) {
-		return status, err
 	}
-	return status, nil
+	return status, err
 }

@@ -48,12 +48,9 @@ func AppendEvents(events []grants.Event, typ string, data []byte, header nats.He
 // parseReceived returns one time for each event, or nil if the header does not give that.
 func parseReceived(header string, events int) (times []time.Time) {
 	for word := range strings.FieldsSeq(header) {
-		number, count, repeated := strings.Cut(word, "*")
+		number, n := CutRepeats(word)
 		micros, err := strconv.ParseInt(number, 10, 64)
-		n := 1
-		if repeated {
-			n, _ = strconv.Atoi(count)
-		}
+
 		if err != nil || micros < 1 || n < 1 || n > events-len(times) {
 			return nil
 		}
@@ -65,4 +62,15 @@ func parseReceived(header string, events int) (times []time.Time) {
 		return nil
 	}
 	return times
+}
+
+// CutRepeats splits a header's word such as "14*200" into its value and how often that
+// repeats. That is 1 for a word with no *, and less than 1 if the count cannot be read.
+func CutRepeats(word string) (value string, n int) {
+	value, count, repeated := strings.Cut(word, "*")
+	if !repeated {
+		return value, 1
+	}
+	n, _ = strconv.Atoi(count)
+	return value, n
 }

@@ -61,12 +61,9 @@ func parseOrigins(header string, events int) (origins []origin) {
 			lane = client.Lane(word)
 			continue
 		}
-		number, times, repeated := strings.Cut(word, "*")
+		number, n := wire.CutRepeats(word)
 		sequence, err := strconv.ParseUint(number, 10, 64)
-		n := 1
-		if repeated {
-			n, _ = strconv.Atoi(times)
-		}
+
 		if err != nil || lane == "" || n < 1 || n > events-len(origins) {
 			return nil
 		}

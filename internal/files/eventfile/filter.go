@@ -167,13 +167,7 @@ func (s *Set) applyFilter() error {
 	slices.SortFunc(f.marks, func(a, b mark) int { return cmp.Or(cmp.Compare(a.order, b.order), cmp.Compare(a.row, b.row)) })
 	left, splits := map[int]bool{}, map[uint64]int{}
 	var mixed []int32
-	for rest := f.marks; len(rest) > 0; {
-		n := 1
-		for n < len(rest) && rest[n].order == rest[0].order {
-			n++
-		}
-		rows := rest[:n]
-		rest = rest[n:]
+	for rows := range runs(f.marks, func(m mark) uint64 { return m.order }) {
 		take, split := f.judge(rows)
 		for _, m := range rows {
 			switch {

@@ -3,6 +3,7 @@ package eventfile
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/grantworker/grantworker/grants"
@@ -33,20 +34,32 @@ func (s *Set) mergeOrders() {
 		return a.index - b.index
 	})
 	var parts []part
-	for len(places) > 0 {
-		n := 1
-		for n < len(places) && places[n].order == places[0].order {
-			n++
+	for run := range runs(places, func(p place) uint64 { return p.order }) {
+		if len(run) == 1 && !s.records[run[0].index].lacksUID {
+			continue
 		}
-		for i := 0; (n > 1 || s.records[places[0].index].lacksUID) && i < n; i++ {
-			r := &s.records[places[i].index]
+		for _, p := range run {
+			r := &s.records[p.index]
 			parts = append(parts, part{r, s.entry(r).Event()})
 		}
 		s.checkRefundIDs(parts)
 		for len(parts) > 0 {
 			parts = s.mergeFirst(parts)
 		}
-		places = places[n:]
+	}
+}
+
+// runs cuts rows that are sorted by the hash of their order into the rows of each.
+func runs[Row any](rows []Row, hash func(Row) uint64) iter.Seq[[]Row] {
+	return func(yield func([]Row) bool) {
+		for n := 1; len(rows) > 0; rows, n = rows[n:], 1 {
+			for n < len(rows) && hash(rows[n]) == hash(rows[0]) {
+				n++
+			}
+			if !yield(rows[:n]) {
+				return
+			}
+		}
 	}
 }
 
