@@ -15,7 +15,7 @@ type adjustFlags struct {
 	Item     int64  `required:"" placeholder:"ID" help:"The item, or a bundle for its contents."`
 	Quantity int64  `default:"1" help:"How many."`
 	ID       string `required:"" name:"id" placeholder:"TICKET" help:"Your own id for this, such as a ticket's. It happens once for each id and user."`
-	correcting
+	correctionFlags
 }
 
 type giveCommand struct {

@@ -11,8 +11,8 @@ import (
 type adoptCommand struct {
 	Yes    bool   `help:"Do it. Without this, adopt only shows what it would change."`
 	Reason string `placeholder:"TEXT" help:"Why, for the record."`
-	acting
-	reporting
+	byFlag
+	jsonFlag
 }
 
 func (c adoptCommand) Run(ctx context.Context, env *cli.Env) error {

@@ -17,10 +17,10 @@ type auditCommands struct {
 }
 
 type auditCommand struct {
-	reporting
+	jsonFlag
 	AcceptGaps bool   `help:"Record that what is gone from the stream has been dealt with, so that audits stop reporting it."`
 	Reason     string `placeholder:"TEXT" help:"How it was dealt with; --accept-gaps needs it."`
-	acting
+	byFlag
 }
 
 func (c auditCommand) Validate() error {

@@ -15,7 +15,7 @@ type campaignCommands struct {
 	Show campaignShowCommand `cmd:"" help:"Show how far one campaign has come, or list its recipients."`
 }
 
-type campaignListCommand struct{ reporting }
+type campaignListCommand struct{ jsonFlag }
 
 func (c campaignListCommand) Run(ctx context.Context, env *cli.Env) error {
 	found, err := readCampaigns(ctx, env, "")

@@ -55,7 +55,7 @@ func (m fileMistakes) Error() string {
 
 type catalogCheckCommand struct {
 	catalogArgument
-	reporting
+	jsonFlag
 }
 
 func (c catalogCheckCommand) Run(env *cli.Env) error {
@@ -80,8 +80,8 @@ type checkReport struct {
 type catalogApplyCommand struct {
 	catalogArgument
 	DryRun bool `help:"Show what would change, and change nothing."`
-	acting
-	reporting
+	byFlag
+	jsonFlag
 }
 
 func (c catalogApplyCommand) Run(ctx context.Context, env *cli.Env) error {
@@ -129,7 +129,7 @@ func printChange(env *cli.Env, change catalogs.Change, dryRun bool) {
 type catalogShowCommand struct {
 	Example  bool  `xor:"which" help:"Print the example catalog instead, to start from. Needs no server."`
 	Revision int32 `xor:"which" name:"at" placeholder:"VERSION" help:"Print an earlier version instead."`
-	reporting
+	jsonFlag
 }
 
 func (c catalogShowCommand) Run(ctx context.Context, env *cli.Env) error {

@@ -120,7 +120,7 @@ func (d devCommand) seed(env *cli.Env) (catalog.Catalog, error) {
 	return catalogArgument{d.Catalog}.read(env)
 }
 
-// applySeed returns the items in force. The example never replaces one that an earlier run left.
+// applySeed applies the catalog, and returns the items in force. The example never replaces the catalog of an earlier run.
 func (d devCommand) applySeed(ctx context.Context, env *cli.Env, c *config.Config, seed catalog.Catalog) ([]catalog.Item, error) {
 	s, err := c.OpenStore(c.StoreOptions(nil))
 	if err != nil {
@@ -152,7 +152,7 @@ func sampleItem(items []catalog.Item) int64 {
 	return items[max(0, slices.IndexFunc(items, func(i catalog.Item) bool { return !i.Retired }))].ID
 }
 
-// token may do everything, and stays the same between runs.
+// token returns an API token that has every scope, and stays the same between runs.
 func (d devCommand) token() (config.Token, error) {
 	path := filepath.Join(d.Dir, "token")
 	secret, err := os.ReadFile(path)

@@ -19,8 +19,8 @@ type eraseCommand struct {
 	Reason        string   `required:"" placeholder:"TEXT" help:"Why, for the record, such as a ticket's number. It is kept, so say nothing of the person."`
 	Yes           bool     `help:"Do it, which cannot be undone. Without this, erase only counts what would go."`
 	table.Options `group:"Reading the file"`
-	acting
-	reporting
+	byFlag
+	jsonFlag
 }
 
 func (c eraseCommand) Validate() error {

@@ -19,7 +19,7 @@ type explainCommand struct {
 	Source  string `xor:"subject" and:"boundary" placeholder:"NAME" help:"Any source, with --id."`
 	ID      string `and:"boundary" name:"id" placeholder:"ID" help:"The business id within --source; for a campaign, <campaign>:<uid>."`
 	Limit   int    `default:"25" help:"How many of the latest grants, spends and parked events to tell of, up to 1000."`
-	reporting
+	jsonFlag
 }
 
 func (c explainCommand) Validate() error {

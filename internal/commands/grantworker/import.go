@@ -27,8 +27,8 @@ type importCommand struct {
 	Names  bool   `help:"The file is the users' names (uid, name), and not their backpacks."`
 	DryRun bool   `help:"Report what would be added and which rows break a rule, and change nothing."`
 	table.Options
-	acting
-	reporting
+	byFlag
+	jsonFlag
 }
 
 // importRun begins the report on either kind of file.

@@ -30,17 +30,17 @@ type operatorCommands struct {
 	Adopt     adoptCommand     `cmd:"" help:"Bind this database and these streams to each other, for a deliberate move."`
 }
 
-// reporting is the flag of the commands that report.
-type reporting struct {
+// jsonFlag is the flag of the commands that report.
+type jsonFlag struct {
 	JSON bool `help:"Print the report as JSON."`
 }
 
-// acting is the flag of the commands whose use is recorded.
-type acting struct {
+// byFlag is the flag of the commands whose use is recorded.
+type byFlag struct {
 	By string `placeholder:"NAME" help:"Who is doing this, for the record. The default is your user name."`
 }
 
-func (a acting) operator(note string) action.Operator {
+func (a byFlag) operator(note string) action.Operator {
 	if a.By != "" {
 		return action.Operator{Name: a.By, Note: note}
 	}
@@ -51,22 +51,23 @@ func (a acting) operator(note string) action.Operator {
 	return action.Operator{Name: "uid " + strconv.Itoa(os.Getuid()), Note: note}
 }
 
-// correcting are the flags of the commands that change backpacks.
-type correcting struct {
+// correctionFlags are the flags of the commands that change backpacks.
+type correctionFlags struct {
 	Reason string `required:"" placeholder:"TEXT" help:"Why, for the record."`
 	Yes    bool   `help:"Do it. Without this, the command only shows what it would do."`
-	acting
-	reporting
+	byFlag
+	jsonFlag
 }
 
-func (c correcting) did(verb, past string) string {
+// did begins a sentence: "Gave" for a real run, and "Would give" for a preview.
+func (c correctionFlags) did(verb, past string) string {
 	if c.Yes {
 		return past
 	}
 	return "Would " + verb
 }
 
-func (c correcting) endPreview(env *cli.Env) {
+func (c correctionFlags) endPreview(env *cli.Env) {
 	if !c.JSON && !c.Yes {
 		env.Linef("Nothing was changed. Add --yes to do it.")
 	}

@@ -44,7 +44,7 @@ type parkedListCommand struct {
 	parkedSelection
 	Limit int   `default:"100" help:"The most to list, up to 1000."`
 	After int64 `placeholder:"ID" help:"Start after this id, for the next page."`
-	reporting
+	jsonFlag
 }
 
 func (c parkedListCommand) Validate() error {
@@ -84,11 +84,11 @@ func (c parkedListCommand) Run(ctx context.Context, env *cli.Env) error {
 type parkedShowCommand struct {
 	ID      int64 `arg:"" help:"An id, as parked list shows it."`
 	Payload bool  `help:"Print only the payload, byte for byte, to edit for parked retry."`
-	reporting
+	jsonFlag
 }
 
-// shownEvent gives the payload as text, or in base64 if it is not UTF-8.
-type shownEvent struct {
+// eventWithPayload gives the payload as text, or in base64 if it is not UTF-8.
+type eventWithPayload struct {
 	report.ParkedEvent
 	Text  *string `json:"payload,omitzero"`
 	Bytes []byte  `json:"payload_base64,omitzero"`
@@ -104,9 +104,9 @@ func (c parkedShowCommand) Run(ctx context.Context, env *cli.Env) error {
 	case err != nil:
 		return err
 	case c.JSON && utf8.Valid(p.Payload):
-		return cli.PrintJSON(env, shownEvent{ParkedEvent: p, Text: new(string(p.Payload))})
+		return cli.PrintJSON(env, eventWithPayload{ParkedEvent: p, Text: new(string(p.Payload))})
 	case c.JSON:
-		return cli.PrintJSON(env, shownEvent{ParkedEvent: p, Bytes: p.Payload})
+		return cli.PrintJSON(env, eventWithPayload{ParkedEvent: p, Bytes: p.Payload})
 	case c.Payload && !cli.IsTerminal(env.Stdout):
 		_, err := env.Stdout.Write(append(p.Payload, '\n'))
 		return err

@@ -23,11 +23,11 @@ type parkedAction struct {
 	parkedSelection
 	All  bool   `help:"Every parked event."`
 	Note string `placeholder:"TEXT" help:"Why, for the record."`
-	acting
-	reporting
+	byFlag
+	jsonFlag
 }
 
-// check keeps an unset shell variable from widening the selection.
+// check refuses an empty flag, since an unset shell variable would otherwise select more events than were meant.
 func (a parkedAction) check(k *kong.Context) error {
 	for _, step := range k.Path {
 		if flag := step.Flag; flag != nil && (flag.Target.String() == "" || flag.IsSlice() && flag.Target.Len() == 0) && flag.Name != "note" {

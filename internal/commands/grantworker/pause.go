@@ -18,8 +18,8 @@ type pauseFlags struct {
 	Source []string `xor:"target" sep:"none" placeholder:"NAME" help:"A source: purchase, registration, like, campaign, exchange, adjustment or a declared one. May be repeated."`
 	Item   []int64  `xor:"target" sep:"none" placeholder:"ID" help:"An item, also where it comes in a bundle or as a reward. May be repeated."`
 	Reason string   `placeholder:"TEXT" help:"Why, for the record."`
-	acting
-	reporting
+	byFlag
+	jsonFlag
 }
 
 func (f pauseFlags) targets() (targets []action.PauseTarget) {

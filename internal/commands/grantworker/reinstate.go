@@ -18,7 +18,7 @@ type reinstateCommand struct {
 	CatalogVersion int32         `placeholder:"N" help:"All the orders that this version refused, for --refusal, --item or both."`
 	Refusal        grants.Reason `placeholder:"REASON" help:"Only those refused as sold_out, limit_reached, retired or expired."`
 	Item           int64         `placeholder:"ID" help:"Only those that failed on this item, or asked for it."`
-	correcting
+	correctionFlags
 }
 
 func (c reinstateCommand) Run(ctx context.Context, env *cli.Env) error {

@@ -20,7 +20,7 @@ type revokeCommand struct {
 	Campaign []string `xor:"subject,source" sep:"none" placeholder:"NAME" help:"A campaign to close for good and take back. May be repeated."`
 	UID      []string `xor:"user" sep:"none" name:"uid" placeholder:"ID" help:"Only this user's grant of --campaign, which stays open. May be repeated."`
 	Source   string   `xor:"source" placeholder:"NAME" help:"The source of --order, if it is no purchase: a declared one, or exchange."`
-	correcting
+	correctionFlags
 }
 
 func (c revokeCommand) revocations(env *cli.Env) (all []admin.Revocation) {

@@ -24,7 +24,7 @@ func (runCommand) Run(ctx context.Context, env *cli.Env) error {
 	if err != nil {
 		return err
 	}
-	tuneCollector(c)
+	tuneGarbageCollector(c)
 	w, err := listen(ctx, env, c)
 	if err != nil {
 		return err
@@ -45,10 +45,10 @@ func listen(ctx context.Context, env *cli.Env, c *config.Config) (*worker.Worker
 	return worker.Listen(ctx, c, log)
 }
 
-// tuneCollector fills in what the operator left unset. The live heap is a few
+// tuneGarbageCollector sets what the operator left unset. The live heap is a few
 // batches, so Go's default would collect all the time. The soft limit is well
 // above what those batches keep alive, and bounds the garbage between collections.
-func tuneCollector(c *config.Config) {
+func tuneGarbageCollector(c *config.Config) {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(300)
 	}

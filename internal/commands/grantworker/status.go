@@ -15,7 +15,7 @@ import (
 	"github.com/grantworker/grantworker/internal/operate"
 )
 
-type statusCommand struct{ reporting }
+type statusCommand struct{ jsonFlag }
 
 func (c statusCommand) Run(ctx context.Context, env *cli.Env) error {
 	s, settings, err := databaseAndSettings(ctx, env, false)

@@ -17,15 +17,17 @@ type choice struct {
 	*replayCommand
 	job     *job
 	lineage *lineage
-	emit    func(item) error
+	emit    func(rawEvent) error
 	events  []grants.Event
 
-	// Refunds and reversals need not name their user, and --uid must not bring an order
-	// back without them. These are the chosen users' orders, and such events of others.
+	// --uid must not bring an order back without its refunds and reversals, but those need not name
+	// their user. So theirs has the orders that are known to be a chosen user's, and ownerless has
+	// the events without a user that wait for their order to turn up among those.
 	theirs    map[boundary]bool
-	unclaimed map[boundary][]item
+	ownerless map[boundary][]rawEvent
 }
 
+// consider sends those of a message's events that the flags choose, apart from needless copies.
 func (c *choice) consider(ctx context.Context, msg jetstream.Msg, meta *jetstream.MsgMetadata) error {
 	typ, report := c.job.config.Namespace.TypeOf(msg.Subject()), c.job.report.Replay
 	lanes := client.Lanes()
@@ -41,17 +43,17 @@ func (c *choice) consider(ctx context.Context, msg jetstream.Msg, meta *jetstrea
 		if !c.mayWant(e) {
 			continue
 		}
-		it := copyOf(typ, e, origin{c.lineage.stream, lanes[lane], meta.Sequence.Stream})
+		raw := copyOf(typ, e, origin{c.lineage.stream, lanes[lane], meta.Sequence.Stream})
 		if origins != nil {
-			it.origin = origins[i]
-			if needed, err := c.lineage.standsIn(ctx, it.origin, e); err != nil {
+			raw.origin = origins[i]
+			if needed, err := c.lineage.replacesLostOriginal(ctx, raw.origin, e); err != nil {
 				return err
 			} else if !needed {
 				report.Copies++
 				continue
 			}
 		}
-		if err := c.take(e, it); err != nil {
+		if err := c.take(e, raw); err != nil {
 			return err
 		}
 	}
@@ -63,44 +65,45 @@ func (c *choice) mayWant(e *grants.Event) bool {
 		(c.Order == nil || e.Type != grants.TypeLike && slices.Contains(c.Order, e.ID))
 }
 
-func copyOf(typ string, e *grants.Event, from origin) item {
+func copyOf(typ string, e *grants.Event, from origin) rawEvent {
 	// A malformed event is known by its bytes, which must be read the same way
 	// again, whatever the lines around it would make of them.
-	it := item{typ: typ, json: e.Payload, origin: from, received: e.ReceivedAt, alone: e.Flaw != ""}
-	if !it.alone && (bytes.IndexByte(it.json, '\n') >= 0 || len(it.json) > 16<<10) {
-		if it.alone = e.NeedsPayload(); !it.alone {
-			it.json = e.AppendJSON(nil)
+	raw := rawEvent{typ: typ, json: e.Payload, origin: from, received: e.ReceivedAt, alone: e.Flaw != ""}
+	if !raw.alone && (bytes.IndexByte(raw.json, '\n') >= 0 || len(raw.json) > 16<<10) {
+		if raw.alone = e.NeedsPayload(); !raw.alone {
+			raw.json = e.AppendJSON(nil)
 		}
 	}
-	return it
+	return raw
 }
 
-func (c *choice) take(e *grants.Event, it item) error {
+// take sends an event, or holds it back until --uid can tell whose it is.
+func (c *choice) take(e *grants.Event, raw rawEvent) error {
 	if c.UID == nil {
-		return c.send(it)
+		return c.send(raw)
 	}
 	order := boundaryOf(e)
 	if e.UID == "" && !c.theirs[order] {
-		it.json = bytes.Clone(it.json)
-		c.unclaimed[order] = append(c.unclaimed[order], it)
+		raw.json = bytes.Clone(raw.json)
+		c.ownerless[order] = append(c.ownerless[order], raw)
 		return nil
 	}
 	c.theirs[order] = true
-	for _, earlier := range c.unclaimed[order] {
+	for _, earlier := range c.ownerless[order] {
 		if err := c.send(earlier); err != nil {
 			return err
 		}
 	}
-	delete(c.unclaimed, order)
-	return c.send(it)
+	delete(c.ownerless, order)
+	return c.send(raw)
 }
 
-func (c *choice) send(it item) error {
+func (c *choice) send(raw rawEvent) error {
 	report := c.job.report.Replay
-	if !wire.Replayable(it.typ, len(it.json), c.job.conn.MaxPayload()) {
+	if !wire.Replayable(raw.typ, len(raw.json), c.job.conn.MaxPayload()) {
 		report.Unsendable++
 		return nil
 	}
 	report.Events++
-	return c.emit(it)
+	return c.emit(raw)
 }

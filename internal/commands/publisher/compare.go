@@ -66,7 +66,7 @@ func (f finding) String() string {
 type comparison struct {
 	store *store.Store
 	rules *catalog.Rules
-	// likes tells which were counted, since a like under the threshold has no receipt.
+	// likes decides likes again, to tell which were counted.
 	likes *store.Preview
 	// amendments are the refunds and reversals that the export knows of, by their order.
 	amendments map[boundary][]amendment
@@ -122,9 +122,9 @@ func (c *comparison) batch(ctx context.Context, events []grants.Event) ([]findin
 
 func (c *comparison) judge(e *grants.Event, r *decide.Entry) finding {
 	f := finding{Kind: matching, Type: e.Type, BusinessID: e.BusinessID(), RefundID: e.RefundID, UID: e.UID}
-	switch match, twin := r.Match(c.rules, e), c.marked.twin(c.rules, e); {
-	case twin != "":
-		f.Kind, f.Detail = different, twin
+	switch match, grantedTwin := r.Match(c.rules, e), c.marked.grantedTwin(c.rules, e); {
+	case grantedTwin != "":
+		f.Kind, f.Detail = different, grantedTwin
 	case match == decide.OtherUser:
 		f.Kind, f.Detail = different, "the receipt is for user "+grants.Quote(r.UID)
 	case match == decide.Unsettled:
@@ -142,7 +142,7 @@ func (c *comparison) judge(e *grants.Event, r *decide.Entry) finding {
 	return f
 }
 
-// judgeRefund is for a refund that has been settled. Its record is nil if it is yet to adopt its id.
+// judgeRefund is for a refund that has been settled. r is nil if that was before refunds had ids, and it has none yet.
 func (c *comparison) judgeRefund(e *grants.Event, r *decide.Refund, match decide.Match) (_ kind, detail string) {
 	switch {
 	case r == nil:
@@ -190,6 +190,7 @@ func pick(events []grants.Event, findings []finding, test func(*finding) bool) (
 	return picked, theirs
 }
 
+// explainMissing says which of the missing events are parked, scheduled or dismissed.
 func (c *comparison) explainMissing(ctx context.Context, events []grants.Event, findings []finding) error {
 	absent, theirs := pick(events, findings, func(f *finding) bool { return f.Kind == missing })
 	if len(absent) == 0 {
@@ -209,6 +210,7 @@ func (c *comparison) explainMissing(ctx context.Context, events []grants.Event, 
 	return err
 }
 
+// findCounted finds the likes that only seem to be missing, since one under the threshold has no receipt.
 func (c *comparison) findCounted(ctx context.Context, events []grants.Event, findings []finding) error {
 	likes, theirs := pick(events, findings, func(f *finding) bool { return f.Kind == missing && !f.Parked && f.Type == grants.TypeLike })
 	if len(likes) == 0 {

@@ -29,15 +29,15 @@ type courier struct {
 	direct bool
 }
 
-// send takes one message, whose data holds the items.
-func (c *courier) send(ctx context.Context, items []item, data []byte) error {
-	typ, events, times := items[0].typ, len(items), make([]time.Time, len(items))
-	for i := range items {
-		times[i] = items[i].received
+// send takes one message, whose data holds the events.
+func (c *courier) send(ctx context.Context, raws []rawEvent, data []byte) error {
+	typ, events, times := raws[0].typ, len(raws), make([]time.Time, len(raws))
+	for i := range raws {
+		times[i] = raws[i].received
 	}
 	received := wire.FormatReceived(times)
 	if !c.direct {
-		c.sender.SetHeader(originHeader, formatOrigins(items))
+		c.sender.SetHeader(originHeader, formatOrigins(raws))
 		c.sender.SetHeader(wire.ReceivedHeader, received)
 		// A sender stops for want of room only after all that it sent before is confirmed.
 		if err := c.sender.SendMessage(ctx, typ, data, events); !errors.Is(err, client.ErrBulkLimit) {
@@ -54,7 +54,7 @@ func (c *courier) send(ctx context.Context, items []item, data []byte) error {
 		err := c.ask(ctx, msg)
 		switch {
 		case err == nil:
-			c.job.handed.Add(int64(events))
+			c.job.settledDirectly.Add(int64(events))
 			return nil
 		case !delays.Wait(ctx) || time.Since(start) > cmp.Or(c.job.Timeout, workerPatience):
 			return err

@@ -12,8 +12,8 @@ import (
 	"github.com/grantworker/grantworker/internal/files/table"
 )
 
-// listed is how many problems or findings of a kind are printed.
-const listed = 20
+// maxListed is how many problems or findings of a kind are printed.
+const maxListed = 20
 
 // input is the file that a command reads, and the flags for reading it.
 type input struct {
@@ -73,10 +73,10 @@ func (in *input) load(ctx context.Context, env *cli.Env, read func(*table.File) 
 		}
 	}
 	env.Notes(set.Notes)
-	for _, p := range set.Problems[:min(len(set.Problems), listed)] {
+	for _, p := range set.Problems[:min(len(set.Problems), maxListed)] {
 		env.Notef("%s", set.Describe(p))
 	}
-	if more := len(set.Problems) - listed; more > 0 {
+	if more := len(set.Problems) - maxListed; more > 0 {
 		env.Notef("… and %s more.", number(more))
 	}
 	if len(set.Problems) > 0 && !in.SkipInvalid {

@@ -32,23 +32,23 @@ type delivery struct {
 	JSON    bool          `help:"Report in JSON."`
 }
 
-// item is one event on its way.
-type item struct {
+// rawEvent is an event on its way out, as JSON.
+type rawEvent struct {
 	typ  string
 	json []byte
-	// These are for a replay.
+	// The rest is set only by a replay. An event that is alone must not share its message.
 	origin   origin
 	received time.Time
 	alone    bool
 }
 
-// appendEvents decodes the item as a worker would.
-func (it item) appendEvents(events []grants.Event) []grants.Event {
-	return wire.AppendEvents(events, it.typ, it.json, nil, it.received)
+// appendEvents decodes the JSON as a worker would.
+func (raw rawEvent) appendEvents(events []grants.Event) []grants.Event {
+	return wire.AppendEvents(events, raw.typ, raw.json, nil, raw.received)
 }
 
 // feed gives events to emit, in order, until that fails.
-type feed func(emit func(item) error) error
+type feed func(emit func(rawEvent) error) error
 
 // job is one run of a command that sends.
 type job struct {
@@ -56,15 +56,15 @@ type job struct {
 	env    *cli.Env
 	config *config.Config
 	lane   client.Lane
-	// replays need the stream even for a preview.
+	// replays is whether the events come from the stream, so that even a preview needs NATS.
 	replays bool
 	// total is the number of events, or 0 if that is not known beforehand.
 	total int
 	// recurs is [eventfile.Set.Recurs], or nil if any event's boundary may come again.
 	recurs func(i int) bool
 	report jobReport
-	// handed counts the events that a worker took directly, and has settled.
-	handed atomic.Int64
+	// settledDirectly counts the events that a worker took directly, and has settled.
+	settledDirectly atomic.Int64
 
 	store *store.Store
 	rules *catalog.Rules
@@ -158,13 +158,13 @@ func (j *job) sendAndWait(ctx context.Context, pack func(*client.Sender) packer,
 		}
 	}
 	var first []grants.Event
-	noteFirst := func(emit func(item) error) error {
-		return events(func(it item) error {
+	noteFirst := func(emit func(rawEvent) error) error {
+		return events(func(raw rawEvent) error {
 			if first == nil {
-				it.json = bytes.Clone(it.json)
-				first = it.appendEvents(nil)[:1]
+				raw.json = bytes.Clone(raw.json)
+				first = raw.appendEvents(nil)[:1]
 			}
-			return emit(it)
+			return emit(raw)
 		})
 	}
 	if err := j.send(ctx, pack, noteFirst); err != nil {

@@ -10,12 +10,12 @@ import (
 	"github.com/grantworker/grantworker/store/report"
 )
 
-// markedOrders are those of [report.MarkedOrders]. The first release left a table's text
-// mark on an id, so the file that it granted them from now names other orders.
+// markedOrders maps an order to the id under which the first release granted it. That release left
+// a table's text mark on an id, as in `A1001, so the same file now seems to name a new order.
 type markedOrders map[grants.Boundary]string
 
-// twin says, in a sentence, that the event's order was granted under its marked id.
-func (m markedOrders) twin(rules *catalog.Rules, e *grants.Event) string {
+// grantedTwin says, in a sentence, that the event's order was granted under its marked id.
+func (m markedOrders) grantedTwin(rules *catalog.Rules, e *grants.Event) string {
 	id := m[rules.Boundary(e)]
 	if id == "" {
 		return ""
@@ -43,8 +43,8 @@ func (j *job) checkMarked(ctx context.Context, set *eventfile.Set) error {
 		return err
 	}
 	for entry := range set.All() {
-		if twin := markedOrders(marked).twin(j.rules, new(entry.Event())); twin != "" {
-			return fmt.Errorf("%s. Nothing was done; `publisher reconcile` lists all such orders", set.Describe(eventfile.Problem{Row: entry.Row, Text: twin}))
+		if grantedTwin := markedOrders(marked).grantedTwin(j.rules, new(entry.Event())); grantedTwin != "" {
+			return fmt.Errorf("%s. Nothing was done; `publisher reconcile` lists all such orders", set.Describe(eventfile.Problem{Row: entry.Row, Text: grantedTwin}))
 		}
 	}
 	return nil

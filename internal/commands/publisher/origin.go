@@ -28,12 +28,12 @@ type origin struct {
 	sequence uint64
 }
 
-// formatOrigins is for items that came from one stream.
-func formatOrigins(items []item) string {
-	text := strconv.AppendInt(nil, items[0].origin.stream, 10)
-	for lane := client.Lane(""); len(items) > 0; {
-		o, n := items[0].origin, 1
-		for n < len(items) && items[n].origin == o {
+// formatOrigins writes an [originHeader]. The events must have come from one stream.
+func formatOrigins(raws []rawEvent) string {
+	text := strconv.AppendInt(nil, raws[0].origin.stream, 10)
+	for lane := client.Lane(""); len(raws) > 0; {
+		o, n := raws[0].origin, 1
+		for n < len(raws) && raws[n].origin == o {
 			n++
 		}
 		if o.lane != lane {
@@ -42,7 +42,7 @@ func formatOrigins(items []item) string {
 		if text = strconv.AppendUint(append(text, ' '), o.sequence, 10); n > 1 {
 			text = strconv.AppendInt(append(text, '*'), int64(n), 10)
 		}
-		items = items[n:]
+		raws = raws[n:]
 	}
 	return string(text)
 }
@@ -101,9 +101,9 @@ func newLineage(stream jetstream.Stream, namespace client.Namespace) *lineage {
 	return &lineage{stream, namespace, stream.CachedInfo().Created.UnixNano(), map[route]uint64{}, map[orphan]bool{}}
 }
 
-// standsIn reports whether this is the first copy met of an original that the
+// replacesLostOriginal reports whether this is the first copy met of an original that the
 // stream no longer holds.
-func (l *lineage) standsIn(ctx context.Context, o origin, e *grants.Event) (bool, error) {
+func (l *lineage) replacesLostOriginal(ctx context.Context, o origin, e *grants.Event) (bool, error) {
 	r := route{o.lane, e.Type}
 	if l.oldest[r] == 0 {
 		first, err := wire.FirstFrom(ctx, l.source, l.namespace.Subject(r.lane, r.typ), 1)

@@ -17,11 +17,11 @@ func FuzzOrigins(f *testing.F) {
 			return
 		}
 		require.Len(t, origins, int(events))
-		items := make([]item, len(origins))
+		raws := make([]rawEvent, len(origins))
 		for i, o := range origins {
-			items[i].origin = o
+			raws[i].origin = o
 		}
-		require.Equal(t, origins, parseOrigins(formatOrigins(items), len(items)))
+		require.Equal(t, origins, parseOrigins(formatOrigins(raws), len(raws)))
 	})
 }
 

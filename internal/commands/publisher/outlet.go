@@ -13,20 +13,23 @@ import (
 // packer puts events into messages. It keeps the order of each type, and never lets
 // an event overtake one of a lower [wire.Rank].
 type packer interface {
-	add(context.Context, item) error
+	add(context.Context, rawEvent) error
 	// flush returns once the stream has confirmed everything.
 	flush(context.Context) error
 }
 
 type plainPacker struct{ *client.Sender }
 
-func (p plainPacker) add(ctx context.Context, it item) error { return p.Send(ctx, it.typ, it.json) }
-func (p plainPacker) flush(ctx context.Context) error        { return p.Flush(ctx) }
+func (p plainPacker) add(ctx context.Context, raw rawEvent) error {
+	return p.Send(ctx, raw.typ, raw.json)
+}
+func (p plainPacker) flush(ctx context.Context) error { return p.Flush(ctx) }
 
 // outlet paces a packer, and keeps each order's events in their order.
 type outlet struct {
 	packer
-	// amended has the ranks of refunds and reversals that may still be waiting for their message to fill.
+	// amended has, for each order, the [wire.Rank] of a refund or reversal that may still be waiting for its
+	// message to fill. That has to leave before a later event of a lower rank, which would overtake it.
 	amended map[boundary]int
 
 	limiter *ratelimit.Limiter
@@ -55,16 +58,16 @@ func (j *job) send(ctx context.Context, pack func(*client.Sender) packer, events
 		o.limiter = ratelimit.NewLocal()
 		o.step = ratelimit.Policy{Permits: permits, Interval: time.Duration(float64(time.Second) * float64(permits) / float64(j.Rate))}
 	}
-	sent := func() int64 { return sender.Confirmed() + j.handed.Load() }
+	sent := func() int64 { return sender.Confirmed() + j.settledDirectly.Load() }
 	defer showProgress(j.env, "Sent", j.total, sent)()
-	if err = events(func(it item) error { return o.add(ctx, it) }); err == nil {
+	if err = events(func(raw rawEvent) error { return o.add(ctx, raw) }); err == nil {
 		err = o.flush(ctx)
 	}
 	j.report.Sent = sent()
 	return err
 }
 
-func (o *outlet) add(ctx context.Context, it item) error {
+func (o *outlet) add(ctx context.Context, raw rawEvent) error {
 	if o.limiter != nil && o.permits == 0 {
 		if err := o.flush(ctx); err != nil {
 			return err
@@ -75,9 +78,9 @@ func (o *outlet) add(ctx context.Context, it item) error {
 		o.permits = o.step.Permits
 	}
 	o.permits--
-	if rank := wire.Rank(it.typ); rank > 0 || len(o.amended) > 0 {
+	if rank := wire.Rank(raw.typ); rank > 0 || len(o.amended) > 0 {
 		const remembered = 20_000
-		e := grants.Decode(it.typ, it.json)
+		e := grants.Decode(raw.typ, raw.json)
 		if rank < o.amended[boundaryOf(&e)] || len(o.amended) == remembered {
 			if err := o.flush(ctx); err != nil {
 				return err
@@ -87,7 +90,7 @@ func (o *outlet) add(ctx context.Context, it item) error {
 			o.amended[boundaryOf(&e)] = rank
 		}
 	}
-	return o.packer.add(ctx, it)
+	return o.packer.add(ctx, raw)
 }
 
 func (o *outlet) flush(ctx context.Context) error {

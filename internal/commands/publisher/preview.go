@@ -65,8 +65,8 @@ func inBatches(outer context.Context, events feed, use func(context.Context, []g
 				return ctx.Err()
 			}
 		}
-		err := events(func(it item) error {
-			if batch = it.appendEvents(batch); len(batch) < batchEvents {
+		err := events(func(raw rawEvent) error {
+			if batch = raw.appendEvents(batch); len(batch) < batchEvents {
 				return nil
 			}
 			return hand()

@@ -50,7 +50,7 @@ func (c *reconcileCommand) Run(ctx context.Context, env *cli.Env) error {
 	var absent []eventfile.Entry
 	err = compare(ctx, env, s, set, func(entry eventfile.Entry, f finding) {
 		r.Counts[f.Kind]++
-		if f.Kind != matching && (c.All || c.JSON || r.Counts[f.Kind] <= listed) {
+		if f.Kind != matching && (c.All || c.JSON || r.Counts[f.Kind] <= maxListed) {
 			r.Findings = append(r.Findings, f)
 		}
 		if f.Kind == missing && c.WriteMissing != "" {

@@ -81,15 +81,15 @@ func (c *replayCommand) Run(ctx context.Context, env *cli.Env) error {
 	j.report.Replay = new(replayReport)
 	pack := func(s *client.Sender) packer {
 		courier := &courier{job: j, sender: s}
-		if c.everything() && wire.Fill(info) > copyBelow {
+		if c.everything() && wire.Fill(info) > maxFillForCopies {
 			courier.goDirect()
 		}
 		return &copier{courier: courier, limit: min(256<<10, int(j.conn.MaxPayload()/2))}
 	}
-	return j.deliver(ctx, pack, func(emit func(item) error) error {
+	return j.deliver(ctx, pack, func(emit func(rawEvent) error) error {
 		choice := choice{
 			replayCommand: c, job: j, lineage: newLineage(stream, j.config.Namespace), emit: emit,
-			theirs: map[boundary]bool{}, unclaimed: map[boundary][]item{},
+			theirs: map[boundary]bool{}, ownerless: map[boundary][]rawEvent{},
 		}
 		defer release()
 		return part.read(ctx, stream, j.conn.MaxPayload(), func(ctx context.Context, msg jetstream.Msg, meta *jetstream.MsgMetadata) error {
@@ -99,9 +99,9 @@ func (c *replayCommand) Run(ctx context.Context, env *cli.Env) error {
 	})
 }
 
-// copyBelow is the fill up to which copies of all that the stream holds still fit
+// maxFillForCopies is the fill up to which copies of all that the stream holds still fit
 // beside it. Above it, they would have the workers trim older events to make room.
-const copyBelow = 0.3
+const maxFillForCopies = 0.3
 
 func (c *replayCommand) everything() bool {
 	return c.Since == "" && c.Until == "" && c.FromSeq == 0 && c.ToSeq == 0 && len(c.Type)+len(c.UID)+len(c.Order) == 0

@@ -52,9 +52,9 @@ func (j *job) deliverFile(ctx context.Context, in *input, set *eventfile.Set) (e
 }
 
 func feedOf(set *eventfile.Set) feed {
-	return func(emit func(item) error) error {
+	return func(emit func(rawEvent) error) error {
 		for entry := range set.All() {
-			if err := emit(item{typ: entry.Type, json: entry.JSON}); err != nil {
+			if err := emit(rawEvent{typ: entry.Type, json: entry.JSON}); err != nil {
 				return err
 			}
 		}

@@ -56,6 +56,7 @@ func (j *job) awaitSettled(ctx context.Context, stream jetstream.Stream) error {
 
 var errRecreated = errors.New("the stream was deleted and made again meanwhile; send the events again")
 
+// watch follows a lane's acks, up to the last message that the lane held at the first look.
 type watch struct {
 	job     *job
 	stream  jetstream.Stream
@@ -63,7 +64,7 @@ type watch struct {
 	// last is the sequence to wait for, and floor how far the acks have come.
 	last, floor uint64
 	left        atomic.Int64
-	taken       bool
+	inFlight    bool
 	// failure is that of the last look.
 	failure error
 }
@@ -93,10 +94,10 @@ func (w *watch) acked(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	info := consumer.CachedInfo()
-	w.floor, w.taken = info.AckFloor.Stream, info.NumAckPending > 0
+	w.floor, w.inFlight = info.AckFloor.Stream, info.NumAckPending > 0
 	w.left.Store(int64(info.NumPending) + int64(info.NumAckPending))
 	// Nothing pending is not enough: that count can lag behind a publish.
-	return w.floor >= w.last || info.Delivered.Stream >= w.last && !w.taken, nil
+	return w.floor >= w.last || info.Delivered.Stream >= w.last && !w.inFlight, nil
 }
 
 func (w *watch) obstacle() string {
@@ -105,15 +106,15 @@ func (w *watch) obstacle() string {
 		return "the stream has no consumer " + w.job.lane.Consumer() + "; start a worker with `grantworker run`"
 	case err != nil:
 		return fmt.Sprintf("NATS does not say how far the workers are (%v); this user needs permission for $JS.API.CONSUMER.INFO and STREAM.MSG.GET", err)
-	case w.taken:
+	case w.inFlight:
 		return fmt.Sprintf("the %s lane has %s left, and workers have taken some without finishing; see `grantworker status` and their logs", w.job.lane, left)
 	default:
 		return fmt.Sprintf("the %s lane has %s left, and no worker is taking any; check that `grantworker run` is running", w.job.lane, left)
 	}
 }
 
-// checkKnown tells a run of duplicates, which leaves no tally, from a run that was
-// tallied in another database: this one must know the event that was acked.
+// checkKnown makes sure that the workers use this database. A run of nothing but duplicates leaves no
+// tally, which is also how a run looks that was tallied in another one. This one must know the acked event.
 func (j *job) checkKnown(ctx context.Context, acked []grants.Event) error {
 	known, err := report.CountKnown(ctx, j.store, acked)
 	if err == nil && known == 0 {
