@@ -75,8 +75,8 @@ func (c eraseCommand) read(env *cli.Env) (uids []string, err error) {
 	if n := len(set.Problems); n > 0 {
 		return nil, fmt.Errorf("%s has %s, so nobody was erased; correct the file", set.Name, operate.Count(int64(n), "faulty "+set.Unit))
 	}
-	for entry := range set.All() {
-		uids = append(uids, entry.Event().UID)
+	for raw := range set.All() {
+		uids = append(uids, raw.Event().UID)
 	}
 	return uids, nil
 }

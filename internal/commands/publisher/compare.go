@@ -76,7 +76,7 @@ type comparison struct {
 type amendment struct{ typ, refundID string }
 
 // compare reports a finding for each of the set's events, in order.
-func compare(ctx context.Context, env *cli.Env, s *store.Store, set *eventfile.Set, found func(eventfile.Entry, finding)) error {
+func compare(ctx context.Context, env *cli.Env, s *store.Store, set *eventfile.Set, found func(eventfile.RawEvent, finding)) error {
 	rules, err := s.Rules(ctx)
 	if err != nil {
 		return err
@@ -85,9 +85,9 @@ func compare(ctx context.Context, env *cli.Env, s *store.Store, set *eventfile.S
 	if c.marked, err = report.MarkedOrders(ctx, s); err != nil {
 		return err
 	}
-	for entry := range set.All() {
-		if grants.Amends(entry.Type) {
-			e := entry.Event()
+	for raw := range set.All() {
+		if grants.Amends(raw.Type) {
+			e := raw.Event()
 			c.amendments[boundaryOf(&e)] = append(c.amendments[boundaryOf(&e)], amendment{e.Type, e.RefundID})
 		}
 	}
@@ -96,9 +96,9 @@ func compare(ctx context.Context, env *cli.Env, s *store.Store, set *eventfile.S
 	return inBatches(ctx, feedOf(set), func(ctx context.Context, batch []grants.Event) error {
 		findings, err := c.batch(ctx, batch)
 		for i, f := range findings {
-			entry := set.At(int(compared.Load()) + i)
-			f.Row = entry.Row
-			found(entry, f)
+			raw := set.At(int(compared.Load()) + i)
+			f.Row = raw.Row
+			found(raw, f)
 		}
 		compared.Add(int64(len(batch)))
 		return err

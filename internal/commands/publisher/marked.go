@@ -42,9 +42,9 @@ func (j *job) checkMarked(ctx context.Context, set *eventfile.Set) error {
 	if len(marked) == 0 || err != nil {
 		return err
 	}
-	for entry := range set.All() {
-		if grantedTwin := markedOrders(marked).grantedTwin(j.rules, new(entry.Event())); grantedTwin != "" {
-			return fmt.Errorf("%s. Nothing was done; `publisher reconcile` lists all such orders", set.Describe(eventfile.Problem{Row: entry.Row, Text: grantedTwin}))
+	for raw := range set.All() {
+		if grantedTwin := markedOrders(marked).grantedTwin(j.rules, new(raw.Event())); grantedTwin != "" {
+			return fmt.Errorf("%s. Nothing was done; `publisher reconcile` lists all such orders", set.Describe(eventfile.Problem{Row: raw.Row, Text: grantedTwin}))
 		}
 	}
 	return nil

@@ -47,14 +47,14 @@ func (c *reconcileCommand) Run(ctx context.Context, env *cli.Env) error {
 	for _, k := range kinds {
 		r.Counts[k] = 0
 	}
-	var absent []eventfile.Entry
-	err = compare(ctx, env, s, set, func(entry eventfile.Entry, f finding) {
+	var absent []eventfile.RawEvent
+	err = compare(ctx, env, s, set, func(raw eventfile.RawEvent, f finding) {
 		r.Counts[f.Kind]++
 		if f.Kind != matching && (c.All || c.JSON || r.Counts[f.Kind] <= maxListed) {
 			r.Findings = append(r.Findings, f)
 		}
 		if f.Kind == missing && c.WriteMissing != "" {
-			absent = append(absent, entry)
+			absent = append(absent, raw)
 		}
 	})
 	if err != nil {
@@ -74,14 +74,14 @@ func (c *reconcileCommand) Run(ctx context.Context, env *cli.Env) error {
 	return cli.Conclude(env, c.JSON, r, func() { r.print(env.Linef) }, wrong > 0)
 }
 
-func writeEvents(to io.Writer, entries []eventfile.Entry) error {
+func writeEvents(to io.Writer, raws []eventfile.RawEvent) error {
 	w := bufio.NewWriter(to) // keeps its first error for Flush
-	for _, entry := range entries {
-		if grants.Decode("", entry.JSON).Type == entry.Type { // An ambiguous event is kept as it came.
-			_, _ = fmt.Fprintf(w, "%s\n", entry.JSON)
+	for _, raw := range raws {
+		if grants.Decode("", raw.JSON).Type == raw.Type { // An ambiguous event is kept as it came.
+			_, _ = fmt.Fprintf(w, "%s\n", raw.JSON)
 			continue
 		}
-		_, _ = fmt.Fprintf(w, "{\"type\":%q,%s\n", entry.Type, entry.JSON[1:])
+		_, _ = fmt.Fprintf(w, "{\"type\":%q,%s\n", raw.Type, raw.JSON[1:])
 	}
 	return w.Flush()
 }

@@ -40,8 +40,8 @@ func summarize(set *eventfile.Set) *fileReport {
 		Name: set.Name, Rows: set.Rows, Events: set.Len(), Types: map[string]int{},
 		Repeated: set.Repeated, LeftOut: set.LeftOut, Withheld: len(set.Withheld), Notes: set.Notes, unit: set.Unit,
 	}
-	for entry := range set.All() {
-		r.Types[entry.Type]++
+	for raw := range set.All() {
+		r.Types[raw.Type]++
 	}
 	return r
 }

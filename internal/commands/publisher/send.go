@@ -53,8 +53,8 @@ func (j *job) deliverFile(ctx context.Context, in *input, set *eventfile.Set) (e
 
 func feedOf(set *eventfile.Set) feed {
 	return func(emit func(rawEvent) error) error {
-		for entry := range set.All() {
-			if err := emit(rawEvent{typ: entry.Type, json: entry.JSON}); err != nil {
+		for raw := range set.All() {
+			if err := emit(rawEvent{typ: raw.Type, json: raw.JSON}); err != nil {
 				return err
 			}
 		}

@@ -102,7 +102,7 @@ func (r reader) read(cells table.Row) (row importing.Row, err error) {
 	for _, column := range r.undoing {
 		if cell := cells.Cell(column); !table.IsNull(cell) && !fieldhint.OrderStands(fieldhint.Undone, cell) {
 			return row, fmt.Errorf("%s is %s, so the row may no longer count; leave it out, or give --ignore %s",
-				grants.Quote(r.Header[column]), grants.Quote(cell), table.Word(r.Header[column]))
+				grants.Quote(r.Header[column]), grants.Quote(cell), table.ShellWord(r.Header[column]))
 		}
 	}
 	row.Number = cells.Number
@@ -112,7 +112,7 @@ func (r reader) read(cells table.Row) (row importing.Row, err error) {
 	if err = grants.CheckID("uid", row.UID); err != nil {
 		return row, err
 	}
-	if row.ItemID, err = table.Whole("item_id", cells.Cell(r.item)); err != nil {
+	if row.ItemID, err = table.WholeNumber("item_id", cells.Cell(r.item)); err != nil {
 		return row, err
 	}
 	key, err := id("idempotent", cells.Cell(r.key))
@@ -167,5 +167,5 @@ func optional(field, cell string, absent int64) (int64, error) {
 	if table.IsNull(cell) {
 		return absent, nil
 	}
-	return table.Whole(field, cell)
+	return table.WholeNumber(field, cell)
 }

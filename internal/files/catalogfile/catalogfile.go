@@ -63,7 +63,7 @@ func Parse(data []byte) (catalog.Catalog, error) {
 	if mistake != nil {
 		return catalog.Catalog{}, Mistakes{*mistake}
 	}
-	r := reader{lines: map[string]int{}, spoiled: map[string]bool{}}
+	r := reader{lines: map[string]int{}, reported: map[string]bool{}}
 	parsed := r.catalog(r.visit("", "the catalog", root))
 	if r.visited > maxValues {
 		return catalog.Catalog{}, Mistakes{{0, "the file holds more than 500,000 values, counting what its aliases stand for"}}
@@ -89,7 +89,7 @@ func (r *reader) catalog(v value) catalog.Catalog {
 		Items:        list(r, top["items"], "an item", r.item),
 		Sources:      list(r, top["sources"], "a source", r.source),
 		RenameCard:   r.positive(top["rename_card"]),
-		Timezone:     r.word(top["timezone"]),
+		Timezone:     r.nonEmptyText(top["timezone"]),
 		IgnoreFields: list(r, top["ignore_fields"], "an entry of ignore_fields", r.text),
 	}
 	rewards := r.mapping(top["rewards"], "registration?", "like?")
@@ -113,17 +113,17 @@ func (r *reader) item(v value) catalog.Item {
 		Image:       r.text(m["image"]),
 		SKUs:        list(r, m["skus"], "an entry of skus", r.text),
 		MaxPerUser:  r.positive(m["max_per_user"]),
-		Per:         catalog.Per(strings.ToLower(r.word(m["per"]))),
+		Per:         catalog.Per(strings.ToLower(r.nonEmptyText(m["per"]))),
 		Lasts:       r.seconds(m["lasts"]),
 		ValidUntil:  r.time(m["valid_until"]),
 		Price:       r.price(m["price"]),
 		OnSale:      r.window(m["on_sale"]),
-		Retired:     r.truth(m["retired"]),
+		Retired:     r.boolean(m["retired"]),
 	}
 	item.Contains = list(r, m["contains"], "an entry", func(v value) grants.Line {
 		entry := r.mapping(v, "item_id", "quantity?", "optional?")
 		line := r.lineOf(entry)
-		if r.truth(entry["optional"]) {
+		if r.boolean(entry["optional"]) {
 			item.Optional = append(item.Optional, line.ItemID)
 		}
 		return line
@@ -162,6 +162,6 @@ func (r *reader) source(v value) catalog.Source {
 		Name:         r.text(m["name"]),
 		Number:       int32(number),
 		AllowedItems: list(r, m["allowed_items"], "an entry of allowed_items", r.number),
-		Retired:      r.truth(m["retired"]),
+		Retired:      r.boolean(m["retired"]),
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"go.yaml.in/yaml/v3"
 
@@ -106,6 +107,14 @@ func flag(set bool) node {
 	n := node{&yaml.Node{Kind: yaml.ScalarNode}}
 	if set {
 		n.Value = "true"
+	}
+	return n
+}
+
+func timeNode(at time.Time) node {
+	n := node{&yaml.Node{Kind: yaml.ScalarNode}}
+	if !at.IsZero() {
+		n.Value = at.Format(time.RFC3339Nano)
 	}
 	return n
 }

@@ -23,7 +23,7 @@ var (
 )
 
 func unknownKey(key, meant, owner string, known []string) string {
-	problem := slip([]byte(key))
+	problem := commonMistake([]byte(key))
 	switch {
 	case problem != "":
 		return problem
@@ -39,20 +39,20 @@ func unknownKey(key, meant, owner string, known []string) string {
 	return fmt.Sprintf("%s has no key %s; its keys are %s", owner, grants.Quote(key), strings.Join(known, ", "))
 }
 
-// nearest returns the known key that key is a slip for, or "".
+// nearest returns the known key that key is a typo or a synonym for, or "".
 func nearest(key string, known []string) string {
 	key, _, _ = strings.Cut(key, ":")
 	typed := bare.Replace(strings.ToLower(key))
 	for _, name := range known {
-		if synonyms[key] == name || oneSlipApart(typed, bare.Replace(name)) {
+		if synonyms[key] == name || oneTypoApart(typed, bare.Replace(name)) {
 			return name
 		}
 	}
 	return ""
 }
 
-// oneSlipApart allows one letter added, dropped or changed, or two swapped.
-func oneSlipApart(a, b string) bool {
+// oneTypoApart allows one letter added, dropped or changed, or two swapped.
+func oneTypoApart(a, b string) bool {
 	for a != "" && b != "" && a[0] == b[0] {
 		a, b = a[1:], b[1:]
 	}

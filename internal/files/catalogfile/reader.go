@@ -16,10 +16,10 @@ import (
 // library's own decoding would read 010 as 8 and an empty stock as unlimited.
 type reader struct {
 	mistakes Mistakes
-	// lines and spoiled are by the paths of [catalog.Mistake].
-	lines   map[string]int
-	spoiled map[string]bool
-	visited int
+	// lines has each value's line, and reported the values that have a mistake. Their keys are the paths of [catalog.Mistake].
+	lines    map[string]int
+	reported map[string]bool
+	visited  int
 }
 
 // value is a node and its place. The node is nil if the key was left out.
@@ -43,14 +43,14 @@ func (r *reader) visit(path, name string, n *yaml.Node) value {
 }
 
 func (r *reader) fail(v value, format string, args ...any) {
-	r.spoiled[v.path] = true
+	r.reported[v.path] = true
 	r.mistakes = append(r.mistakes, Mistake{v.Line, fmt.Sprintf(format, args...)})
 }
 
 // locate finds a path's line, or that of the nearest value around it. fresh is
 // false if a mistake there has been reported already.
 func (r *reader) locate(path string) (line int, fresh bool) {
-	for ; !r.spoiled[path]; path = path[:max(0, strings.LastIndexAny(path, ".["))] {
+	for ; !r.reported[path]; path = path[:max(0, strings.LastIndexAny(path, ".["))] {
 		if line, ok := r.lines[path]; ok || path == "" {
 			return line, true
 		}
@@ -93,7 +93,7 @@ func (r *reader) mapping(v value, keys ...string) map[string]value {
 		}
 	}
 	for _, key := range keys {
-		if !strings.HasSuffix(key, "?") && values[key].Node == nil && !r.spoiled[pathOf(key)] {
+		if !strings.HasSuffix(key, "?") && values[key].Node == nil && !r.reported[pathOf(key)] {
 			r.fail(value{Node: v.Node, path: pathOf(key)}, "%s has no %s", v.name, key)
 		}
 	}
@@ -164,17 +164,17 @@ func (r *reader) number(v value) int64 {
 // positive reads a number for which the catalog uses 0 to mean none.
 func (r *reader) positive(v value) int64 {
 	n := r.number(v)
-	if n == 0 && v.Node != nil && !r.spoiled[v.path] {
+	if n == 0 && v.Node != nil && !r.reported[v.path] {
 		r.fail(v, "%s is 0; it must be 1 or more, or left out for none", v.name)
 	}
 	return n
 }
 
-func (r *reader) truth(v value) (truth bool) {
-	if v.Node != nil && (v.Kind != yaml.ScalarNode || isEmpty(v.Node) || v.Decode(&truth) != nil) {
+func (r *reader) boolean(v value) (boolean bool) {
+	if v.Node != nil && (v.Kind != yaml.ScalarNode || isEmpty(v.Node) || v.Decode(&boolean) != nil) {
 		r.fail(v, "%s is %s; write true or false", v.name, describe(v.Node))
 	}
-	return truth
+	return boolean
 }
 
 func describe(n *yaml.Node) string {
@@ -189,4 +189,13 @@ func describe(n *yaml.Node) string {
 		return "empty"
 	}
 	return grants.Quote(n.Value)
+}
+
+// nonEmptyText reads text for which the catalog uses "" to mean the default.
+func (r *reader) nonEmptyText(v value) string {
+	text := r.text(v)
+	if text == "" && v.Node != nil && !r.reported[v.path] {
+		r.fail(v, "%s is empty; fill it in, or remove it", v.name)
+	}
+	return text
 }

@@ -16,7 +16,7 @@ const (
 // tree at once, which takes hundreds of bytes for a value that is two bytes of text.
 func checkSize(text []byte) *Mistake {
 	switch {
-	case countMarks(text) > maxValues:
+	case estimateValues(text) > maxValues:
 		return &Mistake{0, "the file holds more than 500,000 values, the limit for a catalog; commas and comments count too"}
 	case bytes.Count(text, []byte{'\n'}) > maxLines:
 		return &Mistake{0, "the file has more than a million lines, the limit for a catalog"}
@@ -24,19 +24,19 @@ func checkSize(text []byte) *Mistake {
 	return nil
 }
 
-// countMarks counts the characters that can begin a value or a comment. It does not
+// estimateValues counts the characters that can begin a value or a comment. It does not
 // know what is quoted, so it errs on the high side.
-func countMarks(text []byte) (marks int) {
+func estimateValues(text []byte) (values int) {
 	for i, c := range text {
 		switch c {
 		case ',', '[', '{', '#':
-			marks++
+			values++
 		case '-', '?', ':':
 			// Only before a space or a line break, of which YAML has some outside ASCII.
 			if i+1 == len(text) || text[i+1] <= ' ' || text[i+1] == 0xc2 || text[i+1] == 0xe2 {
-				marks++
+				values++
 			}
 		}
 	}
-	return marks
+	return values
 }

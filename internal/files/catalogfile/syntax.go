@@ -78,9 +78,9 @@ var (
 	mergeMarker  = regexp.MustCompile(`^(<<<<<<<|>>>>>>>) `)
 )
 
-// slip recognises the common causes of a syntax error, for which the library
+// commonMistake recognises the common causes of a syntax error, for which the library
 // tends to blame another line.
-func slip(line []byte) string {
+func commonMistake(line []byte) string {
 	switch {
 	case tabIndent.Match(line):
 		return "the line is indented with a tab; YAML takes only spaces"
@@ -99,7 +99,7 @@ func slip(line []byte) string {
 }
 
 func syntaxMistake(data []byte, err error) *Mistake {
-	if m := firstLine(data, slip); m != nil {
+	if m := firstLine(data, commonMistake); m != nil {
 		return m
 	}
 	m := &Mistake{Problem: err.Error()}

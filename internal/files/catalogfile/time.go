@@ -7,8 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"go.yaml.in/yaml/v3"
-
 	"github.com/grantworker/grantworker/grants/catalog"
 )
 
@@ -74,21 +72,4 @@ func (r *reader) window(v value) catalog.Window {
 		r.fail(v, "%s is empty; give from, until or both, or remove it", v.name)
 	}
 	return catalog.Window{From: r.time(m["from"]), Until: r.time(m["until"])}
-}
-
-// word reads text for which the catalog uses "" to mean the default.
-func (r *reader) word(v value) string {
-	text := r.text(v)
-	if text == "" && v.Node != nil && !r.spoiled[v.path] {
-		r.fail(v, "%s is empty; fill it in, or remove it", v.name)
-	}
-	return text
-}
-
-func timeNode(at time.Time) node {
-	n := node{&yaml.Node{Kind: yaml.ScalarNode}}
-	if !at.IsZero() {
-		n.Value = at.Format(time.RFC3339Nano)
-	}
-	return n
 }

@@ -1,6 +1,7 @@
 package eventfile
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -11,16 +12,17 @@ import (
 	"github.com/grantworker/grantworker/internal/files/table"
 )
 
-// doubts gathers the reasons to think that what is not read would change what is granted.
+// doubts gathers the reasons to think that a column which is not read would change what is
+// granted, such as a status that is "failed" in some rows.
 // They stop the whole file, since no single row is at fault.
 type doubts struct {
-	watched []*unread
+	watched []*watcher
 	// columns is what the header alone calls into doubt.
 	columns error
 	// quantityMapped is whether a flag has said which column is the quantity.
 	quantityMapped bool
 	// names holds what is known about the members of JSON that were met so far.
-	names map[string]*unread
+	names map[string]*watcher
 	// harmless has the last harmless name, in its quotes, at each place in an object. Most
 	// lines have the names of the line before, and comparing is much quicker than looking in names.
 	harmless [64][]byte
@@ -31,8 +33,9 @@ type doubts struct {
 	firstAmbiguous Problem
 }
 
-// unread is a column, or a member of JSON, that no field is read from and whose name tells.
-type unread struct {
+// watcher looks at the values of a column, or of a member of JSON, that no field is read from
+// although its name suggests that it matters.
+type watcher struct {
 	name   string
 	topics fieldhint.Topic
 	// orders and refunds count the values in those rows, where they may say whether one stands.
@@ -41,21 +44,21 @@ type unread struct {
 	doubted fieldhint.Topic
 }
 
-// watch returns nil for a name that tells nothing.
-func (d *doubts) watch(name string, topics fieldhint.Topic) *unread {
+// watch adds a watcher for a name, or returns nil if the name suggests no topic.
+func (d *doubts) watch(name string, topics fieldhint.Topic) *watcher {
 	if topics == 0 {
 		return nil
 	}
-	d.watched = append(d.watched, &unread{name: name, topics: topics})
+	d.watched = append(d.watched, &watcher{name: name, topics: topics})
 	return d.watched[len(d.watched)-1]
 }
 
-// see takes the value that goes with an event.
-func (u *unread) see(e *grants.Event, value string) {
+// see looks at the column's value for one event, and notes any doubt that it raises.
+func (u *watcher) see(e *grants.Event, value string) {
 	if table.IsNull(value) {
 		value = ""
 	}
-	// A refund is expected to speak of refunds, so only its status can tell against it.
+	// A column about refunds is no surprise beside a refund, so only a status can put that in doubt.
 	values, topics := &u.orders, u.topics&fieldhint.OrderState
 	if e.Amends() {
 		switch values, topics = &u.refunds, u.topics&fieldhint.Status; {
@@ -76,9 +79,9 @@ func (u *unread) see(e *grants.Event, value string) {
 	}
 }
 
-// stop returns all the doubts as one error, with the flags that settle each.
-func (d *doubts) stop(s *Set) error {
-	what, stops := "column", []error{d.columns}
+// asError returns all the doubts as one error, with the flags that settle each.
+func (d *doubts) asError(s *Set) error {
+	what, errs := "column", []error{d.columns}
 	if s.header == nil {
 		what = "field"
 	}
@@ -94,36 +97,102 @@ func (d *doubts) stop(s *Set) error {
 			d.ambiguous, s.Describe(d.firstAmbiguous)))
 	}
 	// A filter on the status, or a quantity's --map, mostly settles the other columns too.
-	statusDoubted := slices.ContainsFunc(d.watched, func(u *unread) bool { return u.doubted&fieldhint.OrderState == fieldhint.Status })
+	statusDoubted := slices.ContainsFunc(d.watched, func(u *watcher) bool { return u.doubted&fieldhint.OrderState == fieldhint.Status })
 	for _, u := range d.watched {
 		say := func(format string, args ...any) {
-			stops = append(stops, fmt.Errorf("%s: the %s %s %s", s.Name, what, grants.Quote(u.name), fmt.Sprintf(format, args...)))
+			errs = append(errs, fmt.Errorf("%s: the %s %s %s", s.Name, what, grants.Quote(u.name), fmt.Sprintf(format, args...)))
 		}
 		if d.quantityMapped {
 			u.doubted &^= fieldhint.Quantity
 		}
-		ignore := "--ignore " + table.Word(u.name)
+		ignore := "--ignore " + table.ShellWord(u.name)
 		switch {
 		case u.doubted&fieldhint.Part != 0:
 			say("may say that a refund is for part of its order; give %s if each is for the whole, or else --map the columns of item_id or sku, quantity and refund_id", ignore)
 		case u.doubted&fieldhint.Quantity != 0:
-			say("may say how many units a refund covers; give --map %s if it does, or %s if it does not", table.Word("quantity="+u.name), ignore)
+			say("may say how many units a refund covers; give --map %s if it does, or %s if it does not", table.ShellWord("quantity="+u.name), ignore)
 		case statusDoubted && u.doubted != fieldhint.Status, d.columns != nil && u.topics&fieldhint.Quantity != 0:
 		case u.doubted != 0 && u.orders.counts != nil:
-			say("may say whether an order stands. It has %s. Give %s with the values to take, or %s to take them all", &u.orders, u.where(&u.orders), ignore)
+			say("may say whether an order stands. It has %s. Give %s with the values to take, or %s to take them all", &u.orders, u.suggestWhere(&u.orders), ignore)
 		case u.doubted != 0:
-			say("may say whether a refund stands. It has %s. Give %s with the values to take, or %s to take them all", &u.refunds, u.where(&u.refunds), ignore)
+			say("may say whether a refund stands. It has %s. Give %s with the values to take, or %s to take them all", &u.refunds, u.suggestWhere(&u.refunds), ignore)
 		}
 	}
-	return errors.Join(stops...)
+	return errors.Join(errs...)
 }
 
-// where suggests the values that plainly stand, if they are few.
-func (u *unread) where(t *tally) string {
+// suggestWhere suggests the values that plainly stand, if they are few.
+func (u *watcher) suggestWhere(t *tally) string {
 	const few = 3
 	standing := slices.DeleteFunc(t.values(), func(value string) bool { return !fieldhint.OrderStands(u.doubted, value) })
 	if len(standing) == 0 || len(standing) > few {
 		standing = []string{"VALUE"}
 	}
-	return "--where " + table.Word(u.name+"="+strings.Join(standing, ","))
+	return "--where " + table.ShellWord(u.name+"="+strings.Join(standing, ","))
+}
+
+// watchedColumn is a column that may call an order into doubt.
+type watchedColumn struct {
+	*watcher
+	column int
+}
+
+// watchColumns finds the column of each condition, and then those that no flag has settled.
+func (s *Set) watchColumns(rows *table.Reader) (chosen []int, watched []watchedColumn, err error) {
+	for _, c := range s.opts.Where {
+		column, err := rows.Find("--where", c.Column)
+		if err != nil {
+			return nil, nil, err
+		}
+		chosen = append(chosen, column)
+	}
+	for _, column := range rows.Unread() {
+		if u := s.doubts.watch(rows.Header[column], fieldhint.Of(rows.Header[column])); u != nil {
+			watched = append(watched, watchedColumn{u, column})
+		}
+	}
+	return chosen, watched, nil
+}
+
+// watchMember returns what watches a member, or nil if it is read, ignored or does not say
+// whether an order stands. Other doubts are the worker's, which knows the catalog's ignore_fields.
+func (s *Set) watchMember(f *table.File, path, name string) *watcher {
+	u, known := s.doubts.names[path]
+	if known {
+		return u
+	}
+	top, _, _ := strings.Cut(path, ".")
+	if field := grants.FieldName(name); field == "" && !slices.ContainsFunc([]string{path, top, name}, f.Ignores) {
+		u = s.doubts.watch(path, fieldhint.Of(name)&fieldhint.OrderState)
+	}
+	if u != nil || len(s.doubts.names) < maxNames {
+		s.doubts.names[path] = u
+	}
+	return u
+}
+
+// mayHaveHints reports whether any name in the JSON may be one to watch. It finds names by
+// looking back from each colon, which spares a clean event from being decoded twice.
+func (s *Set) mayHaveHints(f *table.File, text []byte) bool {
+	for place := 0; ; place++ {
+		colon := bytes.IndexByte(text, ':')
+		if colon < 0 {
+			return false
+		}
+		before, harmless := text[:colon], &s.doubts.harmless[place%len(s.doubts.harmless)]
+		if text = text[colon+1:]; *harmless != nil && bytes.HasSuffix(before, *harmless) {
+			continue
+		}
+		before, isName := bytes.CutSuffix(bytes.TrimSpace(before), []byte(`"`))
+		if !isName {
+			continue
+		}
+		open := bytes.LastIndexByte(before, '"')
+		name := string(before[open+1:])
+		// A name with a colon or an escape is left to the decoder.
+		if open < 0 || strings.Contains(name, `\`) || s.watchMember(f, name, name) != nil {
+			return true
+		}
+		*harmless = append(append((*harmless)[:0], before[open:]...), '"')
+	}
 }

@@ -39,8 +39,8 @@ func readUsers(t testing.TB, content string) (*Set, error) {
 }
 
 func brief(s *Set) (events []string) {
-	for entry := range s.All() {
-		e := entry.Event()
+	for raw := range s.All() {
+		e := raw.Event()
 		events = append(events, strings.TrimSpace(fmt.Sprint(e.Type, " ", e.BusinessID(), " ", grants.Sum(e.Items))))
 	}
 	return events
@@ -242,9 +242,9 @@ func FuzzRead(f *testing.F) {
 	f.Add(`{"order_id":1,"uid":1,"items":[{"sku":"a","count":2}],"status":"paid","pay":{"test":false}}`+"\n"+strconv.Quote(second), true)
 	f.Fuzz(func(t *testing.T, content string, filtered bool) {
 		if s, err := readUsers(t, content); err == nil {
-			for entry := range s.All() {
-				require.Empty(t, entry.Event().Flaw)
-				require.Len(t, entry.Event().Items, 1)
+			for raw := range s.All() {
+				require.Empty(t, raw.Event().Flaw)
+				require.Len(t, raw.Event().Items, 1)
 			}
 		}
 		opts := purchases
@@ -258,9 +258,9 @@ func FuzzRead(f *testing.F) {
 		if err != nil {
 			return
 		}
-		for entry := range s.All() {
-			require.Empty(t, entry.Event().Flaw)
-			require.False(t, slices.ContainsFunc(s.Withheld, func(p Problem) bool { return p.Row == entry.Row }))
+		for raw := range s.All() {
+			require.Empty(t, raw.Event().Flaw)
+			require.False(t, slices.ContainsFunc(s.Withheld, func(p Problem) bool { return p.Row == raw.Row }))
 		}
 		require.LessOrEqual(t, s.Len()+len(s.Withheld)+s.LeftOut, s.Rows)
 		withheld(t, s)

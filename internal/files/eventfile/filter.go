@@ -23,7 +23,7 @@ func (c *Condition) UnmarshalText(text []byte) error {
 	if c.Column = strings.TrimSpace(column); !found || c.Column == "" {
 		return fmt.Errorf("%q must be COLUMN=VALUE, such as status=paid", text)
 	}
-	// The whole counts too, for a value that has a comma.
+	// The text is also taken as one value, in case that has a comma in it.
 	for _, value := range append(strings.Split(values, ","), values) {
 		c.Values = append(c.Values, strings.TrimSpace(value))
 	}
@@ -42,18 +42,18 @@ const maxConditions = 16
 const splitProblem = "--where leaves this out but takes another part of its order, which would be granted in part; " +
 	"give the whole order one value, or delete what does not count"
 
-// verdict says for which conditions a row has a value, and which of those it fails.
-type verdict struct{ filled, failed conditions }
+// matches says for which conditions a row has a value, and which of those the value fails.
+type matches struct{ filled, failed conditions }
 
 // lineText is a line of an order as it was written.
 type lineText struct{ item, sku, quantity string }
 
-// mark is what a filter keeps of a row. Order, line and refund are hashes, and the
+// filteredRow is what a filter keeps of a row. Order, line and refund are hashes, and the
 // last two are 0 for a row that names no item, or no refund_id.
-type mark struct {
+type filteredRow struct {
 	order, line, refund uint64
 	row                 int32
-	verdict
+	matches
 }
 
 // filter takes or leaves whole orders. A row with a value that is not wanted is left out
@@ -62,13 +62,13 @@ type filter struct {
 	where []Condition
 	// takeEmpty are the conditions that an order with no value meets.
 	takeEmpty conditions
-	// refused counts the values that failed each condition.
-	refused []tally
+	// unwanted counts the values that failed each condition.
+	unwanted []tally
 	// named are the conditions whose member some JSON has had.
 	named conditions
 	// failed counts the rows that were left out for a value of their own.
 	failed int
-	marks  []mark
+	rows   []filteredRow
 }
 
 // CheckWhere reports conditions that cannot be used together.
@@ -85,7 +85,7 @@ func CheckWhere(where []Condition) error {
 }
 
 func newFilter(where []Condition) (filter, error) {
-	f := filter{where: where, refused: make([]tally, len(where))}
+	f := filter{where: where, unwanted: make([]tally, len(where))}
 	for i := range where {
 		if where[i].takes("") {
 			f.takeEmpty |= 1 << i
@@ -96,32 +96,32 @@ func newFilter(where []Condition) (filter, error) {
 
 func (f *filter) all() conditions { return 1<<len(f.where) - 1 }
 
-// test adds to a row's verdict its value for one condition.
-func (f *filter) test(v *verdict, i int, value string) {
+// test adds to a row's matches its value for one condition.
+func (f *filter) test(v *matches, i int, value string) {
 	if f.named |= 1 << i; table.IsNull(value) {
 		return
 	}
 	if v.filled |= 1 << i; !f.where[i].takes(value) {
 		v.failed |= 1 << i
-		f.refused[i].add(value)
+		f.unwanted[i].add(value)
 	}
 }
 
-// choose notes a row's verdict, and reports whether the row may yet be taken.
-func (s *Set) choose(row int, e *grants.Event, v verdict, line lineText) bool {
+// choose notes a row's matches, and reports whether the row may yet be taken.
+func (s *Set) choose(row int, e *grants.Event, v matches, line lineText) bool {
 	if len(s.filter.where) == 0 {
 		return true
 	}
 	o, isOrder := orderOf(e)
 	if isOrder {
-		m := mark{order: s.hash(o), row: int32(row), verdict: v}
+		m := filteredRow{order: s.hash(o), row: int32(row), matches: v}
 		if line != (lineText{}) {
 			m.line = maphash.Comparable(s.seed, line)
 		}
 		if e.RefundID != "" {
 			m.refund = maphash.Comparable(s.seed, e.RefundID)
 		}
-		s.filter.marks = append(s.filter.marks, m)
+		s.filter.rows = append(s.filter.rows, m)
 	}
 	// A row that has lost its order's id is a fault, and no filter must hide that.
 	alone := e.Type == grants.TypeLike || e.Type == grants.TypeRegistration
@@ -133,9 +133,9 @@ func (s *Set) choose(row int, e *grants.Event, v verdict, line lineText) bool {
 	return true
 }
 
-// judge says what becomes of the rows of one order that did not fail. They are split
-// if a row that failed belongs with them, so that they can be neither taken nor left.
-func (f *filter) judge(rows []mark) (take, split bool) {
+// judge says whether to take those of an order's rows that did not fail a condition. The order is
+// split if a row that failed is needed to complete them, so that it can be neither taken nor left out.
+func (f *filter) judge(rows []filteredRow) (take, split bool) {
 	var met, failed, empty conditions
 	for _, m := range rows {
 		if failed |= m.failed; m.failed == 0 {
@@ -153,7 +153,7 @@ func (f *filter) judge(rows []mark) (take, split bool) {
 	}
 	// A row that only repeats a line, as the record of a failed try or a refund does, splits
 	// nothing. Nor does a refund with an id of its own that is left out whole.
-	return true, slices.ContainsFunc(rows, func(m mark) bool {
+	return true, slices.ContainsFunc(rows, func(m filteredRow) bool {
 		return m.failed != 0 && (m.line != 0 && refunds[m.refund] && !lines[[2]uint64{m.refund, m.line}] || m.failed&empty != 0)
 	})
 }
@@ -164,10 +164,10 @@ func (s *Set) applyFilter() error {
 	if len(f.where) == 0 || s.Rows == 0 {
 		return nil
 	}
-	slices.SortFunc(f.marks, func(a, b mark) int { return cmp.Or(cmp.Compare(a.order, b.order), cmp.Compare(a.row, b.row)) })
+	slices.SortFunc(f.rows, func(a, b filteredRow) int { return cmp.Or(cmp.Compare(a.order, b.order), cmp.Compare(a.row, b.row)) })
 	left, splits := map[int]bool{}, map[uint64]int{}
 	var mixed []int32
-	for rows := range runs(f.marks, func(m mark) uint64 { return m.order }) {
+	for rows := range runs(f.rows, func(m filteredRow) uint64 { return m.order }) {
 		take, split := f.judge(rows)
 		for _, m := range rows {
 			switch {
@@ -181,7 +181,7 @@ func (s *Set) applyFilter() error {
 			}
 		}
 	}
-	f.marks = nil
+	f.rows = nil
 	s.leaveOut(left, splits)
 	return s.reportFilter(mixed)
 }
@@ -193,8 +193,8 @@ func (s *Set) leaveOut(left map[int]bool, splits map[uint64]int) {
 	for i := range s.records {
 		r := &s.records[i]
 		if row := splits[r.boundary]; row != 0 {
-			o, _ := orderOf(new(s.entry(r).Event()))
-			s.spoil(o, row)
+			o, _ := orderOf(new(s.raw(r).Event()))
+			s.noteFaultyOrder(o, row)
 		}
 	}
 }
@@ -206,8 +206,8 @@ func (s *Set) reportFilter(mixed []int32) error {
 		if s.filter.named&(1<<i) == 0 && s.header == nil {
 			return fmt.Errorf("%s: --where names the field %q, which no event has", s.Name, c.Column)
 		}
-		if refused := &s.filter.refused[i]; refused.counts != nil {
-			lists = append(lists, fmt.Sprintf("%s is %s", grants.Quote(c.Column), refused))
+		if unwanted := &s.filter.unwanted[i]; unwanted.counts != nil {
+			lists = append(lists, fmt.Sprintf("%s is %s", grants.Quote(c.Column), unwanted))
 		}
 	}
 	if others := s.LeftOut - s.filter.failed; others > 0 {

@@ -42,7 +42,7 @@ func TestWhatSaysWhetherAnOrderStandsStopsUntilAFlagSettlesIt(t *testing.T) {
 		name, good := c[0], c[1]
 		for _, content := range withColumn(name, good, c[2]) {
 			_, err := readEvents(t, content, purchases)
-			require.ErrorContains(t, err, "Give --where "+table.Word(name+"="+good)+" with", content)
+			require.ErrorContains(t, err, "Give --where "+table.ShellWord(name+"="+good)+" with", content)
 			require.ErrorContains(t, err, " (1), ")
 
 			s, err := readEvents(t, content, where(t, name+"="+strings.ToUpper(good)))
@@ -105,8 +105,8 @@ func TestFiltersTakeOrLeaveWholeOrdersInAnyOrderOfRows(t *testing.T) {
 		require.ElementsMatch(t, []string{"purchase A 1:2,2:1", "purchase E 1:1"}, brief(s), content)
 		require.Equal(t, 6, s.LeftOut)
 		require.Contains(t, strings.Join(s.Notes, "\n"), "orders that are taken also have rows that are left out: 1 in all")
-		for entry := range s.All() {
-			if e := entry.Event(); e.ID == "A" {
+		for raw := range s.All() {
+			if e := raw.Event(); e.ID == "A" {
 				require.Equal(t, "1 2999-01-01", e.UID+" "+e.DeliverAt.Format(time.DateOnly), content)
 			}
 		}

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"regexp"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -57,7 +56,7 @@ func (s *Set) readJSON(f *table.File) error {
 
 func (s *Set) readLines(f *table.File) error {
 	s.Unit = "line"
-	lines, number := table.Lines(f.Text), 1
+	lines, number := table.LineScanner(f.Text), 1
 	for ; lines.Scan(); number++ {
 		if number > maxRows {
 			return fmt.Errorf("%s: %w", s.Name, errManyRows)
@@ -72,10 +71,10 @@ func (s *Set) readLines(f *table.File) error {
 	if errors.Is(err, bufio.ErrTooLong) {
 		err = errLongEvent
 	}
-	return s.fatal(number, err)
+	return s.errorAt(number, err)
 }
 
-func (s *Set) fatal(number int, err error) error {
+func (s *Set) errorAt(number int, err error) error {
 	if err == nil {
 		return nil
 	}
@@ -86,7 +85,7 @@ func (s *Set) fatal(number int, err error) error {
 // error there is no telling where the next event begins, so that ends it.
 func (s *Set) readValues(f *table.File) error {
 	s.Unit = "event"
-	input := &meter{Reader: f.Text}
+	input := &countingReader{Reader: f.Text}
 	d := jsontext.NewDecoder(input, lenient...)
 	for {
 		var err error
@@ -103,7 +102,7 @@ func (s *Set) readValues(f *table.File) error {
 			unread := d.UnreadBuffer()
 			after := unread[min(max(syntax.ByteOffset-d.InputOffset(), 0), int64(len(unread))):]
 			if errors.Is(err, io.ErrUnexpectedEOF) {
-				return s.fatal(s.Rows+1, errors.New("the JSON ends too early; the file may have been cut short"))
+				return s.errorAt(s.Rows+1, errors.New("the JSON ends too early; the file may have been cut short"))
 			}
 			line := 1 + input.lines - bytes.Count(after, []byte("\n"))
 			return fmt.Errorf("%s line %d: this is not JSON: %w", s.Name, line, syntax.Err)
@@ -112,20 +111,20 @@ func (s *Set) readValues(f *table.File) error {
 		case errors.Is(err, io.EOF):
 			return nil
 		case errors.Is(err, errLongEvent):
-			return s.fatal(s.Rows+1, errLongEvent)
+			return s.errorAt(s.Rows+1, errLongEvent)
 		case err != nil:
-			return s.fatal(s.Rows+1, err)
+			return s.errorAt(s.Rows+1, err)
 		}
 	}
 }
 
-// meter counts lines, and stops a value that has no end.
-type meter struct {
+// countingReader counts lines, and stops a value that has no end.
+type countingReader struct {
 	io.Reader
 	lines, sinceValue int
 }
 
-func (m *meter) Read(p []byte) (int, error) {
+func (m *countingReader) Read(p []byte) (int, error) {
 	if m.sinceValue > table.MaxRowBytes {
 		return 0, errLongEvent
 	}
@@ -137,7 +136,7 @@ func (m *meter) Read(p []byte) (int, error) {
 
 func (s *Set) addJSON(f *table.File, number int, text []byte) error {
 	if err := f.CheckText(text); err != nil {
-		return s.fatal(number, err)
+		return s.errorAt(number, err)
 	}
 	if s.spool != nil {
 		line := jsontext.Value(bytes.Clone(text))
@@ -162,7 +161,7 @@ func (s *Set) addJSON(f *table.File, number int, text []byte) error {
 		}
 	}
 	if err != nil {
-		err = advise(&e, err)
+		err = withAdvice(&e, err)
 		if m := wrapper.FindSubmatch(text); m != nil && e.BusinessID() == "" && grants.FieldName(string(m[1])) == "" {
 			err = fmt.Errorf("%w. If the events are the list under %q, take it out first: jq .%[2]s", err, m[1])
 		} else if inside := envelope(text); inside != nil && e.UID == "" {
@@ -202,52 +201,4 @@ func withoutIgnored(f *table.File, object []byte) []byte {
 		}
 		return value
 	})
-}
-
-// envelope says how to take an event out of what a queue or a log has put around it.
-// It returns nil if there is none inside.
-func envelope(text jsontext.Value) error {
-	const out = "; take it out first: jq -c '%s'"
-	switch steps, found := findEvent(text, 0); {
-	case !found || len(steps) == 0:
-		return nil
-	case steps[0] == "fromjson":
-		return fmt.Errorf("the event is inside a string"+out, strings.Join(steps, " | "))
-	default:
-		return fmt.Errorf("the event is inside %s"+out, strings.TrimPrefix(steps[0], "."), strings.Join(steps, " | "))
-	}
-}
-
-// findEvent returns the steps by which jq reaches an object that has an event's fields.
-func findEvent(value jsontext.Value, depth int) (steps []string, found bool) {
-	if depth > maxDepth {
-		return nil, false
-	}
-	if value.Kind() == '"' {
-		steps, found = findEvent([]byte(textOf(value)), depth+1)
-		return append([]string{"fromjson"}, steps...), found
-	}
-	fields := map[string]bool{}
-	for name, member := range members(value) {
-		if steps, found = findEvent(member, depth+1); found {
-			return append([]string{"." + grants.Quote(name)}, steps...), true
-		}
-		fields[grants.FieldName(name)] = true
-	}
-	delete(fields, "")
-	return nil, len(fields) > 1 && (fields["uid"] || fields["order_id"] || fields["author_uid"])
-}
-
-// advise adds the way out to the faults that a wrong or missing type causes.
-func advise(e *grants.Event, err error) error {
-	field, ok := errors.AsType[*grants.FieldError](err)
-	switch {
-	case ok && field.Field == "type" && e.Type == `""`:
-		return errors.New("type is missing; add it, or give --type")
-	case TypeName(e.Type) != e.Type:
-		return fmt.Errorf("type is %s; write it in lower case", grants.Quote(e.Type))
-	case ok && field.Field == "id" && !builtIn(e.Type):
-		return fmt.Errorf("%w (the type %s is not built in, so it is read as a source that the catalog declares)", err, grants.Quote(e.Type))
-	}
-	return err
 }

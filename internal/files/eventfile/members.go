@@ -10,7 +10,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/grantworker/grantworker/grants"
-	"github.com/grantworker/grantworker/grants/fieldhint"
 	"github.com/grantworker/grantworker/internal/files/table"
 )
 
@@ -88,50 +87,7 @@ func rewrite(value jsontext.Value, depth int, change func(name string, value jso
 	return append(out, value[len(value)-1])
 }
 
-// watchMember returns what watches a member, or nil if it is read, ignored or does not say
-// whether an order stands. Other doubts are the worker's, which knows the catalog's ignore_fields.
-func (s *Set) watchMember(f *table.File, path, name string) *unread {
-	u, known := s.doubts.names[path]
-	if known {
-		return u
-	}
-	top, _, _ := strings.Cut(path, ".")
-	if field := grants.FieldName(name); field == "" && !slices.ContainsFunc([]string{path, top, name}, f.Ignores) {
-		u = s.doubts.watch(path, fieldhint.Of(name)&fieldhint.OrderState)
-	}
-	if u != nil || len(s.doubts.names) < maxNames {
-		s.doubts.names[path] = u
-	}
-	return u
-}
-
-// mayHaveHints reports whether any name in the JSON may be one to watch. It finds names by
-// looking back from each colon, which spares a clean event from being decoded twice.
-func (s *Set) mayHaveHints(f *table.File, text []byte) bool {
-	for place := 0; ; place++ {
-		colon := bytes.IndexByte(text, ':')
-		if colon < 0 {
-			return false
-		}
-		before, harmless := text[:colon], &s.doubts.harmless[place%len(s.doubts.harmless)]
-		if text = text[colon+1:]; *harmless != nil && bytes.HasSuffix(before, *harmless) {
-			continue
-		}
-		before, isName := bytes.CutSuffix(bytes.TrimSpace(before), []byte(`"`))
-		if !isName {
-			continue
-		}
-		open := bytes.LastIndexByte(before, '"')
-		name := string(before[open+1:])
-		// A name with a colon or an escape is left to the decoder.
-		if open < 0 || strings.Contains(name, `\`) || s.watchMember(f, name, name) != nil {
-			return true
-		}
-		*harmless = append(append((*harmless)[:0], before[open:]...), '"')
-	}
-}
-
-// member is one that may be watched or filtered on. A nested one has a path such as payment.status.
+// member is a member of an object, to be watched or filtered on. A nested one has a path such as payment.status.
 type member struct {
 	path, name string
 	value      jsontext.Value
@@ -160,7 +116,7 @@ func (s *Set) chooseJSON(f *table.File, number int, e *grants.Event, text []byte
 	if s.members = s.members[:0]; len(s.opts.Where) > 0 || s.mayHaveHints(f, text) {
 		s.members = flatten(s.members, text, "", 0)
 	}
-	var v verdict
+	var v matches
 	others := slices.DeleteFunc(s.members, func(m member) bool {
 		i := slices.IndexFunc(s.opts.Where, func(c Condition) bool { return table.Fold(c.Column) == table.Fold(m.path) })
 		if i >= 0 {

@@ -40,7 +40,7 @@ func (s *Set) mergeOrders() {
 		}
 		for _, p := range run {
 			r := &s.records[p.index]
-			parts = append(parts, part{r, s.entry(r).Event()})
+			parts = append(parts, part{r, s.raw(r).Event()})
 		}
 		s.checkRefundIDs(parts)
 		for len(parts) > 0 {
@@ -92,7 +92,7 @@ func (s *Set) mergeFirst(parts []part) (others []part) {
 	// Shops' exports give the fields of the order itself in only one of its rows.
 	user := same[max(slices.IndexFunc(same, func(p part) bool { return p.event.UID != "" }), 0)]
 	timed := same[max(slices.IndexFunc(same, func(p part) bool { return !p.event.DeliverAt.IsZero() }), 0)]
-	if user.lacksUID && s.spoiled[o] != 0 {
+	if user.lacksUID && s.faultyOrders[o] != 0 {
 		return others // The faulty row may be the one with the user.
 	}
 	whole := first.event
@@ -132,7 +132,7 @@ func (s *Set) mergeFirst(parts []part) (others []part) {
 	if err := whole.Validate(); err != nil {
 		s.reject(first.record, o, "with its other rows, %s is too large: %v", o, err)
 	}
-	if s.spoiled[o] == 0 {
+	if s.faultyOrders[o] == 0 {
 		s.store(first.record, &whole)
 		for _, p := range same[1:] {
 			p.dropped = true
@@ -156,11 +156,11 @@ func (s *Set) wholeRefund(o order, same []part) bool {
 // noteRefunds says how refunds are read, in a table in which some name items.
 func (s *Set) noteRefunds() {
 	var whole, partial, unnamed int
-	for entry := range s.All() {
-		if entry.Type != grants.TypeRefund {
+	for raw := range s.All() {
+		if raw.Type != grants.TypeRefund {
 			continue
 		}
-		if e := entry.Event(); len(e.Items) == 0 {
+		if e := raw.Event(); len(e.Items) == 0 {
 			whole++
 		} else if partial++; e.RefundID == "" {
 			unnamed++
@@ -180,14 +180,14 @@ func (o order) String() string { return o.source + " " + grants.Quote(o.id) }
 func (s *Set) reject(r *record, o order, format string, args ...any) {
 	r.dropped = true
 	s.Problems = append(s.Problems, Problem{int(r.row), fmt.Sprintf(format, args...)})
-	s.spoil(o, int(r.row))
+	s.noteFaultyOrder(o, int(r.row))
 }
 
-// withholdSpoiled drops the rest of each order that has a faulty row. Sent in
+// withholdFaultyOrders drops the rest of each order that has a faulty row. Sent in
 // part, the order would be settled, and its corrected whole a conflict.
-func (s *Set) withholdSpoiled() {
-	hashes := make(map[uint64]bool, len(s.spoiled))
-	for o := range s.spoiled {
+func (s *Set) withholdFaultyOrders() {
+	hashes := make(map[uint64]bool, len(s.faultyOrders))
+	for o := range s.faultyOrders {
 		hashes[s.hash(o)] = true
 	}
 	for i := range s.records {
@@ -195,10 +195,10 @@ func (s *Set) withholdSpoiled() {
 		if r.dropped || !r.inOrder || !hashes[r.boundary] {
 			continue
 		}
-		e := s.entry(r).Event()
-		if o, _ := orderOf(&e); s.spoiled[o] != 0 {
+		e := s.raw(r).Event()
+		if o, _ := orderOf(&e); s.faultyOrders[o] != 0 {
 			r.dropped = true
-			s.Withheld = append(s.Withheld, Problem{int(r.row), fmt.Sprintf("%s has a fault in %s %d", o, s.Unit, s.spoiled[o])})
+			s.Withheld = append(s.Withheld, Problem{int(r.row), fmt.Sprintf("%s has a fault in %s %d", o, s.Unit, s.faultyOrders[o])})
 		}
 	}
 }

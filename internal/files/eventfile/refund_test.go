@@ -16,8 +16,8 @@ var refunds = Options{Type: grants.TypeRefund}
 
 func sent(t *testing.T, s *Set, err error) (events []string) {
 	require.Empty(t, complaints(s, err))
-	for entry := range s.All() {
-		events = append(events, entry.Type+" "+string(entry.JSON))
+	for raw := range s.All() {
+		events = append(events, raw.Type+" "+string(raw.JSON))
 	}
 	return events
 }

@@ -2,7 +2,6 @@ package eventfile
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -12,7 +11,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/grantworker/grantworker/grants"
-	"github.com/grantworker/grantworker/grants/fieldhint"
 	"github.com/grantworker/grantworker/internal/files/table"
 )
 
@@ -119,7 +117,7 @@ func (s *Set) readTable(f *table.File) error {
 		s.spool.write(row.Number, row.Cells)
 		// The cells of a row that is out of place may be under the wrong names.
 		if row.Err == nil && len(chosen)+len(watched) > 0 {
-			var v verdict
+			var v matches
 			for i, column := range chosen {
 				s.filter.test(&v, i, row.Cell(column))
 			}
@@ -135,7 +133,7 @@ func (s *Set) readTable(f *table.File) error {
 			}
 		}
 		if problem != nil {
-			s.spoilNeighbours(&r, row, e, &above)
+			s.withholdNeighbours(&r, row, e, &above)
 		}
 		if e.BusinessID() != "" {
 			above = e
@@ -163,29 +161,6 @@ func (s *Set) noteUnnumbered(rows, quantityColumn int) {
 	}
 }
 
-// watchedColumn is a column that may call an order into doubt.
-type watchedColumn struct {
-	*unread
-	column int
-}
-
-// watchColumns finds the column of each condition, and then those that no flag has settled.
-func (s *Set) watchColumns(rows *table.Reader) (chosen []int, watched []watchedColumn, err error) {
-	for _, c := range s.opts.Where {
-		column, err := rows.Find("--where", c.Column)
-		if err != nil {
-			return nil, nil, err
-		}
-		chosen = append(chosen, column)
-	}
-	for _, column := range rows.Unread() {
-		if u := s.doubts.watch(rows.Header[column], fieldhint.Of(rows.Header[column])); u != nil {
-			watched = append(watched, watchedColumn{u, column})
-		}
-	}
-	return chosen, watched, nil
-}
-
 // lineOf says what a row gives, as far as a filter needs to know. A refund's
 // row may give its quantity with a minus.
 func (r *rowReader) lineOf(row table.Row) lineText {
@@ -196,17 +171,17 @@ func (r *rowReader) lineOf(row table.Row) lineText {
 	return line
 }
 
-// spoilNeighbours withholds the orders that a faulty row may belong to, when its
+// withholdNeighbours withholds the orders that a faulty row may belong to, when its
 // own type or id does not say.
-func (s *Set) spoilNeighbours(r *rowReader, row table.Row, e grants.Event, above *grants.Event) {
-	spoil := func(e *grants.Event) {
+func (s *Set) withholdNeighbours(r *rowReader, row table.Row, e grants.Event, above *grants.Event) {
+	noteFaultyOrder := func(e *grants.Event) {
 		if o, ok := orderOf(e); ok {
-			s.spoil(o, row.Number)
+			s.noteFaultyOrder(o, row.Number)
 		}
 	}
 	// Merged cells, and some shops' exports, name an order only in its first row.
 	if e.BusinessID() == "" && r.lineOf(row) != (lineText{}) && (e.UID == "" || e.UID == above.UID) {
-		spoil(above)
+		noteFaultyOrder(above)
 	}
 	// A separator too many or too few, further left, has moved the id.
 	at, shift := r.Column("order_id"), len(row.Cells)-len(r.Header)
@@ -214,7 +189,7 @@ func (s *Set) spoilNeighbours(r *rowReader, row table.Row, e grants.Event, above
 		shift = 0
 	}
 	for i := at + min(shift, 0); i <= at+max(shift, 0); i++ {
-		spoil(&grants.Event{Type: grants.TypePurchase, ID: row.Cell(i)})
+		noteFaultyOrder(&grants.Event{Type: grants.TypePurchase, ID: row.Cell(i)})
 	}
 }
 
@@ -270,7 +245,7 @@ func (r *rowReader) event(typ string, row table.Row) (grants.Event, error) {
 		err = &grants.FieldError{Field: "valid_until", Problem: "is outside the years 1970 to 9999"}
 	}
 	if first != nil || err != nil {
-		return e, r.locate(&e, cmp.Or(first, advise(&e, err)))
+		return e, r.locate(&e, cmp.Or(first, withAdvice(&e, err)))
 	}
 	return e, row.Err
 }
@@ -279,7 +254,7 @@ func (r *rowReader) appendValue(field string, cell *string) (err error) {
 	text := *cell
 	switch field {
 	case "item_id", "quantity", "like_count":
-		n, err := table.Whole(field, text)
+		n, err := table.WholeNumber(field, text)
 		r.json = strconv.AppendInt(r.json, n, 10)
 		return err
 	case "deliver_at", "valid_until":
@@ -297,33 +272,5 @@ func (r *rowReader) appendValue(field string, cell *string) (err error) {
 		text, err = table.ID(field, text)
 	}
 	r.json, _ = jsontext.AppendQuote(r.json, text) // the reader has checked that it is UTF-8
-	return err
-}
-
-// locate names the column of a field's fault, where the field's name does not.
-func (r *rowReader) locate(e *grants.Event, err error) error {
-	fault, ok := errors.AsType[*grants.FieldError](err)
-	if !ok {
-		return err
-	}
-	field, at := fault.Field, r.Column(fault.Field)
-	if field == "item_id" && at < 0 {
-		at = r.Column("sku")
-	}
-	switch {
-	case at < 0:
-		return fmt.Errorf("%w (no column is read as %s; give --map %[2]s=COLUMN)", err, field)
-	case field == "type":
-		return fmt.Errorf("%w (to choose rows, give --where %s; to ignore the column, give --map type=)", err, table.Word(r.Header[at]+"=VALUE"))
-	case field == "item_id" && e.NamesItems() && strings.Contains(fault.Problem, "whole number"):
-		return fmt.Errorf("column %s: %w; if it holds SKUs, give --map %s", grants.Quote(r.Header[at]), err, table.Word("sku="+r.Header[at]))
-	case field == "item_id" && e.Amends() && strings.Contains(fault.Problem, "whole number"):
-		return fmt.Errorf("%w (if the column %s holds SKUs, give --map %s; if every refund is for its whole order, give --map item_id=)",
-			err, grants.Quote(r.Header[at]), table.Word("sku="+r.Header[at]))
-	case e.Amends() && slices.Contains([]string{"item_id", "sku", "quantity", "amount", "source"}, field):
-		return fmt.Errorf("%w (to ignore the column %s, give --map %s=)", err, grants.Quote(r.Header[at]), field)
-	case r.Header[at] != field:
-		return fmt.Errorf("column %s: %w", grants.Quote(r.Header[at]), err)
-	}
 	return err
 }

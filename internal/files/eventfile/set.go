@@ -72,8 +72,8 @@ type Set struct {
 	types   []string
 	typeIDs map[string]uint16
 	seed    maphash.Seed
-	// spoiled gives a faulty row for each order that has one.
-	spoiled map[order]int
+	// faultyOrders gives the first faulty row of each order that has one.
+	faultyOrders map[order]int
 	// recurring holds the hashes that several events have, once Recurs has been called.
 	recurring map[uint64]bool
 	// ignoresFields is whether --ignore names a field that a worker would heed.
@@ -91,7 +91,8 @@ type record struct {
 	row                int32
 	block, start, size uint32
 	typ                uint16
-	inOrder, dropped   bool
+	// inOrder is false for a like or a registration, which stands alone.
+	inOrder, dropped bool
 	// lacksUID marks a row that has to take its user from another of its order.
 	lacksUID bool
 }
@@ -126,8 +127,8 @@ func Read(f *table.File, opts Options) (*Set, error) {
 }
 
 func read(f *table.File, opts Options, fill func(*Set, *table.File) error) (_ *Set, err error) {
-	s := &Set{Name: f.Name, Unit: "row", opts: opts, seed: maphash.MakeSeed(), typeIDs: map[string]uint16{}, spoiled: map[order]int{}}
-	s.doubts.names = map[string]*unread{}
+	s := &Set{Name: f.Name, Unit: "row", opts: opts, seed: maphash.MakeSeed(), typeIDs: map[string]uint16{}, faultyOrders: map[order]int{}}
+	s.doubts.names = map[string]*watcher{}
 	if s.filter, err = newFilter(opts.Where); err != nil {
 		return nil, err
 	}
@@ -137,7 +138,7 @@ func read(f *table.File, opts Options, fill func(*Set, *table.File) error) (_ *S
 		}
 	}
 	if err = fill(s, f); err == nil {
-		err = cmp.Or(s.applyFilter(), s.doubts.stop(s))
+		err = cmp.Or(s.applyFilter(), s.doubts.asError(s))
 	}
 	if err != nil {
 		s.Close()
@@ -146,7 +147,7 @@ func read(f *table.File, opts Options, fill func(*Set, *table.File) error) (_ *S
 	if s.header != nil {
 		s.mergeOrders()
 	}
-	s.withholdSpoiled()
+	s.withholdFaultyOrders()
 	s.records = slices.DeleteFunc(s.records, func(r record) bool { return r.dropped })
 	if s.header != nil {
 		s.noteRefunds()
@@ -172,7 +173,7 @@ func (s *Set) add(row int, e *grants.Event, problem error) error {
 			return fmt.Errorf("%s has over a million faulty rows, beginning with %s", s.Name, s.Describe(s.Problems[0]))
 		}
 		if isOrder {
-			s.spoil(o, row)
+			s.noteFaultyOrder(o, row)
 		}
 		return nil
 	}
@@ -192,7 +193,7 @@ func (s *Set) add(row int, e *grants.Event, problem error) error {
 
 func (s *Set) hash(o order) uint64 { return maphash.Comparable(s.seed, o) }
 
-func (s *Set) spoil(o order, row int) { s.spoiled[o] = cmp.Or(s.spoiled[o], row) }
+func (s *Set) noteFaultyOrder(o order, row int) { s.faultyOrders[o] = cmp.Or(s.faultyOrders[o], row) }
 
 func (s *Set) store(r *record, e *grants.Event) {
 	if len(e.Name) > maxNameBytes {
@@ -207,12 +208,12 @@ func (s *Set) store(r *record, e *grants.Event) {
 	s.blocks[last] = append(s.blocks[last], s.line...)
 }
 
-func (s *Set) entry(r *record) Entry {
-	return Entry{s.types[r.typ], s.blocks[r.block][r.start:][:r.size:r.size], int(r.row)}
+func (s *Set) raw(r *record) RawEvent {
+	return RawEvent{s.types[r.typ], s.blocks[r.block][r.start:][:r.size:r.size], int(r.row)}
 }
 
-// Entry is one sound event.
-type Entry struct {
+// RawEvent is one sound event, as JSON.
+type RawEvent struct {
 	Type string
 	// JSON is one line. Unless the event may be ambiguous, it has neither the type nor fields that events do not have.
 	JSON []byte
@@ -220,14 +221,14 @@ type Entry struct {
 	Row int
 }
 
-// Event decodes the entry as a worker would.
-func (e Entry) Event() grants.Event { return grants.Decode(e.Type, e.JSON) }
+// Event decodes the JSON as a worker would.
+func (e RawEvent) Event() grants.Event { return grants.Decode(e.Type, e.JSON) }
 
 // Len is the number of events.
 func (s *Set) Len() int { return len(s.records) }
 
 // At returns the event at an index below [Set.Len].
-func (s *Set) At(i int) Entry { return s.entry(&s.records[i]) }
+func (s *Set) At(i int) RawEvent { return s.raw(&s.records[i]) }
 
 // Recurs reports whether another event may have the same boundary as the one at an index.
 func (s *Set) Recurs(i int) bool {
@@ -248,10 +249,10 @@ func (s *Set) Recurs(i int) bool {
 }
 
 // All yields the events in the file's order.
-func (s *Set) All() iter.Seq[Entry] {
-	return func(yield func(Entry) bool) {
+func (s *Set) All() iter.Seq[RawEvent] {
+	return func(yield func(RawEvent) bool) {
 		for i := range s.records {
-			if !yield(s.entry(&s.records[i])) {
+			if !yield(s.raw(&s.records[i])) {
 				return
 			}
 		}

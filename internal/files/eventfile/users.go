@@ -72,7 +72,7 @@ func (s *Set) readUsers(f *table.File, c Campaign) error {
 		}
 		if item := row.Cell(items); row.Err == nil && !table.IsNull(item) && (len(e.Items) > 1 || item != strconv.FormatInt(e.Items[0].ItemID, 10)) {
 			return rows.Errorf(row.Number, "it names item %s, which is not what --item gives; give --ignore %s, or use send --type campaign for rows with their own items",
-				grants.Quote(item), table.Word(rows.Header[items]))
+				grants.Quote(item), table.ShellWord(rows.Header[items]))
 		}
 		if e.UID, err = table.ID("uid", cell); err == nil {
 			err = checkOneUID(e.UID, rows.Bare())
@@ -80,7 +80,7 @@ func (s *Set) readUsers(f *table.File, c Campaign) error {
 		if quantity := row.Cell(quantities); quantities >= 0 && table.IsNull(quantity) {
 			e.Items[0].Quantity, unnumbered = 1, unnumbered+1
 		} else if quantities >= 0 && err == nil {
-			e.Items[0].Quantity, err = table.Whole("quantity", quantity)
+			e.Items[0].Quantity, err = table.WholeNumber("quantity", quantity)
 		}
 		if strings.Trim(cell, "0123456789") == "" {
 			numbers++
@@ -115,7 +115,7 @@ func (c Campaign) checkQuantities(f *table.File, rows *table.Reader) error {
 	if len(c.Items) > 1 {
 		way = "give one --item and no --quantity"
 	}
-	return fmt.Errorf("%s: the column %s gives quantities; to use it, %s, and otherwise give --ignore %s", f.Name, grants.Quote(name), way, table.Word(name))
+	return fmt.Errorf("%s: the column %s gives quantities; to use it, %s, and otherwise give --ignore %s", f.Name, grants.Quote(name), way, table.ShellWord(name))
 }
 
 // checkOneUID refuses what people and programs write in a list beside the uids, or

@@ -15,9 +15,9 @@ const formulaStarts = "=+-@"
 
 const asText = "; export the column as text"
 
-// tidy strips cells of padding, and of the marks that exports use to keep a
+// stripCells strips cells of padding, and of the marks that exports use to keep a
 // value text: ="007", '007 and `007. It reports whether all are empty.
-func tidy(cells []string) (empty bool) {
+func stripCells(cells []string) (empty bool) {
 	empty = true
 	for i, cell := range cells {
 		if cell == "" {
@@ -36,6 +36,7 @@ func tidy(cells []string) (empty bool) {
 // the ^Z that ends some Windows files.
 func isPadding(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) || r == '\x1a' }
 
+// unmark takes off the mark that keeps a value text in a spreadsheet.
 func unmark(cell string) string {
 	switch {
 	case cell == "`":
@@ -178,8 +179,8 @@ func expand(m []string) (digits string, exact bool) {
 	return digits[:exponent+1], true
 }
 
-// Whole returns the whole number in a cell. The error is a [*grants.FieldError].
-func Whole(field, cell string) (int64, error) {
+// WholeNumber returns the whole number in a cell. The error is a [*grants.FieldError].
+func WholeNumber(field, cell string) (int64, error) {
 	digits := cell
 	if !isDigits(cell) {
 		if groupedForm.MatchString(cell) {

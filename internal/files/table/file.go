@@ -132,14 +132,14 @@ func (f *File) unpack(r io.Reader) error {
 	}
 	switch {
 	case begins(raw, "PK\x03\x04"):
-		f.book, err = openWorkbook(&bounded{raw, maxWorkbookBytes, "a workbook may be at most 1 GiB; save it as CSV"})
+		f.book, err = openWorkbook(&limitedReader{raw, maxWorkbookBytes, "a workbook may be at most 1 GiB; save it as CSV"})
 		return err
 	case begins(raw, "\xd0\xcf\x11\xe0"):
 		return errors.New("this is an old .xls workbook, or one with a password; save it as .xlsx or CSV, without a password")
 	case f.opts.Sheet != "":
 		return errors.New("--sheet is for xlsx workbooks, and this is text")
 	}
-	text := transform.NewReader(&bounded{raw, maxTextBytes, "a file may be at most 8 GiB; split it"}, unicode.BOMOverride(enc.NewDecoder()))
+	text := transform.NewReader(&limitedReader{raw, maxTextBytes, "a file may be at most 8 GiB; split it"}, unicode.BOMOverride(enc.NewDecoder()))
 	f.Text, f.converted = bufio.NewReaderSize(text, sampleBytes), enc != encoding.Nop
 	return nil
 }
@@ -175,17 +175,17 @@ func (f *File) Close() {
 	}
 }
 
-// bounded fails where io.LimitReader would quietly end. Its first error is
+// limitedReader fails where io.LimitReader would quietly end. Its first error is
 // final, so that a look ahead cannot swallow it.
-type bounded struct {
+type limitedReader struct {
 	io.Reader
 	left    int64
-	refusal string
+	failure string
 }
 
-func (b *bounded) Read(p []byte) (int, error) {
+func (b *limitedReader) Read(p []byte) (int, error) {
 	if b.left < 0 {
-		return 0, errors.New(b.refusal)
+		return 0, errors.New(b.failure)
 	}
 	n, err := b.Reader.Read(p)
 	b.left -= int64(n)
@@ -193,7 +193,7 @@ func (b *bounded) Read(p []byte) (int, error) {
 		err = errors.New("the compressed data ends too early; copy the file again")
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
-		b.left, b.refusal = -1, err.Error()
+		b.left, b.failure = -1, err.Error()
 	}
 	return n, err
 }

@@ -94,7 +94,7 @@ func (n naming) missing(found map[string][]int) []string {
 	return slices.DeleteFunc(slices.Clone(n.Required), func(field string) bool { return found[field] != nil || found[n.Instead[field]] != nil })
 }
 
-// best returns the first of the rows that name the most fields, and how many.
+// best returns the row that is most likely the header: the first of those that name the most fields.
 func (n naming) best(rows []Row) (index, fields int) {
 	for i, row := range rows {
 		if count := len(n.columns(row.Cells)); count > fields {
@@ -104,7 +104,8 @@ func (n naming) best(rows []Row) (index, fields int) {
 	return index, fields
 }
 
-func (r *Reader) adopt(header Row) error {
+// useHeader finds each field's column in the header, and fails if one is missing or in doubt.
+func (r *Reader) useHeader(header Row) error {
 	n := r.naming
 	r.Header, r.headerRow = header.Cells, header.Number
 	for r.Header[len(r.Header)-1] == "" {
@@ -157,7 +158,7 @@ func (r *Reader) Find(flag, name string) (int, error) {
 	return 0, fmt.Errorf("%s: %s names the column %q, but several are called that; rename the others", r.file.Name, flag, name)
 }
 
-// Mapped reports whether --map speaks of a field, if only to say that it has no column.
+// Mapped reports whether --map names a field, if only to say that it has no column.
 func (r *Reader) Mapped(field string) bool {
 	_, mapped := r.naming.mapped[field]
 	return mapped

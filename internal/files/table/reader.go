@@ -86,7 +86,7 @@ func (f *File) rows(layout Layout, bareField string) (*Reader, error) {
 	}
 	r := &Reader{file: f, source: f.book, naming: n, columns: map[string]int{}, found: map[int]bool{}}
 	if f.book == nil {
-		r.source = &delimited{file: f, lines: Lines(f.Text), separator: f.separator(n)}
+		r.source = &delimited{file: f, lines: LineScanner(f.Text), separator: f.separator(n)}
 	} else if err := f.book.choose(f.opts.Sheet, func() bool { return f.hasFields(n) }); err != nil {
 		return nil, fmt.Errorf("%s: %w", f.Name, err)
 	}
@@ -102,7 +102,7 @@ func (f *File) rows(layout Layout, bareField string) (*Reader, error) {
 		r.Header, r.columns[bareField], r.ahead = []string{bareField}, 0, rows
 		return r, nil
 	}
-	if err := r.adopt(rows[at]); err != nil {
+	if err := r.useHeader(rows[at]); err != nil {
 		return nil, err
 	}
 	for _, row := range rows[:at] {
@@ -128,7 +128,7 @@ func (f *File) hasFields(n naming) bool {
 // mapsColumns reports whether a flag names a column, which a bare list cannot have.
 func (r *Reader) mapsColumns() bool { return len(r.naming.mapped)+len(r.file.opts.Ignore) > 0 }
 
-func isWide(row Row) bool { return !tidy(row.Cells[1:]) }
+func isWide(row Row) bool { return !stripCells(row.Cells[1:]) }
 
 // separator is the one that Excel's "sep=" line names, or else the one that
 // brings out the most fields, or else the most cells.
@@ -139,7 +139,7 @@ func (f *File) separator(n naming) byte {
 	}
 	best, mostFields, mostCells := byte(','), 0, 0
 	for _, separator := range []byte(",\t;|") {
-		trial := Reader{file: f, source: &delimited{file: f, lines: Lines(bytes.NewReader(start)), separator: separator}}
+		trial := Reader{file: f, source: &delimited{file: f, lines: LineScanner(bytes.NewReader(start)), separator: separator}}
 		rows, _ := trial.sample() // the real reading reports it
 		_, fields := n.best(rows)
 		cells := 0
@@ -168,7 +168,7 @@ func (r *Reader) sample() (rows []Row, err error) {
 	return rows, nil
 }
 
-// read returns the next row that says anything.
+// read returns the next row that is not empty, a code fence or a "sep=" line. It reuses spare for the cells.
 func (r *Reader) read(spare []string) (Row, error) {
 	const mostEmpty = 2 << 20 // twice the height of a sheet
 	for range mostEmpty {
@@ -180,7 +180,7 @@ func (r *Reader) read(spare []string) (Row, error) {
 			return Row{}, err
 		case err != nil:
 			return Row{}, r.Errorf(r.number, "%w", err)
-		case tidy(cells), strings.HasPrefix(cells[0], "```") && tidy(cells[1:]), r.number == 1 && strings.HasPrefix(cells[0], "sep="):
+		case stripCells(cells), strings.HasPrefix(cells[0], "```") && stripCells(cells[1:]), r.number == 1 && strings.HasPrefix(cells[0], "sep="):
 		default:
 			return Row{Number: r.number, Cells: cells}, nil
 		}
@@ -203,7 +203,7 @@ func (r *Reader) All() iter.Seq2[Row, error] {
 				}
 				return
 			}
-			if !r.Bare() && (r.file.book != nil && !r.square(&row) || isRuler(row)) || r.repeatsHeader(row) || r.holdSummary(row) {
+			if !r.Bare() && (r.file.book != nil && !r.fitToHeader(&row) || isRuler(row)) || r.repeatsHeader(row) || r.holdSummary(row) {
 				if len(r.summary) > sampleRows {
 					yield(row, r.Errorf(r.summary[0].Number, "from here on, more than %d rows look like totals or remarks; delete them", sampleRows))
 					return
@@ -223,11 +223,11 @@ func (r *Reader) All() iter.Seq2[Row, error] {
 	}
 }
 
-// square gives a sheet's row the header's width, and reports whether anything is
+// fitToHeader gives a sheet's row the header's width, and reports whether anything is
 // left of it. Cells in a sheet cannot slip, so those beside the table are remarks.
-func (r *Reader) square(row *Row) bool {
+func (r *Reader) fitToHeader(row *Row) bool {
 	width := len(r.Header)
-	r.remarks = r.remarks || len(row.Cells) > width && !tidy(row.Cells[width:])
+	r.remarks = r.remarks || len(row.Cells) > width && !stripCells(row.Cells[width:])
 	row.Cells = append(row.Cells, make([]string, max(width-len(row.Cells), 0))...)[:width]
 	return slices.ContainsFunc(row.Cells, func(cell string) bool { return cell != "" })
 }
@@ -246,7 +246,7 @@ func (r *Reader) checkWidth(row Row) error {
 	switch want := len(r.Header); {
 	case len(row.Cells) < want:
 		return fmt.Errorf("it has %d of the header's %d cells; give every column a cell, even an empty one", len(row.Cells), want)
-	case !tidy(row.Cells[want:]):
+	case !stripCells(row.Cells[want:]):
 		return fmt.Errorf("it has %d cells, but the table has %d; put quotes round a value that holds the separator", len(row.Cells), want)
 	}
 	return nil

@@ -31,7 +31,7 @@ func isRuler(row Row) bool {
 // Only the end of the file tells a summary from a fault. A row is never taken for
 // one just because it is short, since a file that was cut off ends like that too.
 func (r *Reader) holdSummary(row Row) bool {
-	if !r.isLabelled(row) && !r.isFigures(row) {
+	if !r.isLabelled(row) && !r.hasTotals(row) {
 		return false
 	}
 	r.summary = append(r.summary, Row{Number: row.Number, Cells: slices.Clone(row.Cells)})
@@ -57,8 +57,8 @@ func (r *Reader) isLabelled(row Row) bool {
 	return (len(row.Cells) < len(r.Header) || 2*filled <= len(r.Header)+1) && remark.MatchString(first)
 }
 
-// isFigures reports whether a row gives a number for each of the labels in the row above.
-func (r *Reader) isFigures(row Row) bool {
+// hasTotals reports whether a row gives a number for each of the labels in the row above.
+func (r *Reader) hasTotals(row Row) bool {
 	if len(r.summary) == 0 {
 		return false
 	}

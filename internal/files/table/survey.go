@@ -29,8 +29,8 @@ type findings struct {
 // columnStyle is a column's letters, and the index of a style that is used in it.
 type columnStyle struct{ column, style string }
 
-// survey goes through a workbook for what excelize's row reader keeps to itself:
-// it ends quietly at damage, gives nothing for a formula with no result, and does
+// survey goes through a workbook for what excelize's row reader does not report:
+// that ends quietly at damage, gives nothing for a formula with no result, and does
 // not tell numbers from text.
 func survey(data []byte) (*findings, error) {
 	const damaged = "the workbook is damaged or cut short; save it again (%w)"

@@ -156,12 +156,12 @@ func TestCells(t *testing.T) {
 		require.Error(t, err, cell)
 	}
 	for cell, want := range map[string]int64{"010": 10, "2.0": 2, "2,00": 2, "1.5E+01": 15} {
-		n, err := Whole("quantity", cell)
+		n, err := WholeNumber("quantity", cell)
 		require.NoError(t, err)
 		require.Equal(t, want, n)
 	}
 	for _, cell := range []string{"1.000", "1,500", "2.5", "-1", "1.2E+05", "x", "99999999999999999999"} {
-		_, err := Whole("quantity", cell)
+		_, err := WholeNumber("quantity", cell)
 		require.Error(t, err, cell)
 	}
 }
@@ -232,7 +232,7 @@ func FuzzQuotedCell(f *testing.F) {
 	f.Add("=1+1'")
 	f.Fuzz(func(t *testing.T, name string) {
 		want := []string{name}
-		if tidy(want); want[0] != name || strings.ContainsAny(name, "\r\x00") || strings.ToValidUTF8(name, "") != name {
+		if stripCells(want); want[0] != name || strings.ContainsAny(name, "\r\x00") || strings.ToValidUTF8(name, "") != name {
 			return
 		}
 		escaped := Escape(name)

@@ -24,8 +24,8 @@ func (f *File) CheckText(text []byte) error {
 	return nil
 }
 
-// Lines scans lines of up to [MaxRowBytes] that end in LF, CRLF or CR.
-func Lines(r io.Reader) *bufio.Scanner {
+// LineScanner scans lines of up to [MaxRowBytes] that end in LF, CRLF or CR.
+func LineScanner(r io.Reader) *bufio.Scanner {
 	lines := bufio.NewScanner(r)
 	lines.Buffer(make([]byte, 64<<10), MaxRowBytes)
 	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {

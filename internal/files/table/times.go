@@ -74,7 +74,7 @@ func (r *Reader) timeBy(parse func(Clock, string) (time.Time, error), field, cel
 	return t, nil
 }
 
-// Parse reads a date, with or without a time of day. The error reads on from the text.
+// Parse reads a date, with or without a time of day. The error is worded to follow the quoted text.
 func (c Clock) Parse(text string) (time.Time, error) {
 	first, last, err := c.readings(text)
 	if !first.Equal(last) {
@@ -142,10 +142,10 @@ func (c Clock) parseLoosely(text string) (time.Time, *time.Location, error) {
 			zone = time.FixedZone(offset, seconds)
 		}
 	}
-	layouts, refusal := dateLayouts, errTimeForm
+	layouts, failure := dateLayouts, errTimeForm
 	if yearLast.MatchString(text) {
-		if layouts, refusal = orderedLayouts[c.Order], errNoOrder; c.Order != "" {
-			refusal = errors.New("is not a time under --date-order " + string(c.Order))
+		if layouts, failure = orderedLayouts[c.Order], errNoOrder; c.Order != "" {
+			failure = errors.New("is not a time under --date-order " + string(c.Order))
 		}
 	}
 	for _, layout := range layouts {
@@ -153,5 +153,5 @@ func (c Clock) parseLoosely(text string) (time.Time, *time.Location, error) {
 			return wall, zone, nil
 		}
 	}
-	return time.Time{}, nil, refusal
+	return time.Time{}, nil, failure
 }

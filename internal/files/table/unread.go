@@ -12,7 +12,7 @@ import (
 )
 
 // Unread returns the columns that no field is read from, and that no flag has set aside.
-// Unused are fields of the layout that the rows at hand do not read.
+// The columns of the unused fields count too, since the layout has those but these rows do not read them.
 func (r *Reader) Unread(unused ...string) (columns []int) {
 	read := map[int]bool{}
 	for field, column := range r.columns {
@@ -36,11 +36,11 @@ func (r *Reader) CheckUnread(unused ...string) error {
 		switch name := r.Header[i]; {
 		case fieldhint.Suggests(name, fieldhint.Quantity) && r.Column("quantity") < 0 && !r.Mapped("quantity"):
 			stops = append(stops, fmt.Errorf("%s: no column is read as quantity, but %s may be one; give --map %s if it is, or --ignore %s if it is not",
-				r.file.Name, grants.Quote(name), Word("quantity="+name), Word(name)))
+				r.file.Name, grants.Quote(name), ShellWord("quantity="+name), ShellWord(name)))
 		case fieldhint.Suggests(name, fieldhint.Expiry) && r.Column("valid_until") < 0:
-			ways := "--ignore " + Word(name) + " to go on without it"
+			ways := "--ignore " + ShellWord(name) + " to go on without it"
 			if r.naming.Field("validuntil") != "" {
-				ways = "--map " + Word("valid_until="+name) + " if it does, or " + ways
+				ways = "--map " + ShellWord("valid_until="+name) + " if it does, or " + ways
 			}
 			stops = append(stops, fmt.Errorf("%s: the column %s may say when the items end, and is not read; give %s", r.file.Name, grants.Quote(name), ways))
 		}
@@ -48,8 +48,8 @@ func (r *Reader) CheckUnread(unused ...string) error {
 	return errors.Join(stops...)
 }
 
-// Word spells a flag's value so that it can be pasted into a shell.
-func Word(value string) string {
+// ShellWord spells a flag's value so that it can be pasted into a shell.
+func ShellWord(value string) string {
 	special := func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_-.,=/", r)
 	}

@@ -129,7 +129,7 @@ func (w *workbook) showsData(sheet string) bool {
 	}
 	defer rows.Close()
 	for visible, _ := w.file.GetSheetVisible(sheet); visible && rows.Next(); {
-		if cells, err := rows.Columns(rawValues); err != nil || !tidy(cells) {
+		if cells, err := rows.Columns(rawValues); err != nil || !stripCells(cells) {
 			return true
 		}
 	}
