@@ -1,3 +1,3 @@
 // Package operate turns what the servers know into what an operator reads. The
-// commands and the console share it. Operators' actions are methods of the store.
+// commands and the console share it. What operators do is in store/admin.
 package operate

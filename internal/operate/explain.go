@@ -41,15 +41,15 @@ type Explanation struct {
 	Outcome grants.Outcome `json:"outcome,omitempty"`
 	Reason  grants.Reason  `json:"reason,omitempty"`
 	// Entries are oldest first.
-	Entries []Entry `json:"entries"`
+	Entries []Happening `json:"entries"`
 	// More counts the older records that were left out, and Omitted says which.
 	More     int64            `json:"more"`
 	Omitted  string           `json:"omitted,omitempty"`
 	Backpack *report.Backpack `json:"backpack,omitzero"`
 }
 
-// Entry is one thing that happened.
-type Entry struct {
+// Happening is one step of an explanation's story.
+type Happening struct {
 	At time.Time `json:"at"`
 	// Kind is received, granted, imported, refused, revoked, reinstated, taken,
 	// spent, expired, parked, dismissed or action.
@@ -57,7 +57,7 @@ type Entry struct {
 	Text string `json:"text"`
 	// Rows describe the backpack rows that a grant wrote, as they are now.
 	Rows []string `json:"rows,omitempty"`
-	// These say what the entry is about, where that applies.
+	// These say what it is about, where that applies.
 	Source     string `json:"source,omitempty"`
 	BusinessID string `json:"business_id,omitempty"`
 	ParkedID   int64  `json:"parked_id,omitzero"`
@@ -84,7 +84,7 @@ func Explain(ctx context.Context, s *store.Store, q Question) (Explanation, erro
 	if err != nil {
 		return Explanation{}, err
 	}
-	e.Entries = tell(h)
+	e.Entries = happenings(h)
 	e.Known = len(e.Entries) > 0 || h.Message != nil || h.Backpack != nil && h.Backpack.Name != ""
 	e.More, e.Omitted = omitted(h, q.UID != "")
 	if e.Known {
@@ -147,7 +147,7 @@ func (e *Explanation) summarize(q Question, h *report.History) {
 		e.Summary = fmt.Sprintf("%s has %s and %s.", it, Count(h.Totals.Rows, "backpack row"), Count(h.Totals.Parked, "parked event"))
 	case len(h.Entries) > 0:
 		r := h.Entries[0]
-		e.Outcome, e.Reason, e.Summary = r.Outcome(), r.Reason, it+" "+standing(r)+"."
+		e.Outcome, e.Reason, e.Summary = r.Outcome(), r.Reason, it+" "+outcomeWords(r)+"."
 	case len(h.Parked) > 0:
 		p := h.Parked[0]
 		e.Outcome, e.Reason, e.Summary = grants.Parked, p.Reason, fmt.Sprintf("%s is parked (%s): %s.", it, p.Reason, p.Detail)
@@ -164,7 +164,7 @@ func (e *Explanation) summarize(q Question, h *report.History) {
 	}
 }
 
-func standing(r *decide.Entry) string {
+func outcomeWords(r *decide.Entry) string {
 	user := "user " + grants.Quote(r.UID)
 	switch {
 	case r.AwaitsOrder() && r.Refunded():
@@ -174,9 +174,9 @@ func standing(r *decide.Entry) string {
 	case isTake(r):
 		return "took items from " + user
 	case r.Reason != "" && r.Reason != grants.Refunded && !r.RefundedAt.IsZero():
-		return "was refused to " + user + ": " + refusal(r) + ". It has a refund too"
+		return "was refused to " + user + ": " + refusalWords(r) + ". It has a refund too"
 	case r.Reason != "":
-		return "was refused to " + user + ": " + refusal(r)
+		return "was refused to " + user + ": " + refusalWords(r)
 	case r.Refunded():
 		return "was granted to " + user + " and then revoked"
 	case r.Partly:
@@ -233,6 +233,3 @@ func omitted(h *report.History, ofUser bool) (more int64, words string) {
 	note(h.Totals.Actions, len(slices.DeleteFunc(slices.Clone(h.Actions), func(a action.Record) bool { return a.Campaign != "" })), "operator action")
 	return more, strings.Join(parts, ", ")
 }
-
-// capital is for sentences that start with one of this package's own words.
-func capital(s string) string { return strings.ToUpper(s[:1]) + s[1:] }

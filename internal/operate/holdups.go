@@ -33,14 +33,14 @@ func (s *story) waitFor(source string, lines []grants.Line, since, until time.Ti
 	s.waits = append(s.waits, w)
 }
 
-// overlaps takes a zero until for a period that has not ended.
+// overlaps reports whether the wait overlaps a period. until is zero if that has not ended.
 func (w wait) overlaps(since, until time.Time) bool {
 	return (w.until.IsZero() || since.Before(w.until)) && (until.IsZero() || w.since.Before(until))
 }
 
-// holdUps picks the pauses that an event waited through, with their ends, the
+// causesOfWaits picks the pauses that an event waited through, with their ends, the
 // catalog that an event waited for, and the imports that may have brought one.
-func (s *story) holdUps() (picked []action.Record) {
+func (s *story) causesOfWaits() (picked []action.Record) {
 	ends := map[action.PauseTarget]action.Record{}
 	var nextCatalog time.Time
 	for _, a := range s.RuleActions { // newest first

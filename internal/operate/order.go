@@ -75,13 +75,13 @@ func (s *story) refused(r *decide.Entry, at time.Time) {
 	if r.Reason == grants.Refunded {
 		s.add(entry, "Since its refund had come first, %s was refused, and user %s did not get %s (refunded).", it, user, s.lines(r.Asked))
 	} else {
-		s.add(entry, "Refused %s to user %s, %s: %s.", it, user, s.catalog(r), refusal(r))
+		s.add(entry, "Refused %s to user %s, %s: %s.", it, user, s.catalog(r), refusalWords(r))
 	}
 }
 
-func refusal(r *decide.Entry) string { return fmt.Sprintf("%s (%s)", WhyRefused(r), r.Reason) }
+func refusalWords(r *decide.Entry) string { return fmt.Sprintf("%s (%s)", WhyRefused(r), r.Reason) }
 
-// WhyRefused has words of its own for a receipt that holds no sentence. It is "" unless the order is refused.
+// WhyRefused says why an order was refused, or returns "" if it was not. Not every receipt stores a sentence.
 func WhyRefused(r *decide.Entry) string {
 	if r.Reason == "" {
 		return ""
@@ -123,14 +123,14 @@ func (s *story) granted(r *decide.Entry, afterAll bool) {
 		s.add(entry, "Granted %s to user %s for %s, %s.%s", items, user, it, s.catalog(r), leftOut)
 	}
 	for _, row := range r.Rows() {
-		if units := s.unclosed(row); units > 0 {
+		if units := s.endedButOpen(row); units > 0 {
 			s.ended(slices.MaxFunc([]time.Time{row.At, row.End(s.Rules)}, time.Time.Compare), r.Boundary, row.ItemID, units)
 		}
 	}
 }
 
-// unclosed is what has ended of a row that no write has met since.
-func (s *story) unclosed(row *decide.Line) int64 {
+// endedButOpen counts the units of a row that have ended, although no write has closed the row yet.
+func (s *story) endedButOpen(row *decide.Line) int64 {
 	if end := row.End(s.Rules); end.IsZero() || end.After(s.Now) {
 		return 0
 	}
@@ -139,7 +139,7 @@ func (s *story) unclosed(row *decide.Line) int64 {
 
 // row describes a backpack row as it is now.
 func (s *story) row(r *decide.Line) string {
-	left := r.Remaining - s.unclosed(r)
+	left := r.Remaining - s.endedButOpen(r)
 	text := fmt.Sprintf("%s: %s of %s left", r.Key(r.ItemID), Number(left), Number(r.Quantity))
 	note := func(units int64, what string) {
 		if units > 0 {
@@ -148,7 +148,7 @@ func (s *story) row(r *decide.Line) string {
 	}
 	note(r.Spent(), "spent")
 	note(r.Revoked, "taken back")
-	note(r.Expired+s.unclosed(r), "ended")
+	note(r.Expired+s.endedButOpen(r), "ended")
 	if end := r.End(s.Rules); left > 0 && !end.IsZero() {
 		text += ", until " + Clock(end)
 	}

@@ -91,7 +91,7 @@ func (s *story) draws(draws []*decide.Line, order grants.Boundary) string {
 			text += way + l.From.Key(l.ItemID)
 		}
 		if s.Rules.IsPass(l.ItemID) {
-			text += ", or " + span(l.PassTime.Abs()) + " of the pass"
+			text += ", or " + durationWords(l.PassTime.Abs()) + " of the pass"
 		}
 		words = append(words, text)
 	}
@@ -101,8 +101,8 @@ func (s *story) draws(draws []*decide.Line, order grants.Boundary) string {
 	return cmp.Or(strings.Join(words, " and "), "nothing")
 }
 
-// span writes a length of time, to the second or, from a day on, to the hour.
-func span(d time.Duration) string {
+// durationWords writes a length of time, to the second or, from a day on, to the hour.
+func durationWords(d time.Duration) string {
 	if hours := int64(d.Round(time.Hour).Hours()); hours >= 24 {
 		return strings.TrimSuffix(fmt.Sprintf("%dd %dh", hours/24, hours%24), " 0h")
 	}

@@ -71,28 +71,6 @@ type StreamStatus struct {
 	info   *jetstream.StreamInfo
 }
 
-// LaneStatus is what waits in one lane.
-type LaneStatus struct {
-	Lane client.Lane `json:"lane"`
-	// Lag counts the messages not yet acked, each of one or more events.
-	Lag uint64 `json:"lag"`
-	// Events is how many those hold, which only a whole status counts. Estimated means that a sample was read.
-	Events    uint64 `json:"events"`
-	Estimated bool   `json:"events_estimated,omitzero"`
-	// InFlight is the part of Lag that was handed to a worker.
-	InFlight int `json:"in_flight"`
-	// Oldest is when the stream took the oldest of them.
-	Oldest time.Time `json:"oldest,omitzero"`
-	// NoConsumer means that no worker has set the lane up.
-	NoConsumer bool `json:"no_consumer,omitzero"`
-
-	// first is the sequence before which all is acked.
-	first uint64
-	// pulls counts the workers' open requests for messages.
-	pulls                 int
-	lastDelivery, lastAck time.Time
-}
-
 // ReadStatus fails only if Postgres does. js is nil where there is no NATS.
 func ReadStatus(ctx context.Context, s *store.Store, js jetstream.JetStream, ns client.Namespace, redisAway bool) (Status, error) {
 	overview, err := report.ReadOverview(ctx, s)
@@ -157,38 +135,4 @@ func ReadStream(ctx context.Context, js jetstream.JetStream, ns client.Namespace
 		status.Lanes = append(status.Lanes, waiting)
 	}
 	return status, nil
-}
-
-func readLane(ctx context.Context, stream jetstream.Stream, lane client.Lane, subjects string) (LaneStatus, error) {
-	status := LaneStatus{Lane: lane, first: 1}
-	switch consumer, err := stream.Consumer(ctx, lane.Consumer()); {
-	case errors.Is(err, jetstream.ErrConsumerNotFound):
-		info, err := stream.Info(ctx, jetstream.WithSubjectFilter(subjects))
-		if err != nil {
-			return status, err
-		}
-		status.NoConsumer = true
-		for _, messages := range info.State.Subjects {
-			status.Lag += messages
-		}
-	case err != nil:
-		return status, err
-	default:
-		info := consumer.CachedInfo()
-		status.InFlight, status.Lag, status.first = info.NumAckPending, info.NumPending+uint64(info.NumAckPending), info.AckFloor.Stream+1
-		if status.pulls = info.NumWaiting; info.Delivered.Last != nil {
-			status.lastDelivery = *info.Delivered.Last
-		}
-		if info.AckFloor.Last != nil {
-			status.lastAck = *info.AckFloor.Last
-		}
-	}
-	if status.Lag == 0 {
-		return status, nil
-	}
-	oldest, err := wire.FirstFrom(ctx, stream, subjects, status.first)
-	if oldest != nil {
-		status.Oldest = oldest.Time
-	}
-	return status, err
 }

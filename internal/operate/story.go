@@ -1,30 +1,27 @@
 package operate
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/grantworker/grantworker/grants"
-	"github.com/grantworker/grantworker/grants/catalog"
 	"github.com/grantworker/grantworker/grants/decide"
 	"github.com/grantworker/grantworker/store/action"
 	"github.com/grantworker/grantworker/store/report"
 )
 
-// story collects the entries of a history.
+// story puts a history into words.
 type story struct {
 	*report.History
-	entries []Entry
-	waits   []wait
+	told  []Happening
+	waits []wait
 }
 
-func tell(h *report.History) []Entry {
+func happenings(h *report.History) []Happening {
 	s := story{History: h}
-	// Among entries of the same instant, this order stands: causes before effects.
+	// Among happenings of the same instant, this order stands: causes before effects.
 	for _, p := range slices.Backward(h.Dismissed) {
 		s.parked(p, "dismissed", "A person has dismissed it, so copies of it count as duplicates.")
 	}
@@ -48,16 +45,16 @@ func tell(h *report.History) []Entry {
 	for _, p := range slices.Backward(h.Parked) {
 		s.parked(p, "parked", WayOut(p.Reason))
 	}
-	for _, a := range s.holdUps() {
+	for _, a := range s.causesOfWaits() {
 		s.action(a)
 	}
-	slices.SortStableFunc(s.entries, func(a, b Entry) int { return a.At.Compare(b.At) })
-	return s.entries
+	slices.SortStableFunc(s.told, func(a, b Happening) int { return a.At.Compare(b.At) })
+	return s.told
 }
 
-func (s *story) add(e Entry, format string, args ...any) {
+func (s *story) add(e Happening, format string, args ...any) {
 	e.At, e.Text = e.At.UTC(), Printable(fmt.Sprintf(format, args...))
-	s.entries = append(s.entries, e)
+	s.told = append(s.told, e)
 }
 
 // entry returns the ledger's entry for a boundary, if the history has it.
@@ -68,9 +65,9 @@ func (s *story) entry(b grants.Boundary) *decide.Entry {
 	return nil
 }
 
-// about starts an entry of the story that concerns a boundary.
-func (s *story) about(b grants.Boundary, at time.Time, kind string) Entry {
-	return Entry{At: at, Kind: kind, Source: s.Rules.SourceName(b.Source), BusinessID: b.BusinessID}
+// about starts a happening that concerns a boundary.
+func (s *story) about(b grants.Boundary, at time.Time, kind string) Happening {
+	return Happening{At: at, Kind: kind, Source: s.Rules.SourceName(b.Source), BusinessID: b.BusinessID}
 }
 
 func (s *story) name(b grants.Boundary) string {
@@ -90,27 +87,6 @@ func (s *story) asking(lines []grants.Line) string {
 	return ", asking for " + s.lines(lines)
 }
 
-// Items words some units with their items' names, and leaves out empty lines.
-func Items(rules *catalog.Rules, lines []grants.Line) string {
-	var words []string
-	for _, line := range lines {
-		if line.ItemID == 0 && line.SKU != "" {
-			words = append(words, Number(line.Quantity)+" × SKU "+grants.Quote(line.SKU))
-		} else if line.Quantity > 0 {
-			words = append(words, Number(line.Quantity)+" × "+ItemName(rules, line.ItemID))
-		}
-	}
-	return cmp.Or(strings.Join(words, " and "), "nothing")
-}
-
-// ItemName is an item's name and id, or its id alone if the catalog lacks it.
-func ItemName(rules *catalog.Rules, id int64) string {
-	if item := rules.Item(id); item != nil {
-		return fmt.Sprintf("%s (item %d)", item.Name, id)
-	}
-	return fmt.Sprintf("item %d", id)
-}
-
 func (s *story) spend(spend decide.Line) {
 	how := ", through " + spend.Caller()
 	switch request := s.Requests[spend.BusinessID]; {
@@ -125,7 +101,7 @@ func (s *story) spend(spend decide.Line) {
 	case request != nil && request.Detail != "":
 		how += ": " + strconv.Quote(request.Detail)
 	}
-	s.add(Entry{At: spend.At, Kind: "spent"}, "Spent %s from row %s%s.", s.units(spend.ItemID, spend.Quantity), spend.From.Key(spend.ItemID), how)
+	s.add(Happening{At: spend.At, Kind: "spent"}, "Spent %s from row %s%s.", s.units(spend.ItemID, spend.Quantity), spend.From.Key(spend.ItemID), how)
 }
 
 func (s *story) ended(at time.Time, row grants.Boundary, itemID, units int64) {
@@ -154,32 +130,11 @@ func (s *story) parked(p report.ParkedEvent, kind, next string) {
 	if e.Flaw == "" && len(e.Items) > 0 {
 		it += s.asking(grants.Sum(e.Items)) + ","
 	}
-	entry := Entry{At: p.ParkedAt, Kind: kind, Source: p.Source, BusinessID: p.BusinessID}
+	entry := Happening{At: p.ParkedAt, Kind: kind, Source: p.Source, BusinessID: p.BusinessID}
 	if kind == "parked" {
 		entry.ParkedID = p.ID
 	}
 	s.add(entry, "Parked %s as event %d (%s): %s. %s", it, p.ID, p.Reason, p.Detail, next)
-}
-
-// WayOut says what a parked event is waiting for.
-func WayOut(reason grants.Reason) string {
-	switch reason {
-	case grants.Malformed, grants.Conflict:
-		return "It waits for a person to correct or discard it."
-	case grants.Blocked:
-		return "It waits for a person to make room and retry it, or to discard it."
-	case grants.Early:
-		return "It goes on by itself when that comes. If it never will, a person has to correct or discard it."
-	case grants.Ambiguous:
-		return "It goes on by itself once the catalog ignores the field, or a person can correct it."
-	case grants.Failed:
-		return "It is tried again by itself, with a growing pause."
-	case grants.Paused:
-		return "It goes on by itself when the pause ends."
-	case grants.Scheduled:
-		return "It goes on by itself at that time."
-	}
-	return "It goes on by itself once the catalog provides for it."
 }
 
 func (s *story) action(a action.Record) {
@@ -187,5 +142,5 @@ func (s *story) action(a action.Record) {
 	if a.By.Note != "" {
 		why = ": " + strconv.Quote(a.By.Note)
 	}
-	s.add(Entry{At: a.At, Kind: "action", Source: a.Source, BusinessID: a.BusinessID}, "Operator %s %s%s.", a.By.Name, a.Summary, why)
+	s.add(Happening{At: a.At, Kind: "action", Source: a.Source, BusinessID: a.BusinessID}, "Operator %s %s%s.", a.By.Name, a.Summary, why)
 }

@@ -1,11 +1,15 @@
 package operate
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/grantworker/grantworker/grants"
+	"github.com/grantworker/grantworker/grants/catalog"
 
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
@@ -40,3 +44,27 @@ func Count(n int64, noun string) string {
 	}
 	return fmt.Sprintf("%s %s", Number(n), noun)
 }
+
+// Items writes lines as "2 × Gem (item 10)", and leaves out empty lines.
+func Items(rules *catalog.Rules, lines []grants.Line) string {
+	var words []string
+	for _, line := range lines {
+		if line.ItemID == 0 && line.SKU != "" {
+			words = append(words, Number(line.Quantity)+" × SKU "+grants.Quote(line.SKU))
+		} else if line.Quantity > 0 {
+			words = append(words, Number(line.Quantity)+" × "+ItemName(rules, line.ItemID))
+		}
+	}
+	return cmp.Or(strings.Join(words, " and "), "nothing")
+}
+
+// ItemName is an item's name and id, or its id alone if the catalog lacks it.
+func ItemName(rules *catalog.Rules, id int64) string {
+	if item := rules.Item(id); item != nil {
+		return fmt.Sprintf("%s (item %d)", item.Name, id)
+	}
+	return fmt.Sprintf("item %d", id)
+}
+
+// capital is for sentences that start with one of this package's own words.
+func capital(s string) string { return strings.ToUpper(s[:1]) + s[1:] }

@@ -17,7 +17,7 @@ const (
 	DueTime
 )
 
-// WaitsFor sorts the reasons for parking.
+// WaitsFor says what an event needs that is parked for a reason.
 func WaitsFor(reason grants.Reason) Awaited {
 	switch reason {
 	case grants.UnknownType, grants.UnknownItem, grants.Ambiguous:
@@ -41,4 +41,25 @@ func WhilePaused(target action.PauseTarget) string {
 		return "Its events are parked and its buys denied until it is resumed; refunds go on"
 	}
 	return "Its events are parked until it is resumed; refunds go on"
+}
+
+// WayOut says what a parked event is waiting for.
+func WayOut(reason grants.Reason) string {
+	switch reason {
+	case grants.Malformed, grants.Conflict:
+		return "It waits for a person to correct or discard it."
+	case grants.Blocked:
+		return "It waits for a person to make room and retry it, or to discard it."
+	case grants.Early:
+		return "It goes on by itself when that comes. If it never will, a person has to correct or discard it."
+	case grants.Ambiguous:
+		return "It goes on by itself once the catalog ignores the field, or a person can correct it."
+	case grants.Failed:
+		return "It is tried again by itself, with a growing pause."
+	case grants.Paused:
+		return "It goes on by itself when the pause ends."
+	case grants.Scheduled:
+		return "It goes on by itself at that time."
+	}
+	return "It goes on by itself once the catalog provides for it."
 }

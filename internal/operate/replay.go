@@ -18,7 +18,7 @@ type ReplayStatus struct {
 	BehindSince time.Time `json:"behind_since,omitzero"`
 }
 
-// ReadReplay is the part of a status that needs both servers.
+// ReadReplay reads the part of a status that needs both Postgres and NATS.
 func ReadReplay(ctx context.Context, s *store.Store, stream *StreamStatus) (*ReplayStatus, error) {
 	info := stream.info
 	trimming, err := report.ReadTrimming(ctx, s, info.Created)

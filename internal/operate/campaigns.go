@@ -14,48 +14,8 @@ import (
 	"github.com/grantworker/grantworker/store/report"
 )
 
-const (
-	// sampledMessages is how many of a lane's waiting messages a status looks into.
-	sampledMessages = 16
-	// maxCampaignMessages is how many are read to count campaigns. A publisher's hold 1,000 events each.
-	maxCampaignMessages = 5000
-)
-
-// countEvents looks into the waiting messages, since NATS counts only those and one
-// may hold a thousand events. Of many it takes a sample that is spread over them all.
-func (s *StreamStatus) countEvents(ctx context.Context, ns client.Namespace) {
-	ctx, cancel := context.WithTimeout(ctx, streamTimeout/2)
-	defer cancel()
-	for i := range s.Lanes {
-		lane := &s.Lanes[i]
-		var messages, events, step uint64
-		next, last := lane.first, s.info.State.LastSeq
-		for lane.Lag > 0 && messages < sampledMessages && next <= last {
-			msg, err := wire.FirstFrom(ctx, s.stream, ns.Subject(lane.Lane, "*"), next)
-			if err != nil || msg == nil {
-				break // The estimate then rests on fewer.
-			}
-			if messages == 0 && lane.Lag > sampledMessages && msg.Sequence < last {
-				step = (last - msg.Sequence) / sampledMessages
-			}
-			messages, events = messages+1, events+uint64(len(grants.AppendMessage(nil, ns.TypeOf(msg.Subject), msg.Data)))
-			next = msg.Sequence + 1 + step
-		}
-		lane.Events, lane.Estimated = max(lane.Lag*events/max(messages, 1), lane.Lag), messages != lane.Lag
-	}
-}
-
-// Waiting words what waits in the lane.
-func (l LaneStatus) Waiting() string {
-	messages, events := Count(int64(l.Lag), "message"), Count(int64(l.Events), "event") //nolint:gosec // Far below 63 bits.
-	switch {
-	case l.Lag == 0:
-		return messages + " waiting"
-	case l.Estimated:
-		events = "about " + events
-	}
-	return events + " waiting, in " + messages
-}
+// maxCampaignMessages is how many of a lane's messages are read to count campaigns. Each may hold 1,000 events.
+const maxCampaignMessages = 5000
 
 // Campaigns is the progress of campaigns.
 type Campaigns struct {
