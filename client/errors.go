@@ -40,11 +40,11 @@ const (
 	codeIDInProcess      jetstream.ErrorCode = 10158
 )
 
-// final words a failure that another attempt would not cure, and returns nil
+// permanentError explains a failure that another attempt would not cure, and returns nil
 // for one that it might.
-func (c *Client) final(err error) error {
+func (c *Client) permanentError(err error) error {
 	if api, ok := errors.AsType[*jetstream.APIError](err); ok {
-		return c.finalAnswer(api)
+		return c.permanentAPIError(api)
 	}
 	switch {
 	case errors.Is(err, nats.ErrMaxPayload):
@@ -56,7 +56,7 @@ func (c *Client) final(err error) error {
 	return nil
 }
 
-func (c *Client) finalAnswer(api *jetstream.APIError) error {
+func (c *Client) permanentAPIError(api *jetstream.APIError) error {
 	switch {
 	case api.ErrorCode == jetstream.JSErrCodeStreamNotFound:
 		return c.noStream()
@@ -82,6 +82,6 @@ func (c *Client) unconfirmed(cause error) error {
 		ErrUnconfirmed, strings.ToLower(c.conn.Status().String()), cause)
 }
 
-func unanswered(err error) bool {
+func noResponders(err error) bool {
 	return errors.Is(err, jetstream.ErrNoStreamResponse) || errors.Is(err, nats.ErrNoResponders)
 }

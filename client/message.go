@@ -44,9 +44,9 @@ func (c *Client) packLimit() int {
 
 // flight is a message that the stream has yet to confirm.
 type flight struct {
-	msg    *nats.Msg
-	events int
-	stale  error // the connection's last error before the message left
+	msg        *nats.Msg
+	events     int
+	earlierErr error // the connection's last error before the message left
 
 	// The latest attempt has one of these, until its end has been read.
 	future jetstream.PubAckFuture
@@ -63,9 +63,9 @@ func (c *Client) launch(ctx context.Context, lane Lane, p pack, extra nats.Heade
 	// A business id here would let the stream swallow a replay or a conflict.
 	header.Set(jetstream.MsgIDHeader, rand.Text())
 	f := &flight{
-		msg:    &nats.Msg{Subject: c.namespace.Subject(lane, p.typ), Header: header, Data: p.data},
-		events: p.events,
-		stale:  c.conn.LastError(),
+		msg:        &nats.Msg{Subject: c.namespace.Subject(lane, p.typ), Header: header, Data: p.data},
+		events:     p.events,
+		earlierErr: c.conn.LastError(),
 	}
 	c.transmit(f)
 	return f
@@ -90,7 +90,7 @@ func (f *flight) answered() bool {
 // confirm returns nil once the stream holds the message, sending it again under
 // the same id if need be.
 func (c *Client) confirm(ctx context.Context, f *flight) error {
-	err := c.retry(ctx, f.msg.Subject, f.stale, func(ctx context.Context) error {
+	err := c.retry(ctx, f.msg.Subject, f.earlierErr, func(ctx context.Context) error {
 		if f.future == nil && f.err == nil {
 			c.transmit(f)
 		}

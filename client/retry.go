@@ -15,31 +15,31 @@ import (
 
 const (
 	attemptTimeout = 5 * time.Second
-	// How long to look for a stream that this client has never heard from.
-	firstContact = 2 * time.Second
-	denialCheck  = 100 * time.Millisecond
+	// streamSearchTime is how long to look for a stream that this client has never heard from.
+	streamSearchTime     = 2 * time.Second
+	permissionCheckEvery = 100 * time.Millisecond
 )
 
 // retry repeats a request on subject until it succeeds, fails for good or runs
-// out of time. The connection's last error before the request began is stale.
-func (c *Client) retry(ctx context.Context, subject string, stale error, request func(context.Context) error) error {
+// out of time. earlierErr is the connection's last error from before the request, which is not about it.
+func (c *Client) retry(ctx context.Context, subject string, earlierErr error, request func(context.Context) error) error {
 	start := time.Now()
 	for delays := backoff.New(25*time.Millisecond, time.Second); ; {
 		pause := delays.NextBackOff()
-		err := c.attempt(ctx, subject, stale, min(attemptTimeout, max(c.timeout-time.Since(start), pause)), request)
+		err := c.attempt(ctx, subject, earlierErr, min(attemptTimeout, max(c.timeout-time.Since(start), pause)), request)
 		if err == nil {
 			c.streamSeen.Store(true)
 			return nil
 		}
-		if final := c.final(err); final != nil {
-			return final
+		if permanentError := c.permanentError(err); permanentError != nil {
+			return permanentError
 		}
 		elapsed := time.Since(start)
-		over := elapsed >= c.timeout || unanswered(err) && elapsed >= firstContact && !c.streamSeen.Load()
+		over := elapsed >= c.timeout || noResponders(err) && elapsed >= streamSearchTime && !c.streamSeen.Load()
 		if !over && backoff.Sleep(ctx, pause) {
 			continue
 		}
-		if unanswered(err) {
+		if noResponders(err) {
 			return errors.Join(c.noStream(), ctx.Err())
 		}
 		return c.unconfirmed(cmp.Or(ctx.Err(), err))
@@ -48,34 +48,35 @@ func (c *Client) retry(ctx context.Context, subject string, stale error, request
 
 // attempt makes one request. The server reports a denial to the connection and
 // leaves the request unanswered, so attempt watches for one while it waits.
-func (c *Client) attempt(ctx context.Context, subject string, stale error, timeout time.Duration, request func(context.Context) error) error {
+func (c *Client) attempt(ctx context.Context, subject string, earlierErr error, timeout time.Duration, request func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	watch := time.AfterFunc(denialCheck, func() {
-		for c.denial(subject, stale) == nil && backoff.Sleep(ctx, denialCheck) {
+	watch := time.AfterFunc(permissionCheckEvery, func() {
+		for c.permissionError(subject, earlierErr) == nil && backoff.Sleep(ctx, permissionCheckEvery) {
 		}
 		cancel()
 	})
 	defer watch.Stop()
 	err := request(ctx)
 	if err != nil {
-		return cmp.Or(c.denial(subject, stale), err)
+		return cmp.Or(c.permissionError(subject, earlierErr), err)
 	}
 	return nil
 }
 
-func (c *Client) denial(subject string, stale error) error {
+// permissionError returns [ErrPermission] if the connection's last error says that this request was denied.
+func (c *Client) permissionError(subject string, earlierErr error) error {
 	last := c.conn.LastError()
 	if !errors.Is(last, nats.ErrPermissionViolation) {
 		return nil
 	}
-	// A subscription is denied only once, so that error does not go stale.
+	// A subscription is denied only once, so an earlier error still counts.
 	if inbox := cmp.Or(c.conn.Opts.InboxPrefix, "_INBOX") + "."; strings.Contains(last.Error(), `Subscription to "`+inbox) {
 		return fmt.Errorf("%w: this NATS user may not subscribe to %s>, where confirmations arrive; allow that", ErrPermission, inbox)
 	}
 	// A server drops its own domain from a subject before it checks the permission.
 	for _, subject := range []string{subject, strings.Replace(subject, c.domain.APIPrefix(), Domain("").APIPrefix(), 1)} {
-		if !errors.Is(last, stale) && strings.Contains(last.Error(), `Publish to "`+subject+`"`) {
+		if !errors.Is(last, earlierErr) && strings.Contains(last.Error(), `Publish to "`+subject+`"`) {
 			return fmt.Errorf("%w: this NATS user may not publish to %s; allow that, or use another user", ErrPermission, subject)
 		}
 	}

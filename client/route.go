@@ -13,7 +13,7 @@ import (
 	"github.com/grantworker/grantworker/internal/backoff"
 )
 
-const rebindPause = 500 * time.Millisecond
+const retryPause = 500 * time.Millisecond
 
 var errUnsafeConsumer = errors.New("delete it, and the listener will create one that fits")
 
@@ -26,11 +26,11 @@ type route struct {
 	failures     failures
 }
 
-// run binds to the consumer anew whenever a pull comes back empty, since a
-// stalled pull and a deleted consumer can both look like that.
+// run feeds the handler until ctx ends. It looks the consumer up again whenever a pull comes back
+// empty, since a stalled pull and a deleted consumer can both look like that.
 func (r *route) run(ctx context.Context) error {
-	for waiting := false; ; backoff.Sleep(ctx, rebindPause) {
-		consumer, err := r.bind(ctx)
+	for waiting := false; ; backoff.Sleep(ctx, retryPause) {
+		consumer, err := r.findConsumer(ctx)
 		if err == nil {
 			waiting = false
 			err = r.pull(ctx, consumer)
@@ -56,7 +56,7 @@ func (r *route) call(ctx context.Context, endpoint, suffix string, request func(
 	return r.client.attempt(ctx, subject, r.client.conn.LastError(), attemptTimeout, request)
 }
 
-func (r *route) bind(ctx context.Context) (consumer jetstream.Consumer, err error) {
+func (r *route) findConsumer(ctx context.Context) (consumer jetstream.Consumer, err error) {
 	stream := r.client.namespace.ResultStream()
 	err = r.call(ctx, "INFO", "", func(ctx context.Context) (err error) {
 		consumer, err = r.client.js.Consumer(ctx, stream, r.consumerName)
@@ -123,7 +123,7 @@ func (r *route) pull(ctx context.Context, consumer jetstream.Consumer) error {
 		case err == nil:
 			err = r.deliver(ctx, msg, consumer.CachedInfo().Config.AckWait)
 		case errors.Is(err, nats.ErrTimeout), errors.Is(err, context.DeadlineExceeded):
-			consumer, err = r.bind(ctx)
+			consumer, err = r.findConsumer(ctx)
 		}
 		if err != nil {
 			return err

@@ -8,7 +8,7 @@ import (
 )
 
 // With this many messages of a type unconfirmed, further publishes share the
-// next one. None waits for company, only for a confirmation that is on its way.
+// next one. That leaves as soon as one is confirmed, so no publish waits for others to come.
 const sharedAfter = 8
 
 // sharing packs concurrent publishes of one type into one message.

@@ -3,27 +3,10 @@ package schema
 import (
 	"context"
 	"database/sql"
-
-	"github.com/pressly/goose/v3"
 )
 
 // NameKey derives what must be unique of a user's name. It reports false for a name that is refused.
 type NameKey func(name string) (key string, ok bool)
-
-// goMigrations take their numbers from the same series as the SQL files.
-func goMigrations(nameKey NameKey) []*goose.Migration {
-	return []*goose.Migration{goose.NewGoMigration(14, &goose.GoFunc{RunTx: nameKey.rekey}, nil)}
-}
-
-// rekey derives anew the keys that only Go can derive.
-func (nameKey NameKey) rekey(ctx context.Context, tx *sql.Tx) error {
-	for _, table := range []string{"grantworker.parked_events", "grantworker.dismissed_events"} {
-		if err := redigest(ctx, tx, table); err != nil {
-			return err
-		}
-	}
-	return nameKey.rekeyNames(ctx, tx)
-}
 
 // rekeyNames gives stored names the keys that they would get today, so that no
 // newcomer can take the same name. No name changes: one whose new key is taken,

@@ -105,3 +105,18 @@ func createSchema(ctx context.Context, db *sql.DB) error {
 	end $$`)
 	return err
 }
+
+// goMigrations take their numbers from the same series as the SQL files.
+func goMigrations(nameKey NameKey) []*goose.Migration {
+	return []*goose.Migration{goose.NewGoMigration(14, &goose.GoFunc{RunTx: nameKey.rekey}, nil)}
+}
+
+// rekey is migration 14. It brings stored digests and name keys up to date, which SQL cannot compute.
+func (nameKey NameKey) rekey(ctx context.Context, tx *sql.Tx) error {
+	for _, table := range []string{"grantworker.parked_events", "grantworker.dismissed_events"} {
+		if err := redigest(ctx, tx, table); err != nil {
+			return err
+		}
+	}
+	return nameKey.rekeyNames(ctx, tx)
+}

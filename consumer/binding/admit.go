@@ -31,17 +31,17 @@ func (p *Pair) refuse(format string, args ...any) error {
 	return mismatch{p.Store.Server(), p.streamName(), fmt.Errorf(format, args...)}
 }
 
-// admit reads both sides and judges them. It refuses only at the second look, since
-// another replica may have bound them between two reads of the first.
-func (p *Pair) admit(ctx context.Context, stream jetstream.Stream, working bool) (s sides, err error) {
+// admit reads both sides and judges them. asWorker is for a caller that would go on to bind them.
+// It looks twice before it refuses, since another replica may have bound them in the middle of the first look.
+func (p *Pair) admit(ctx context.Context, stream jetstream.Stream, asWorker bool) (s sides, err error) {
 	for range 2 {
 		if s, err = p.read(ctx, stream); err != nil {
 			break
 		}
 		if s.mark == nil {
-			err = p.judgeUnmarked(ctx, s, working)
+			err = p.judgeUnmarked(ctx, s, asWorker)
 		} else {
-			err = p.judgeMarked(ctx, s, working)
+			err = p.judgeMarked(ctx, s, asWorker)
 		}
 		if !errors.Is(err, ErrMismatch) {
 			break
@@ -56,15 +56,15 @@ func (p *Pair) boundElsewhere(row report.Binding) error {
 
 func clock(t time.Time) string { return t.UTC().Format(time.DateTime) + " UTC" }
 
-// judgeMarked accepts a row that is missing or older than the mark, as after a restore.
-func (p *Pair) judgeMarked(ctx context.Context, s sides, working bool) error {
+// judgeMarked is for a stream that names a database. That database's own row may be missing or older, as after a restore.
+func (p *Pair) judgeMarked(ctx context.Context, s sides, asWorker bool) error {
 	held := p.held.Load()
 	switch m := s.mark; {
 	case m.Origin != s.id.Origin, m.ousted == s.id.Copy, m.ousted == s.id.Started:
 		return p.refuse("the stream has been bound to another database, at %s, since %s", m.server, clock(m.since))
 	case s.row.Since.After(m.since):
 		return p.boundElsewhere(s.row)
-	case m.Identity == s.id, !working && m.Copy == s.id.Copy:
+	case m.Identity == s.id, !asWorker && m.Copy == s.id.Copy:
 		return nil
 	case held != nil && held.Identity == m.Identity:
 		return nil // This process's own database has restarted, failed over or been restored.
@@ -78,7 +78,7 @@ func (p *Pair) judgeMarked(ctx context.Context, s sides, working bool) error {
 }
 
 // judgeUnmarked is for a stream that is new, was made again, or is older than bindings.
-func (p *Pair) judgeUnmarked(ctx context.Context, s sides, working bool) error {
+func (p *Pair) judgeUnmarked(ctx context.Context, s sides, asWorker bool) error {
 	bound := s.row.Stream != ""
 	if bound && s.row.Stream != p.Namespace.Stream() {
 		return p.boundElsewhere(s.row)
@@ -100,7 +100,7 @@ func (p *Pair) judgeUnmarked(ctx context.Context, s sides, working bool) error {
 	switch {
 	case bound:
 		return p.boundElsewhere(s.row)
-	case !used && (!working || !p.hasResults(ctx)):
+	case !used && (!asWorker || !p.hasResults(ctx)):
 		return nil
 	}
 	trimmed, err := report.ExplainedGaps(ctx, p.Store, s.stream.CachedInfo().Created)

@@ -59,8 +59,8 @@ func sampleAcked(ctx context.Context, stream jetstream.Stream, ns client.Namespa
 	return events, used, nil
 }
 
-// hasResults shows that an empty stream of events is not the first of its name. The
-// results' server being away is no reason to hold up grants, so that counts as no.
+// hasResults reports whether there are results, which shows that an empty stream of events had a
+// predecessor. If their server is away it reports false, since that is no reason to hold up grants.
 func (p *Pair) hasResults(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, markTimeout)
 	defer cancel()

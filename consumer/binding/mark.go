@@ -32,8 +32,8 @@ type mark struct {
 	since time.Time
 	// server is the database's address, for people.
 	server string
-	// ousted is for when an operator took the stream from another copy of the same
-	// database. It is that one's Copy, or its Started if nothing else differs.
+	// ousted names the copy of this database from which an operator took the stream, so that it cannot
+	// take the stream back. It is that one's Copy, or its Started if nothing else differs.
 	ousted string
 }
 

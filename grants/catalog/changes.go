@@ -84,7 +84,8 @@ func (c *changeList) retire(name string, before, after bool) {
 // A term is one of an item's optional keys, in words that differ whenever its meaning does.
 type term struct {
 	name, words string
-	offer       bool
+	// offer is whether the term is about selling the item, and so goes when it leaves the file.
+	offer bool
 }
 
 func (i *Item) terms() []term {
@@ -139,7 +140,7 @@ func (i *Item) capWords() string {
 	return fmt.Sprintf("%d per %s", i.MaxPerUser, i.Per)
 }
 
-// words spells the unit out, for whoever took 1m for a month.
+// words spells the unit out, so that someone who meant a month by 1m sees "1 minute".
 func (s Seconds) words() string {
 	count, unit := s.inUnits()
 	switch count {

@@ -53,8 +53,8 @@ func (k *checker) ends(path string, item *Item) {
 	case item.Lasts == 0:
 	case item.Kind == Badge || item.Kind == Bundle:
 		k.addf(at, badgeOrBundle+" or a pass", item.Kind, item.ID, "lasts")
-	case item.Lasts < 0 || item.Lasts > MaxLasts:
-		k.addf(at, "lasts is %s; it must be from 1s to %s, which is 100 years (what never ends is a badge, or a consumable without lasts)", item.Lasts, MaxLasts)
+	case item.Lasts < 0 || item.Lasts > maxLasts:
+		k.addf(at, "lasts is %s; it must be from 1s to %s, which is 100 years (what never ends is a badge, or a consumable without lasts)", item.Lasts, maxLasts)
 	}
 	switch at := path + ".valid_until"; {
 	case item.ValidUntil.IsZero():

@@ -14,7 +14,8 @@ type Circulation struct {
 	// Out and MostHeld count quantity less revoked quantity, as stock and caps do.
 	Out      int64
 	MostHeld int64
-	// Spent and Ending, which is whether any grant has an end of its own, are known only of a badge-to-be.
+	// Spent counts the units that were used, and Ending is whether any grant has an end of its own.
+	// Both are read only for an item that is about to become a badge.
 	Spent  int64
 	Ending bool
 }
@@ -42,15 +43,15 @@ func (r *Rules) Uncounted(next Catalog) []int64 {
 
 // Successor returns the catalog to store when next is applied: in the order of
 // ids and numbers, and with what has left it kept as retired. The mistakes are
-// the changes that earlier grants or the time contradict, and those that would void a bundle.
+// the changes that earlier grants or the time contradict, and those that would have a bundle always refused.
 func (r *Rules) Successor(next Catalog, out map[int64]Circulation, now time.Time) (Catalog, Mistakes) {
 	var mistakes Mistakes
 	after := NewRules(next)
 	next.Items, next.Sources = slices.Clone(next.Items), slices.Clone(next.Sources)
 	for _, old := range r.Catalog.Items {
 		if item := after.Item(old.ID); item != nil {
-			mistakes.contradict(&old, item, out[old.ID])
-			mistakes.moveEnd(&old, item, now)
+			mistakes.checkAgainstGrants(&old, item, out[old.ID])
+			mistakes.checkNewEnd(&old, item, now)
 		} else if old.Retired || out[old.ID].Ever {
 			next.Items = append(next.Items, old.withdrawn())
 		}
@@ -58,21 +59,21 @@ func (r *Rules) Successor(next Catalog, out map[int64]Circulation, now time.Time
 	for _, bundle := range after.Catalog.Items {
 		for _, id := range bundle.required() {
 			// A stored catalog may have such a bundle already, and must not block other changes.
-			if after.voids(id, bundle.ID) && !r.voids(id, bundle.ID) {
+			if after.blocksBundle(id, bundle.ID) && !r.blocksBundle(id, bundle.ID) {
 				mistakes.addf("items", "the bundle %s requires the retired %s, so all its orders would be refused; %s",
-					strings.TrimPrefix(bundle.label(), "item "), after.Item(id).label(), mendBundle)
+					strings.TrimPrefix(bundle.label(), "item "), after.Item(id).label(), bundleAdvice)
 			}
 		}
 	}
 	for _, old := range r.Catalog.Sources {
-		source, heir := after.Source(old.Name), slices.IndexFunc(next.Sources, func(s Source) bool { return s.Number == old.Number })
+		source, sameNumber := after.Source(old.Name), slices.IndexFunc(next.Sources, func(s Source) bool { return s.Number == old.Number })
 		switch {
 		case source != nil && source.Number != old.Number:
 			mistakes.addf("sources", "the source %s has number %d, which is part of its idempotency keys, so it cannot become %d",
 				old.Name, old.Number, source.Number)
-		case source == nil && heir >= 0:
+		case source == nil && sameNumber >= 0:
 			mistakes.addf("sources", "number %d belongs to the source %s and is never reused; give %s a new number",
-				old.Number, old.Name, next.Sources[heir].Name)
+				old.Number, old.Name, next.Sources[sameNumber].Name)
 		case source == nil:
 			next.Sources = append(next.Sources, Source{Name: old.Name, Number: old.Number, Retired: true})
 		}
@@ -93,7 +94,7 @@ func (i *Item) withdrawn() Item {
 	return kept
 }
 
-func (ms *Mistakes) moveEnd(old, item *Item, now time.Time) {
+func (ms *Mistakes) checkNewEnd(old, item *Item, now time.Time) {
 	switch {
 	case item.ValidUntil.Equal(old.ValidUntil):
 	case old.ended(now):
@@ -105,7 +106,7 @@ func (ms *Mistakes) moveEnd(old, item *Item, now time.Time) {
 	}
 }
 
-func (ms *Mistakes) contradict(old, item *Item, c Circulation) {
+func (ms *Mistakes) checkAgainstGrants(old, item *Item, c Circulation) {
 	switch name := item.label(); {
 	case item.Kind == Bundle && old.Kind != Bundle && c.Ever:
 		ms.addf("items", "%s is in backpacks, so it cannot become a bundle; give the bundle a new id", name)

@@ -15,8 +15,8 @@ func (s Seconds) Duration() time.Duration { return time.Duration(s) * time.Secon
 
 const secondsInDay = 24 * 60 * 60
 
-// MaxLasts is 100 years.
-const MaxLasts Seconds = 36_500 * secondsInDay
+// maxLasts is 100 years.
+const maxLasts Seconds = 36_500 * secondsInDay
 
 // inUnits expresses the length in the largest unit that divides it.
 func (s Seconds) inUnits() (count int64, unit string) {

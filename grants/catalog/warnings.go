@@ -18,20 +18,20 @@ func (r *Rules) Warnings(next Catalog, now time.Time) (warnings []string) {
 			switch part := after.Item(id); {
 			case item.Retired:
 			case part.Retired:
-				warnings = append(warnings, fmt.Sprintf("%s is always refused, since it requires the retired %s; %s", item.label(), part.label(), mendBundle))
+				warnings = append(warnings, fmt.Sprintf("%s is always refused, since it requires the retired %s; %s", item.label(), part.label(), bundleAdvice))
 			case !part.ValidUntil.IsZero() && len(item.Contains) > 1:
 				warnings = append(warnings, fmt.Sprintf("%s is refused from %s on, since it requires %s, which ends then; %s",
-					item.label(), timeWords(part.ValidUntil), part.label(), mendBundle))
+					item.label(), timeWords(part.ValidUntil), part.label(), bundleAdvice))
 			}
 		}
 	}
 	return warnings
 }
 
-const mendBundle = "make that entry optional, take it out, or retire the bundle"
+const bundleAdvice = "make that entry optional, take it out, or retire the bundle"
 
-// voids reports whether a retired item keeps a live bundle from being granted.
-func (r *Rules) voids(partID, bundleID int64) bool {
+// blocksBundle reports whether a retired item keeps a live bundle from being granted.
+func (r *Rules) blocksBundle(partID, bundleID int64) bool {
 	part, bundle := r.Item(partID), r.Item(bundleID)
 	return part != nil && part.Retired && bundle != nil && !bundle.Retired && slices.Contains(bundle.required(), partID)
 }

@@ -30,7 +30,7 @@ type Record struct {
 	By Operator
 	// Verb is apply, pause, resume, retry, correct, discard, revoke, reinstate, give, take, import, accept or adopt.
 	Verb string
-	// Summary reads on from the operator's name.
+	// Summary completes a sentence that begins with the operator's name: "paused item 11".
 	Summary string
 
 	// What it was done to, as far as these apply.

@@ -25,7 +25,7 @@ type Rebinding struct {
 }
 
 // Bind commits the change only if markStream succeeds. That runs while the binding
-// is locked, so of two rivals the loser leaves nothing behind on either side.
+// is locked, so if two try at once, the loser changes neither the database nor the stream.
 func Bind(ctx context.Context, s *store.Store, r Rebinding, markStream func() error) error {
 	return s.DB.Run(ctx, pg.Options{Access: pg.Unlocked}, func(t *pg.Tx) error {
 		var won bool

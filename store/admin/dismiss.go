@@ -16,9 +16,6 @@ import (
 // MaxCorrectionBytes bounds the payload of a correction.
 const MaxCorrectionBytes = 4 << 20
 
-// Dismissals run alone, or a batch that had already looked for the event among
-// the dismissed could park or grant a copy of it just afterwards.
-
 // DiscardParked gives up on the selected events for good: later copies of them
 // are duplicates. It returns how many it discarded, also after an error.
 func DiscardParked(ctx context.Context, s *store.Store, filter report.ParkedFilter, by action.Operator) (discarded int, err error) {
@@ -42,14 +39,15 @@ func DiscardParked(ctx context.Context, s *store.Store, filter report.ParkedFilt
 	return discarded, err
 }
 
-// dismiss moves the selected events from the parked to the dismissed.
+// dismiss moves the selected events from the parked to the dismissed. The transaction must be
+// exclusive, or a batch that had already looked among the dismissed could park or grant a copy just afterwards.
 func dismiss(t *pg.Tx, filter report.ParkedFilter) (gone []report.ParkedEvent, err error) {
 	report.QueueParked(t, filter, &gone)
 	if err := t.Flush(); err != nil {
 		return nil, err
 	}
-	// A refund that was parked for lack of a source has written a receipt. Left there,
-	// that would refuse a purchase that nobody refunded. It goes if parked refunds wrote all of it.
+	// A refund that was parked for lack of a source has written a purchase's receipt, which would later
+	// refuse a purchase that nobody refunded. So that entry is deleted, if only parked refunds wrote to it.
 	t.Queue(`
 		delete from grantworker.ledger where ctid = any (array(
 			select unnest(array(select ctid from grantworker.ledger where source = $2 and business_id = p.business_id))

@@ -11,7 +11,7 @@ import (
 // mergedAtOnce keeps each transaction of a merge short.
 const mergedAtOnce = 10_000
 
-// MergeFlows adds up what transactions have noted for the reports. That keeps reports
+// MergeFlows adds the figures that each transaction has noted to the totals that reports read. That keeps reports
 // quick and the notes few, and changes no figure. Any number of replicas may call it.
 func MergeFlows(ctx context.Context, s *store.Store) (err error) {
 	for more := true; more && err == nil; {

@@ -14,7 +14,8 @@ const incarnation = `concat_ws(' ', extract(epoch from pg_postmaster_start_time(
 	(select oid from pg_database where datname = current_database()),
 	pg_relation_filenode('grantworker.ledger'), pg_relation_filenode('grantworker.lane_marks'))`
 
-// Mark is how far the database is known to hold what a lane has acked.
+// Mark is how far the database is known to hold what a lane has acked. After a restore or a failover,
+// the workers look up the events between HeldTo and DoubtedTo, and trim nothing while one is missing.
 type Mark struct {
 	StreamCreated time.Time
 	Lane          string

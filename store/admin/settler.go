@@ -85,10 +85,12 @@ func (s settler) try(ctx context.Context, events []grants.Event, describe func(*
 	return done.Verdicts, err
 }
 
-// errBulkUnderCeiling is for what takes several transactions, of which the first could not be undone.
+// errBulkUnderCeiling refuses a ceiling for work that takes several transactions, since the earlier ones
+// could not be undone when a later one went over it.
 const errBulkUnderCeiling = store.RequestError("a ceiling on units allows one order at a time")
 
-// checkCeiling counts what was decided, so it sees the contents of bundles and a price that is paid back.
+// checkCeiling refuses to move more units than the operator may. It counts the verdicts and not the
+// request, so that it sees the contents of bundles and a price that is paid back.
 func (s settler) checkCeiling(verdicts []grants.Verdict) error {
 	var units int64
 	for _, v := range verdicts {

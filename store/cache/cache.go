@@ -65,7 +65,7 @@ func New(client redis.UniversalClient, opts Options) *Cache {
 // mean the same. Its context has the first caller's values, and ends only when
 // all its callers have gone. If it panics, they all do.
 func (c *Cache) Get(ctx context.Context, key string, load func(context.Context) ([]byte, error)) ([]byte, error) {
-	if c == nil || c.suspect() {
+	if c == nil || c.needsRepair() {
 		return load(ctx)
 	}
 	name := c.breaker.Prefix + key
@@ -103,7 +103,7 @@ func (c *Cache) TTL() time.Duration {
 // Degraded reports whether reads are going around Redis. It never blocks:
 // asking starts a check in the background, whose result a later call reports.
 func (c *Cache) Degraded() bool {
-	return c != nil && (c.breaker.Check() || c.suspect())
+	return c != nil && (c.breaker.Check() || c.needsRepair())
 }
 
 // Problem returns Redis's error while it is away, and for a minute after it has

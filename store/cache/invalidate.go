@@ -35,8 +35,8 @@ func (c *Cache) endEpoch(ctx context.Context) error {
 	return c.breaker.Client.Del(ctx, c.epochKey).Err()
 }
 
-// call counts any failure as a fault, not only a lost deletion: a server that
-// went away may come back from a snapshot, with entries deleted since.
+// call runs a command. Any failure counts as a fault, not only a lost deletion, since a
+// server that went away may come back from a snapshot, with entries deleted since.
 func (c *Cache) call(ctx context.Context, do func(context.Context) error) error {
 	err := c.breaker.Call(ctx, do)
 	if err != nil {
@@ -48,7 +48,8 @@ func (c *Cache) call(ctx context.Context, do func(context.Context) error) error 
 	return err
 }
 
-func (c *Cache) suspect() bool { return c.repaired.Load() != c.faults.Load() }
+// needsRepair reports whether a call has failed since the cache was last emptied, so that entries may be stale.
+func (c *Cache) needsRepair() bool { return c.repaired.Load() != c.faults.Load() }
 
 // repair empties the cache for every process. If it fails, the breaker calls it again.
 func (c *Cache) repair() {

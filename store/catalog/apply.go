@@ -43,8 +43,8 @@ func Apply(ctx context.Context, s *store.Store, next catalog.Catalog, by string)
 	}
 	var before *catalog.Rules
 	after := catalog.NewRules(next)
-	// Asking grants for notes takes a transaction of its own, and another apply may
-	// change the catalog after that. So this goes round until the counts are covered.
+	// If items have to be counted, a first transaction asks the grants to note their changes (see
+	// recount.go). Another apply may change the catalog before the second, so this can take more rounds.
 	for ready := false; !ready && err == nil; {
 		err = withCatalog(ctx, s, func(t *pg.Tx) (err error) {
 			before = t.Rules
@@ -59,7 +59,7 @@ func Apply(ctx context.Context, s *store.Store, next catalog.Catalog, by string)
 		s.DB.Cache.InvalidateAll(context.WithoutCancel(ctx))
 	}
 	if before != nil { // or else the database was not reached
-		tidyCounts(ctx, s, before)
+		cleanUpRecount(ctx, s, before)
 	}
 	return change, err
 }
@@ -76,7 +76,7 @@ func Preview(ctx context.Context, s *store.Store, next catalog.Catalog) (change 
 		}
 		t.QueueCustomPlans()
 		after := catalog.NewRules(next)
-		effects, err := survey(t, after)
+		effects, err := previewEffects(t, after)
 		if err != nil {
 			return err
 		}
@@ -88,7 +88,7 @@ func Preview(ctx context.Context, s *store.Store, next catalog.Catalog) (change 
 	return change, err
 }
 
-// withCatalog runs fn beside the grants, while the catalog stays as it is.
+// withCatalog runs fn while grants go on, but no other apply can change the catalog.
 func withCatalog(ctx context.Context, s *store.Store, fn func(*pg.Tx) error) error {
 	return s.DB.Run(ctx, pg.Options{Access: pg.Unlocked, Timeout: pg.LongTimeout}, func(t *pg.Tx) error {
 		t.QueueCatalogLock()
@@ -100,16 +100,17 @@ func withCatalog(ctx context.Context, s *store.Store, fn func(*pg.Tx) error) err
 	})
 }
 
-// survey does the slow look-ups that need no lock, and returns the effects on the current periods.
-func survey(t *pg.Tx, after *catalog.Rules) ([]string, error) {
+// previewEffects does the slow look-ups that need no lock, and returns the effects on the current periods.
+func previewEffects(t *pg.Tx, after *catalog.Rules) ([]string, error) {
 	if err := checkZone(t, after); err != nil {
 		return nil, err
 	}
 	return periodEffects(t, after)
 }
 
+// apply counts what is out while grants go on, and then holds them up just to switch the catalog.
 func apply(t *pg.Tx, after *catalog.Rules, c census, by string) (change Change, err error) {
-	effects, err := survey(t, after)
+	effects, err := previewEffects(t, after)
 	if err != nil {
 		return change, err
 	}
@@ -187,9 +188,9 @@ func queueItems(t *pg.Tx, items []catalog.Item) {
 	}
 }
 
-// tidyCounts ends the noting of changes, and deletes the holdings that the caps from
+// cleanUpRecount ends the noting of changes, and deletes the holdings that the caps from
 // before have left behind. It only saves work and space, so it may fail.
-func tidyCounts(ctx context.Context, s *store.Store, before *catalog.Rules) {
+func cleanUpRecount(ctx context.Context, s *store.Store, before *catalog.Rules) {
 	if ctx.Err() != nil { // an interrupted apply still gets a moment for it
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), s.DB.Timeout)

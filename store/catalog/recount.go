@@ -11,7 +11,7 @@ import (
 	"github.com/grantworker/grantworker/store/internal/pg"
 )
 
-// A new stock or cap starts from what is out. Counting that scans the ledger, which
+// A new stock or cap starts from what has been granted. Counting that scans the ledger, which
 // may take minutes, so grants go on meanwhile and leave notes of their changes. One
 // statement counts the ledger and deletes the notes that its snapshot already
 // includes. Later notes are added in rounds, and only the last round holds grants up.

@@ -116,7 +116,7 @@ func testBadRequests(t *testing.T, l, _ *ratelimit.Limiter) {
 func testRefill(t *testing.T, l, peer *ratelimit.Limiter) {
 	policy := ratelimit.Policy{Permits: 3, Interval: 30 * time.Millisecond}
 	try(t, l, policy, 3)
-	<-time.After(4 * policy.Interval)
+	<-time.After(4 * policy.Interval) // The passing of time is what is tested, and Redis's clock cannot be set.
 	start, taken := time.Now(), 0
 	for try(t, peer, policy, 3).Allowed {
 		taken++

@@ -53,7 +53,7 @@ func (l *local) expire(b *bucket) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	left := b.policy.timeFor(float64(b.policy.Permits) - b.tokens.Tokens())
-	if left = max(left, time.Until(b.stock.expires)); left > 0 {
+	if left = max(left, time.Until(b.prefetched.expires)); left > 0 {
 		l.checkAfter(b, left)
 		return
 	}

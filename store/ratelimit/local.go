@@ -18,11 +18,11 @@ type local struct {
 type bucket struct {
 	key string
 
-	mu     sync.Mutex
-	policy Policy
-	tokens *rate.Limiter
-	stock  stock
-	gone   bool
+	mu         sync.Mutex
+	policy     Policy
+	tokens     *rate.Limiter
+	prefetched prefetched
+	gone       bool
 }
 
 func (l *local) reserve(req request) reservation {
@@ -62,7 +62,7 @@ func (l *local) lock(key string, policy Policy) *bucket {
 			l.checkAfter(b, 0)
 		}
 		if b.policy != policy {
-			b.policy, b.stock = policy, stock{}
+			b.policy, b.prefetched = policy, prefetched{}
 			b.tokens = rate.NewLimiter(rate.Limit(float64(policy.Permits)/policy.Interval.Seconds()), policy.Permits)
 		}
 		return b

@@ -8,16 +8,16 @@ import (
 // prefetchShare is the part of a policy's permits that a process may take ahead.
 const prefetchShare = 1000
 
-// stock is permits that Redis has granted and no caller has had yet.
-type stock struct {
+// prefetched is permits that Redis has granted and no caller has had yet.
+type prefetched struct {
 	permits int
 	expires time.Time
-	// fetching is closed when the call that restocks has ended. One at a time does,
-	// which bounds the stock.
+	// fetching is closed when the call that fetches more has ended. Only one does at a time,
+	// which bounds how many a process holds.
 	fetching chan struct{}
 }
 
-// reserveShared takes permits from the stock, and what that lacks from Redis.
+// reserveShared takes the prefetched permits first, and the rest from Redis.
 func (l *Limiter) reserveShared(ctx context.Context, req request) (reservation, error) {
 	extra := req.policy.Permits / prefetchShare
 	if !l.remote.prefetch {
@@ -26,28 +26,28 @@ func (l *Limiter) reserveShared(ctx context.Context, req request) (reservation, 
 	}
 
 	b := l.local.lock(req.key, req.policy)
-	// A burst shares the round trips that restock, for as long as those bring anything.
-	for b.stock.permits < req.n && req.n <= extra && b.stock.fetching != nil {
-		fetching, before := b.stock.fetching, b.stock.expires
+	// A burst shares the round trips that prefetch, for as long as those bring anything.
+	for b.prefetched.permits < req.n && req.n <= extra && b.prefetched.fetching != nil {
+		fetching, before := b.prefetched.fetching, b.prefetched.expires
 		b.mu.Unlock()
 		<-fetching // Redis's time-out bounds this.
-		if b = l.local.lock(req.key, req.policy); b.stock.expires.Equal(before) {
+		if b = l.local.lock(req.key, req.policy); b.prefetched.expires.Equal(before) {
 			break
 		}
 	}
-	if time.Now().After(b.stock.expires) {
-		b.stock.permits = 0
+	if time.Now().After(b.prefetched.expires) {
+		b.prefetched.permits = 0
 	}
-	stocked := min(req.n, b.stock.permits)
-	b.stock.permits -= stocked
-	if req.n -= stocked; req.n == 0 {
+	fromMemory := min(req.n, b.prefetched.permits)
+	b.prefetched.permits -= fromMemory
+	if req.n -= fromMemory; req.n == 0 {
 		b.mu.Unlock()
 		return reservation{taken: true}, nil
 	}
-	restock := b.stock.fetching == nil
-	if restock {
-		b.stock.fetching = make(chan struct{})
-		defer close(b.stock.fetching)
+	fetches := b.prefetched.fetching == nil
+	if fetches {
+		b.prefetched.fetching = make(chan struct{})
+		defer close(b.prefetched.fetching)
 	} else {
 		extra = 0
 	}
@@ -58,15 +58,15 @@ func (l *Limiter) reserveShared(ctx context.Context, req request) (reservation, 
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.policy == req.policy {
-		if restock {
-			b.stock.fetching = nil
+		if fetches {
+			b.prefetched.fetching = nil
 		}
 		if !got.taken {
-			b.stock.permits += stocked
+			b.prefetched.permits += fromMemory
 		}
 		if fetched > 0 {
-			b.stock.permits += fetched
-			b.stock.expires = time.Now().Add(req.policy.Interval)
+			b.prefetched.permits += fetched
+			b.prefetched.expires = time.Now().Add(req.policy.Interval)
 		}
 	}
 	return got, err

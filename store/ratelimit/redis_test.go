@@ -77,7 +77,7 @@ func TestPrefetchSavesCallsAndGrantsNoMore(t *testing.T) {
 		require.True(t, try(t, l, policy, 1).Allowed)
 	}
 	require.EqualValues(t, 10, scripts.Load())
-	require.False(t, try(t, l, policy, 99_001).Allowed, "a refusal keeps the stock")
+	require.False(t, try(t, l, policy, 99_001).Allowed, "a refusal keeps what was prefetched")
 
 	var (
 		granted atomic.Int64
