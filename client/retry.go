@@ -31,8 +31,8 @@ func (c *Client) retry(ctx context.Context, subject string, earlierErr error, re
 			c.streamSeen.Store(true)
 			return nil
 		}
-		if permanentError := c.permanentError(err); permanentError != nil {
-			return permanentError
+		if permanent := c.permanentError(err); permanent != nil {
+			return permanent
 		}
 		elapsed := time.Since(start)
 		over := elapsed >= c.timeout || noResponders(err) && elapsed >= streamSearchTime && !c.streamSeen.Load()

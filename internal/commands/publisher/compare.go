@@ -122,9 +122,9 @@ func (c *comparison) batch(ctx context.Context, events []grants.Event) ([]findin
 
 func (c *comparison) judge(e *grants.Event, r *decide.Entry) finding {
 	f := finding{Kind: matching, Type: e.Type, BusinessID: e.BusinessID(), RefundID: e.RefundID, UID: e.UID}
-	switch match, grantedTwin := r.Match(c.rules, e), c.marked.grantedTwin(c.rules, e); {
-	case grantedTwin != "":
-		f.Kind, f.Detail = different, grantedTwin
+	switch match, twin := r.Match(c.rules, e), c.marked.grantedTwin(c.rules, e); {
+	case twin != "":
+		f.Kind, f.Detail = different, twin
 	case match == decide.OtherUser:
 		f.Kind, f.Detail = different, "the receipt is for user "+grants.Quote(r.UID)
 	case match == decide.Unsettled:

@@ -11,7 +11,7 @@ import (
 )
 
 // markedOrders maps an order to the id under which the first release granted it. That release left
-// a table's text mark on an id, as in `A1001, so the same file now seems to name a new order.
+// a table's text mark on an id, as in "`A1001", so the same file now seems to name a new order.
 type markedOrders map[grants.Boundary]string
 
 // grantedTwin says, in a sentence, that the event's order was granted under its marked id.
@@ -43,8 +43,8 @@ func (j *job) checkMarked(ctx context.Context, set *eventfile.Set) error {
 		return err
 	}
 	for raw := range set.All() {
-		if grantedTwin := markedOrders(marked).grantedTwin(j.rules, new(raw.Event())); grantedTwin != "" {
-			return fmt.Errorf("%s. Nothing was done; `publisher reconcile` lists all such orders", set.Describe(eventfile.Problem{Row: raw.Row, Text: grantedTwin}))
+		if twin := markedOrders(marked).grantedTwin(j.rules, new(raw.Event())); twin != "" {
+			return fmt.Errorf("%s. Nothing was done; `publisher reconcile` lists all such orders", set.Describe(eventfile.Problem{Row: raw.Row, Text: twin}))
 		}
 	}
 	return nil

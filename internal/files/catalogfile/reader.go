@@ -170,11 +170,11 @@ func (r *reader) positive(v value) int64 {
 	return n
 }
 
-func (r *reader) boolean(v value) (boolean bool) {
-	if v.Node != nil && (v.Kind != yaml.ScalarNode || isEmpty(v.Node) || v.Decode(&boolean) != nil) {
+func (r *reader) boolean(v value) (set bool) {
+	if v.Node != nil && (v.Kind != yaml.ScalarNode || isEmpty(v.Node) || v.Decode(&set) != nil) {
 		r.fail(v, "%s is %s; write true or false", v.name, describe(v.Node))
 	}
-	return boolean
+	return set
 }
 
 func describe(n *yaml.Node) string {
