@@ -165,7 +165,8 @@ func queueNewLines(t *pg.Tx, lines []record) {
 	c.text("refund_id", func(r record) string { return r.amendment().RefundID })
 	c.number("fingerprint", func(r record) int64 { return r.answer().Fingerprint })
 	c.number("balance", func(r record) int64 { return r.answer().Remaining })
-	t.Queue(`insert into grantworker.ledger (`+strings.Join(c.Names, ", ")+`) `+c.Select(), c.Args...)
+	query, names, args := c.Select()
+	t.Queue(`insert into grantworker.ledger (`+strings.Join(names, ", ")+`) `+query, args...)
 }
 
 // queueChangedLines brings stored rows and receipts up to date. A line that another
@@ -194,9 +195,10 @@ func queueChangedLines(t *pg.Tx, lines []record) {
 		set(c.user, "c.@")
 		set(c.receiptState, "case when only_a_row then l.@ else c.@ end")
 	}
+	query, _, args := c.Select()
 	t.Queue(`
 		with changed as (
 			update grantworker.ledger l set `+strings.Join(sets, ", ")+`
-			from (`+c.Select()+`) c where l.ctid = c.address and (l.xmin <> c.version) is false returning 1)
-		select grantworker.expect_rows(count(*), cardinality($1)) from changed`, c.Args...)
+			from (`+query+`) c where l.ctid = c.address and (l.xmin <> c.version) is false returning 1)
+		select grantworker.expect_rows(count(*), cardinality($1)) from changed`, args...)
 }
