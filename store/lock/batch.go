@@ -55,13 +55,14 @@ func (l *Locker) claim(r *holder, keys []string) (Claim, error) {
 	h := &hold{table: l.table, keys: make([]string, 0, len(keys))}
 	places := make([]int32, len(keys)) // of each key in h.keys
 	var refused map[string]struct{}    // so that a key freed meanwhile stays busy for its repeats
+	v := visit{table: l.table}
 	for i, key := range keys {
 		places[i] = notTaken
 		if _, again := refused[key]; again {
 			got.markBusy(i, len(keys))
 			continue
 		}
-		switch e := l.table.take(key, h, len(h.keys)); {
+		switch e := v.take(key, h, len(h.keys)); {
 		case e.owner == h:
 			places[i] = int32(e.index)
 			if e.index == len(h.keys) {
@@ -77,6 +78,7 @@ func (l *Locker) claim(r *holder, keys []string) (Claim, error) {
 			got.markBusy(i, len(keys))
 		}
 	}
+	v.end()
 
 	if l.remote != nil && len(h.keys) > 0 {
 		elsewhere, err := l.remote.obtainFree(r, h)
@@ -100,10 +102,11 @@ func (l *Locker) claim(r *holder, keys []string) (Claim, error) {
 
 // drop frees the marked keys, which must not pass for held on re-entry.
 func (h *hold) drop(marked []bool) {
-	kept := h.keys[:0]
+	kept, v := h.keys[:0], visit{table: h.table}
+	defer v.end()
 	for i, key := range h.keys {
 		if marked[i] {
-			h.table.free(key)
+			v.free(key)
 		} else {
 			kept = append(kept, key)
 		}

@@ -68,7 +68,9 @@ func (l *Locker) acquire(r *holder, keys []string, wait Wait) error {
 
 func (l *Locker) takeAll(r *holder, h *hold, keys []string, b budget) error {
 	for _, key := range keys {
-		if owner := l.table.take(key, h, 0).owner; owner != h {
+		v := visit{table: l.table}
+		owner := v.take(key, h, 0).owner
+		if v.end(); owner != h {
 			if r.reenter(owner) {
 				continue
 			}

@@ -134,8 +134,10 @@ func (h *hold) release(ctx context.Context) {
 	if h.lease != nil {
 		h.lease.release(ctx)
 	}
+	v := visit{table: h.table}
+	defer v.end()
 	for _, key := range slices.Backward(h.keys) {
-		h.table.free(key)
+		v.free(key)
 	}
 }
 

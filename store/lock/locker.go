@@ -18,8 +18,8 @@ const MaxKeys = 100_000
 const (
 	defaultShards = 1024
 	// frontShards is for the table in front of Redis. A call to Redis outweighs any
-	// wait for a shard, and few shards stay in the CPU's cache.
-	frontShards  = 16
+	// wait for a shard, and a batch is fastest when its keys share one.
+	frontShards  = 1
 	defaultLease = 5 * time.Second
 	minLease     = 10 * time.Millisecond
 )

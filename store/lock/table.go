@@ -36,14 +36,44 @@ func newTable(shards int) *table {
 }
 
 func (t *table) shard(key string) *shard {
+	if len(t.shards) == 1 {
+		return &t.shards[0]
+	}
 	return &t.shards[maphash.String(t.seed, key)%uint64(len(t.shards))]
 }
 
+// A visit keeps a shard locked from one key to the next, which spares a batch most
+// of the locking. It must be ended.
+type visit struct {
+	table *table
+	at    *shard
+	keys  int
+}
+
+// keysPerVisit bounds how long a visit keeps other callers waiting.
+const keysPerVisit = 256
+
+// shard returns the key's shard, locked.
+func (v *visit) shard(key string) *shard {
+	if s := v.table.shard(key); s != v.at || v.keys == keysPerVisit {
+		v.end()
+		s.mu.Lock()
+		v.at = s
+	}
+	v.keys++
+	return v.at
+}
+
+func (v *visit) end() {
+	if v.at != nil {
+		v.at.mu.Unlock()
+	}
+	v.at, v.keys = nil, 0
+}
+
 // take gives key to h if it is free, and returns the key's entry either way.
-func (t *table) take(key string, h *hold, index int) entry {
-	s := t.shard(key)
-	s.mu.Lock()
-	defer s.mu.Unlock()
+func (v *visit) take(key string, h *hold, index int) entry {
+	s := v.shard(key)
 	e, taken := s.entries[key]
 	if !taken {
 		e = entry{owner: h, index: index}
@@ -82,10 +112,8 @@ func (t *table) queue(ctx context.Context, key string, h *hold, b budget) bool {
 }
 
 // free hands key to its first waiter, or forgets it.
-func (t *table) free(key string) {
-	s := t.shard(key)
-	s.mu.Lock()
-	defer s.mu.Unlock()
+func (v *visit) free(key string) {
+	s := v.shard(key)
 	waiters := s.waiters[key]
 	if waiters == nil || waiters.Len() == 0 {
 		delete(s.entries, key)
