@@ -42,7 +42,7 @@ type splitter struct {
 func newSplitter(s *Store, b Batch) *splitter {
 	w := &splitter{Store: s, whole: b, done: Settled{Answers: make([]decide.Answer, len(b.Requests))}}
 	if b.released == nil {
-		w.done.Events, w.done.Verdicts = b.Events, make([]grants.Verdict, len(b.Events))
+		w.done.Events = b.Events
 	}
 	return w
 }
@@ -142,13 +142,23 @@ func (w *splitter) settlePart(ctx context.Context, part []int, earlier pg.Fault,
 		w.done.Released = append(w.done.Released, done.Released...)
 		return nil
 	}
-	for n, i := range events {
-		w.done.Verdicts[i] = done.Verdicts[n]
-	}
-	for n, i := range requests {
-		w.done.Answers[i] = done.Answers[n]
-	}
+	w.done.Verdicts = put(w.done.Verdicts, len(w.whole.Events), events, done.Verdicts)
+	w.done.Answers = put(w.done.Answers, len(w.whole.Requests), requests, done.Answers)
 	return nil
+}
+
+// put reverses [pick]. all is nil at first, and is made with the given length unless some is the whole of it.
+func put[T any](all []T, length int, places []int, some []T) []T {
+	if len(places) == length && slices.IsSorted(places) {
+		return some
+	}
+	if all == nil {
+		all = make([]T, length)
+	}
+	for n, i := range places {
+		all[i] = some[n]
+	}
+	return all
 }
 
 // pick returns the elements at some places. It is nil if all is.

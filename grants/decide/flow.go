@@ -47,11 +47,13 @@ func (s rowState) ends(now time.Time) (gone, going int64) {
 // past day's figures never change. Expiry is dated ahead, so that it needs no write when it
 // comes. An item's valid_until may still move, and is left to the reports.
 func (p *Plan) Flows(now time.Time) (flows []Flow) {
-	places := map[FlowKey]int{}
+	// These keys are plain numbers, which hash several times faster than a time.
+	places := map[[3]int64]int{}
 	at := func(key FlowKey) *Flow {
-		place, known := places[key]
+		numbers := [...]int64{key.At.UnixMicro(), int64(key.Source), key.ItemID}
+		place, known := places[numbers]
 		if !known {
-			place, places[key], flows = len(flows), len(flows), append(flows, Flow{FlowKey: key})
+			place, places[numbers], flows = len(flows), len(flows), append(flows, Flow{FlowKey: key})
 		}
 		return &flows[place]
 	}
