@@ -18,6 +18,7 @@ type drain struct {
 	large         bool   // on the large table
 	replay        bool   // every event has been settled once already
 	erasures      int    // so many other users have been erased, and an event discarded
+	cluster       bool   // on three NATS servers that sync every write
 	extraReplicas int
 	withoutRedis  bool
 	redisSignal   syscall.Signal // sent to Redis as the work begins
@@ -25,6 +26,11 @@ type drain struct {
 
 func (d drain) measure(ctx context.Context, r *rig) (sample, error) {
 	r.withoutRedis = d.withoutRedis
+	if d.cluster {
+		if err := r.startNATS(ctx, 3); err != nil {
+			return sample{}, err
+		}
+	}
 	n := r.events
 	if !r.full {
 		n = max(n/r.trial.who.share, 1000)

@@ -60,7 +60,10 @@ func (r *rig) timed(ctx context.Context, things string, work func() (int, error)
 }
 
 func (r *rig) cpuTimes() (times [meteredProcesses]time.Duration) {
-	role := map[int]int{r.postgres.PID(): postgresCPU, r.nats.pid(): natsCPU, r.redis.PID(): redisCPU}
+	role := map[int]int{r.postgres.PID(): postgresCPU, r.redis.PID(): redisCPU}
+	for _, server := range r.nats {
+		role[server.pid()] = natsCPU
+	}
 	for _, worker := range r.workers {
 		role[worker.pid()] = contenderCPU
 	}

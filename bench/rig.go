@@ -9,21 +9,18 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/grantworker/grantworker/internal/rigs/servers"
 )
 
 const (
-	stream      = "GRANTS"
-	natsCommand = "serve-nats"
-	pollEvery   = 5 * time.Millisecond
+	stream    = "GRANTS"
+	pollEvery = 5 * time.Millisecond
 )
 
 // A rig is the servers and processes of one run.
@@ -34,7 +31,7 @@ type rig struct {
 	cleanups []func()
 
 	scratch, token string
-	nats           *process
+	nats           []*process
 	js             jetstream.JetStream
 	redis          *servers.Redis
 	db             *pgx.Conn
@@ -57,39 +54,7 @@ func (r *rig) open(ctx context.Context) (err error) {
 	}
 	r.onClose(r.redis.Crash)
 
-	port, err := servers.FreePort()
-	if err != nil {
-		return err
-	}
-	if r.nats, err = r.serve(nil, r.self, natsCommand, r.scratch, strconv.Itoa(port)); err != nil {
-		return err
-	}
-	var conn *nats.Conn
-	if err := poll(ctx, pollEvery, func() (bool, error) {
-		conn, _ = nats.Connect(fmt.Sprint("nats://127.0.0.1:", port))
-		return conn != nil, nil
-	}); err != nil {
-		return err
-	}
-	r.onClose(conn.Close)
-	r.js, err = jetstream.New(conn, jetstream.WithDefaultTimeout(time.Minute))
-	return err
-}
-
-// serveNATS is this program's other job: NATS runs apart, so that its CPU time
-// can be told from the harness's.
-func serveNATS(ctx context.Context, dir, portText string) error {
-	port, err := strconv.Atoi(portText)
-	if err != nil {
-		return err
-	}
-	server, err := servers.StartNATS(ctx, servers.NATSOptions{Dir: dir, Port: port})
-	if err != nil {
-		return err
-	}
-	<-ctx.Done()
-	server.Stop()
-	return nil
+	return r.startNATS(ctx, 1)
 }
 
 func (r *rig) onClose(cleanup func()) { r.cleanups = append(r.cleanups, cleanup) }
@@ -128,6 +93,9 @@ func (r *rig) settings(database string) []string {
 	}
 	if r.isPeer() {
 		return settings
+	}
+	if len(r.nats) > 1 {
+		settings = append(settings, fmt.Sprint("GRANT_STREAM_REPLICAS=", len(r.nats)))
 	}
 	if r.profile != "" {
 		settings = append(settings, "GRANT_PPROF=true")

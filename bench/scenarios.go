@@ -52,6 +52,7 @@ type target struct {
 var (
 	standardWork = drain{work: purchases}.measure
 	largeWork    = drain{work: uuidPurchases, large: true}.measure
+	clusterWork  = drain{work: purchases, cluster: true}.measure
 	bothLanes    = drain{work: registrations, beside: func(_ *rig, n int) *workload { return campaign(n) }}.measure
 
 	spendWork   = spending{connections: spendConnections, user: anySpender}.measure
@@ -95,6 +96,7 @@ var targets = []target{
 	{scenario: "ending", of: ending, amount: slowest},
 	{scenario: "ending", of: unending, amount: slowest},
 	{scenario: "large", of: &trial{"UUIDs, large table", grantworker, largeWork}, against: &trial{"UUIDs, large table", bentoSQL, largeWork}, floor: 1.1, goal: 2},
+	{scenario: "cluster", of: &trial{"three NATS servers", grantworker, clusterWork}, against: &trial{"three NATS servers", bentoSQL, clusterWork}, floor: 1.2, goal: 2},
 	{scenario: "spend", of: spend, against: &trial{"spend", wallet, spendWork}, floor: 1.5, goal: 2.5},
 	{scenario: "buy", of: &trial{"buy", grantworker, buying}, against: spend, floor: 0.7, goal: 1},
 	{scenario: "one-user", of: &trial{"spend, one user", grantworker, oneUserWork}, against: &trial{"spend, one user", wallet, oneUserWork}, floor: 2, goal: 5},

@@ -16,7 +16,7 @@ func (r *rig) createStream(ctx context.Context) error {
 		defer r.stopWorkers()
 		return r.startReadyWorker(ctx)
 	}
-	s, err := r.js.CreateStream(ctx, jetstream.StreamConfig{Name: stream, Subjects: []string{"grants.live.>", "grants.bulk.>"}})
+	s, err := r.js.CreateStream(ctx, jetstream.StreamConfig{Name: stream, Subjects: []string{"grants.live.>", "grants.bulk.>"}, Replicas: len(r.nats)})
 	if err != nil {
 		return err
 	}
