@@ -52,7 +52,7 @@ type Config struct {
 	MaxAckPending   int              `env:"GRANT_MAX_ACK_PENDING, default=250000"`
 
 	BatchSize    int           `env:"GRANT_BATCH_SIZE, default=4000"`
-	LiveBatches  int           `env:"GRANT_LIVE_BATCHES, default=2"`
+	LiveBatches  int           `env:"GRANT_LIVE_BATCHES, default=3"`
 	BulkBatches  int           `env:"GRANT_BULK_BATCHES, default=2"`
 	BulkRate     int           `env:"GRANT_BULK_RATE, default=0"`
 	RetryBackoff time.Duration `env:"GRANT_RETRY_BACKOFF, default=500ms"`
