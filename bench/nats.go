@@ -18,8 +18,7 @@ import (
 const natsCommand = "serve-nats"
 
 // clusterConfig is deploy/nats/server.conf without its TLS and its users.
-const clusterConfig = `server_name: nats-%d
-jetstream { sync_interval: always }
+const clusterConfig = `jetstream { sync_interval: always }
 cluster { name: bench, listen: %q, routes: ["nats://%s"] }
 `
 
@@ -40,9 +39,9 @@ func (r *rig) startNATS(ctx context.Context, size int) (err error) {
 		if err != nil {
 			return err
 		}
-		var config []byte
+		config := fmt.Appendf(nil, "server_name: nats-%d\n", i)
 		if size > 1 {
-			config = fmt.Appendf(nil, clusterConfig, i, routes[i], strings.Join(routes, `", "nats://`))
+			config = fmt.Appendf(config, clusterConfig, routes[i], strings.Join(routes, `", "nats://`))
 		}
 		if err := os.WriteFile(configIn(dir), config, 0o600); err != nil {
 			return err
