@@ -77,7 +77,7 @@ func TestRandomHistoriesMatchTheModel(t *testing.T) {
 		"buy ", "buy not_enough", "buy limit_reached", "buy sold_out", "buy paused", "repaid", "left out", "purchase refused expired",
 		"refund partly_revoked", "refund released after waiting", "refund_reversal released after waiting", "refund_reversal reinstated",
 		"refund_reversal granted", "refund_reversal parked blocked", "adjustment granted", "adjustment revoked",
-		"taken from the balance", "returned to another row", "covered a refund", "restored time",
+		"taken from the balance", "returned to another row", "covered a refund", "restored time", "needed no room",
 	} {
 		assert.True(t, seen[c] > 0 || ownSeed(), "no history had the case %q; choose other seeds", c)
 	}
