@@ -12,7 +12,7 @@ IDLE = nice -n 19
 # Debian puts pgbouncer in /usr/sbin, which is not on an ordinary user's PATH.
 export PATH := $(PATH):/usr/sbin
 
-.PHONY: help build install servers demo dev test test-containers lint bench drill image check-deploy dist
+.PHONY: help build install servers demo dev test test-containers test-bento lint bench drill image check-deploy dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' Makefile
@@ -37,13 +37,17 @@ dev: servers build ## Run a worker on local servers, keeping their data
 TEST = go test -race -p 3 -parallel 4 $(ARGS)
 
 test: build ## Run the tests on real local servers, with the race detector
-	@scripts/require.sh postgres redis pgbouncer chromium cc curl
+	@scripts/require.sh postgres redis pgbouncer chromium node cc curl
 	$(TEST) ./...
 
 # Tests that crash or reconfigure a server still start a local one of their own.
 test-containers: build ## Run the same tests with the shared servers in containers
-	@scripts/require.sh postgres redis pgbouncer chromium cc curl
+	@scripts/require.sh postgres redis pgbouncer chromium node cc curl
 	$(TEST) -tags containers ./...
+
+# This test lives in bench, which keeps Bento out of the product's module.
+test-bento: servers ## Test the Bento recipe
+	go test -C bench -vet=off ./peer
 
 # The linter's default cache is shared by every clone, and replays one clone's findings,
 # under that clone's paths, in the others.

@@ -2,7 +2,7 @@
 # Installs those of the named programs that are missing, from apt or Homebrew,
 # and leaves no service running. Without the rights, it prints the one command.
 #
-#   scripts/require.sh postgres redis pgbouncer chromium cc make curl
+#   scripts/require.sh postgres redis pgbouncer chromium node cc make curl
 set -eu
 PATH=$PATH:/usr/sbin:/sbin
 
@@ -27,6 +27,7 @@ present() {
 			'/Applications/Google Chrome.app/Contents/MacOS/Google Chrome'
 		;;
 	cc) [ "$(uname)" = Darwin ] || any gcc ;; # The race detector needs one on Linux.
+	node) any node && any npm ;;
 	pgbouncer | make | curl) any "$1" ;;
 	*) echo "$0: unknown program $1" >&2 && exit 2 ;;
 	esac
@@ -39,6 +40,7 @@ with_apt() {
 		postgres) packages="$packages postgresql" services="$services postgresql" ;;
 		redis) packages="$packages redis-server" services="$services redis-server" ;;
 		pgbouncer) packages="$packages pgbouncer" services="$services pgbouncer" ;;
+		node) packages="$packages nodejs npm" ;;
 		cc) packages="$packages gcc libc6-dev" ;;
 		*) packages="$packages $name" ;;
 		esac

@@ -19,9 +19,8 @@ import (
 	"os/signal"
 	"sync"
 
-	"github.com/nats-io/nats.go"
-
 	"github.com/grantworker/grantworker/client"
+	"github.com/grantworker/grantworker/examples/connect"
 	"github.com/grantworker/grantworker/grants"
 )
 
@@ -30,7 +29,11 @@ func main() {
 	buyers := flag.Int("buyers", 12, "how many users order it")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	err := run(ctx, os.Stdout, os.Getenv("GRANT_NATS_URL"), client.Namespace(os.Getenv("GRANT_NAMESPACE")), *item, *buyers)
+	c, disconnect, err := connect.Open()
+	if err == nil {
+		err = run(ctx, os.Stdout, c, *item, *buyers)
+		disconnect()
+	}
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "shop:", err)
@@ -38,20 +41,10 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, out io.Writer, url string, namespace client.Namespace, item int64, buyers int) error {
-	if url == "" || buyers < 1 {
-		return errors.New("set GRANT_NATS_URL, as `grantworker dev` prints it, and give at least one buyer")
+func run(ctx context.Context, out io.Writer, c *client.Client, item int64, buyers int) error {
+	if buyers < 1 {
+		return errors.New("give at least one buyer")
 	}
-	conn, err := nats.Connect(url, nats.MaxReconnects(-1))
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	c, err := client.New(conn, client.Options{Namespace: namespace})
-	if err != nil {
-		return err
-	}
-
 	ctx, done := context.WithCancel(ctx)
 	defer done()
 	s := &shop{out: out, open: map[string]bool{}, allClosed: done}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/grantworker/grantworker/client"
 	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/internal/rigs/fleettest"
 	"github.com/grantworker/grantworker/internal/rigs/servers/servertest"
@@ -19,11 +20,13 @@ func TestLateBuyersArePaidBack(t *testing.T) {
 	f := fleettest.New(t, "")
 	f.Start()
 	f.Start()
+	c, err := client.New(f.Conn, client.Options{Namespace: f.Namespace})
+	require.NoError(t, err)
 	sell := func(item int64, buyers int) string {
 		ctx, cancel := context.WithTimeout(t.Context(), fleettest.Patience)
 		defer cancel()
 		var out strings.Builder
-		require.NoError(t, run(ctx, &out, f.Settings["GRANT_NATS_URL"], f.Namespace, item, buyers))
+		require.NoError(t, run(ctx, &out, c, item, buyers))
 		require.Equal(t, buyers, strings.Count(out.String(), "\n"), out.String())
 		return out.String()
 	}
