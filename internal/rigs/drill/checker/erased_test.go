@@ -2,6 +2,7 @@ package checker_test
 
 import (
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -33,7 +34,7 @@ func TestATraceOfAnErasedUserIsFound(t *testing.T) {
 		require.Zero(t, wrong())
 		_, err := db.Exec(t.Context(), `insert into grantworker.`+plant.table+` `+plant.row, plant.trace)
 		require.NoError(t, err)
-		require.Contains(t, wrong().Examples[0], "an erased user has left a trace in "+plant.table)
+		require.Contains(t, strings.Join(wrong().Examples, "\n"), "an erased user has left a trace in "+plant.table)
 		r.Exec(`delete from grantworker.` + plant.table)
 	}
 }
