@@ -91,7 +91,7 @@ var targets = []target{
 	againstStandard("redis-hung", &trial{"Redis hung", grantworker, drain{work: purchases, redisSignal: syscall.SIGSTOP}.measure}, 0.8, 1),
 	againstStandard("expiring", &trial{"items that expire", grantworker, drain{work: lastingPurchases}.measure}, 0.9, 1),
 	againstStandard("refunds", &trial{"whole refunds", grantworker, drain{work: wholeRefunds}.measure}, 0.5, 1),
-	againstStandard("refunds", &trial{"partial refunds, partly spent", grantworker, drain{work: partialRefunds}.measure}, 0.5, 1),
+	againstStandard("partial-refunds", &trial{"partial refunds, partly spent", grantworker, drain{work: partialRefunds}.measure}, 0.5, 1),
 	{scenario: "ending", of: ending, against: unending},
 	{scenario: "ending", of: ending, amount: slowest},
 	{scenario: "ending", of: unending, amount: slowest},
