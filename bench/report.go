@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"text/tabwriter"
 
 	"golang.org/x/text/language"
@@ -65,7 +66,7 @@ func (r results) print(out io.Writer, trials []*trial, chosen []target) {
 		fmt.Fprintln(w, "* A slow contender drains a smaller backlog of the same mix; -full gives it the whole.")
 	}
 
-	fmt.Fprintln(w, "\nWork\tAgainst\tResult\tFloor\tGoal\tVerdict")
+	fmt.Fprintln(w, "\nWork\tAgainst\tResult\tBy round\tFloor\tGoal\tVerdict")
 	for _, t := range chosen {
 		if len(r[t.of]) > 0 && (t.against == nil || len(r[t.against]) > 0) {
 			fmt.Fprintln(w, r.judge(t))
@@ -88,7 +89,7 @@ func (r results) judge(t target) string {
 	if t.against != nil && !t.times {
 		bound, meets = "", func(limit float64) bool { return got >= limit }
 	}
-	line := fmt.Sprintf("%s\t%s\t%.2f%s\t", t.of.name, against, got, unit)
+	line := fmt.Sprintf("%s\t%s\t%.2f%s\t%s\t", t.of.name, against, got, unit, r.rounds(t))
 	verdict := "FLOOR MISSED"
 	switch {
 	case t.floor == 0:
@@ -101,6 +102,19 @@ func (r results) judge(t target) string {
 		verdict = "floor met"
 	}
 	return line + fmt.Sprintf("%s%g\t%s%g\t%s", bound, t.floor, bound, t.goal, verdict)
+}
+
+// rounds gives a ratio as each round had it, in rising order, which shows the noise.
+func (r results) rounds(t target) string {
+	if t.against == nil {
+		return "-"
+	}
+	ratios := make([]float64, len(r[t.of]))
+	for i, s := range r[t.of] {
+		ratios[i] = s.value / r[t.against][i].value
+	}
+	slices.Sort(ratios)
+	return strings.Trim(fmt.Sprintf("%.2f", ratios), "[]")
 }
 
 func figure(x float64) string {
