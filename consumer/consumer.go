@@ -12,6 +12,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -78,6 +79,9 @@ type Consumer struct {
 	pair    *binding.Pair
 	health  *health
 	metrics *metrics
+
+	// liveAt is when the live lane last began a batch.
+	liveAt atomic.Pointer[time.Time]
 
 	// declaring and migrating keep the tasks of one process from racing each other.
 	declaring, migrating sync.Mutex
@@ -175,8 +179,7 @@ func (c *Consumer) awaitStore(ctx context.Context) error {
 	if err := c.store.EndStalledSessions(ctx); err != nil {
 		return err
 	}
-	_, err := c.store.Rules(ctx)
-	return err
+	return c.store.Prepare(ctx)
 }
 
 // migrationRest is the least time between two tries at a migration. Each try takes

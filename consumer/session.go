@@ -21,6 +21,8 @@ const (
 	// gatherTime bounds the wait for messages that the stream has said are on
 	// their way. There is no waiting for ones that are yet to be published.
 	gatherTime = 20 * time.Millisecond
+	// smallBulkBatch is the size of a bulk batch while the live lane has work.
+	smallBulkBatch = 500
 	// busyBatches bounds the events that wait for a key, in batches.
 	busyBatches = 8
 )
@@ -149,7 +151,7 @@ func (s *session) start(admitting, draining context.Context) {
 
 	retried := min(len(s.busy), s.opts.BatchSize)
 	b.retried, s.busy = append(b.retried, s.busy[:retried]...), slices.Delete(s.busy, 0, retried)
-	limit, ceiling := s.opts.BatchSize, s.name == client.Bulk && s.opts.BulkRate > 0
+	limit, ceiling := s.nextBatchSize(), s.name == client.Bulk && s.opts.BulkRate > 0
 	if ceiling {
 		limit = min(limit, s.opts.BulkRate)
 	}
@@ -170,6 +172,17 @@ func (s *session) start(admitting, draining context.Context) {
 		}
 		s.finished <- b
 	}()
+}
+
+// nextBatchSize keeps bulk batches small while players are being served. A live batch
+// queues behind a bulk one for a CPU several times: here, in Redis and in Postgres.
+func (s *session) nextBatchSize() int {
+	if s.name == client.Live {
+		s.liveAt.Store(new(time.Now()))
+	} else if last := s.liveAt.Load(); last != nil && time.Since(*last) < time.Second {
+		return min(s.opts.BatchSize, smallBulkBatch)
+	}
+	return s.opts.BatchSize
 }
 
 func (s *session) finish(b *batch) {

@@ -57,7 +57,7 @@ func (s *Store) settle(ctx context.Context, b Batch) (done Settled, err error) {
 		return done, err
 	}
 	defer t.End(&err)
-	if done, err = s.prepare(t, &b); err != nil {
+	if done, err = s.beforeReads(t, &b); err != nil {
 		return done, err
 	}
 
@@ -141,8 +141,8 @@ func (s *Store) transactionFor(b Batch) pg.Options {
 	return opts
 }
 
-// prepare does what has to come before the reads, and leaves b.Events complete.
-func (s *Store) prepare(t *pg.Tx, b *Batch) (done Settled, err error) {
+// beforeReads does what has to come before the reads, and leaves b.Events complete.
+func (s *Store) beforeReads(t *pg.Tx, b *Batch) (done Settled, err error) {
 	if b.Before != nil {
 		err = b.Before(t)
 	}

@@ -88,6 +88,15 @@ func (s *Store) Rules(ctx context.Context) (rules *catalog.Rules, err error) {
 	return rules, err
 }
 
+// Prepare loads what every batch needs, so that the first does not wait for it: the
+// rules and the erased users. Without a catalog it returns [ErrNoCatalog].
+func (s *Store) Prepare(ctx context.Context) error {
+	return s.DB.RunWithRules(ctx, pg.Options{Access: pg.Snapshot}, func(t *pg.Tx) error {
+		_, err := t.Erased()
+		return err
+	})
+}
+
 // KnownRules returns the rules as of the last transaction, without asking
 // Postgres. They are empty before the first.
 func (s *Store) KnownRules() *catalog.Rules { return s.DB.KnownRules() }
