@@ -10,6 +10,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/grantworker/grantworker/internal/wire"
 )
 
 // An ack names only a stream and a sequence. If the stream was deleted and made again
@@ -91,11 +93,12 @@ func (l *lane) moveTo(ctx context.Context, stream jetstream.Stream) error {
 	l.close() // What the old pull still holds is from the old stream.
 	l.pull = nil
 	for next := doubtful.first; next != 0 && next <= doubtful.last; {
-		msg, err := stream.GetMsg(ctx, next, jetstream.WithGetMsgSubject(l.opts.Namespace.Subject(l.name, ">")))
-		if errors.Is(err, jetstream.ErrMsgNotFound) || err == nil && msg.Sequence > doubtful.last {
-			break
-		} else if err != nil {
+		msg, err := wire.FirstFrom(ctx, stream, l.opts.Namespace.Subject(l.name, ">"), next)
+		if err != nil {
 			return natsError{fmt.Errorf("read the new stream: %w", err)}
+		}
+		if msg == nil || msg.Sequence > doubtful.last {
+			break
 		}
 		m := &message{Msg: &nats.Msg{Subject: msg.Subject, Header: msg.Header, Data: msg.Data}, storedAt: msg.Time}
 		if err := l.settleAll(ctx, m.appendEvents(nil, l.opts.Namespace)); err != nil {

@@ -2,7 +2,6 @@ package consumer
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -232,13 +231,11 @@ func lastBefore(ctx context.Context, stream jetstream.Stream, cutoff time.Time) 
 	old, young := state.FirstSeq, state.LastSeq+1
 	for young-old > 1 {
 		middle := old + (young-old)/2
-		next, err := stream.GetMsg(ctx, middle, jetstream.WithGetMsgSubject(">")) // the first at or after middle
+		next, err := wire.FirstFrom(ctx, stream, ">", middle)
 		switch {
-		case errors.Is(err, jetstream.ErrMsgNotFound):
-			young = middle
 		case err != nil:
 			return 0, err
-		case next.Time.Before(cutoff):
+		case next != nil && next.Time.Before(cutoff):
 			old = middle
 		default:
 			young = middle
