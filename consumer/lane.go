@@ -72,7 +72,7 @@ func (l *lane) run(ctx, draining context.Context) error {
 	if err := l.awaitStore(ctx); err != nil {
 		return err
 	}
-	if err := l.moveTo(ctx, stream); err != nil {
+	if err := l.switchToStream(ctx, stream); err != nil {
 		return err
 	}
 	if l.pull == nil {

@@ -84,8 +84,8 @@ func (l *lane) beforeAck(ctx context.Context, b *batch, began time.Time) error {
 	return nil
 }
 
-// moveTo makes the stream the lane's own. No batch may be in flight.
-func (l *lane) moveTo(ctx context.Context, stream jetstream.Stream) error {
+// switchToStream makes the stream the lane's own. No batch may be in flight.
+func (l *lane) switchToStream(ctx context.Context, stream jetstream.Stream) error {
 	doubtful, replaced := l.acks.doubtful(stream)
 	if !replaced {
 		return nil
@@ -123,7 +123,7 @@ func (l *lane) lastLook(ctx context.Context) {
 		return
 	}
 	if err = l.bindOnce(ctx, stream); err == nil {
-		err = l.moveTo(ctx, stream)
+		err = l.switchToStream(ctx, stream)
 	}
 	if err != nil {
 		l.opts.Logger.Error("the stream was made again, and acks for the old one may have hit it; run `publisher replay`", "error", err)

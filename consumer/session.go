@@ -102,7 +102,7 @@ func (s *session) receive(msg *nats.Msg) {
 	isMessage, err := s.pull.account(msg)
 	if !isMessage {
 		if s.err = cmp.Or(s.err, err); s.err == nil && len(s.held) == 0 {
-			s.works()
+			s.reportWorking()
 		}
 		return
 	}
@@ -126,7 +126,7 @@ func (s *session) hasRoom() bool {
 	return len(s.busy) < busyBatches*s.opts.BatchSize && busyBytes < busyBatches*batchBytes
 }
 
-func (s *session) works() {
+func (s *session) reportWorking() {
 	s.batchFailed = false
 	s.health.working(s.task)
 }
@@ -197,7 +197,7 @@ func (s *session) finish(b *batch) {
 		return
 	}
 	if s.err == nil {
-		s.works()
+		s.reportWorking()
 	}
 	s.held = slices.DeleteFunc(s.held, (*message).acked)
 	s.expectDuplicates = len(b.events) >= sampleEvents && 5*b.duplicates >= 2*len(b.events)

@@ -114,7 +114,8 @@ func (e *Entry) Ordered(rules *catalog.Rules) (lines grants.Lines) {
 	return lines
 }
 
-func (e *Entry) ordered(rules *catalog.Rules, itemID int64) grants.Line {
+// orderedLine is how many of an item were ordered.
+func (e *Entry) orderedLine(rules *catalog.Rules, itemID int64) grants.Line {
 	return grants.Line{ItemID: itemID, Quantity: e.Ordered(rules).Of(itemID)}
 }
 

@@ -87,14 +87,14 @@ func (t *Translation) Needs(b Batch) Needs {
 
 // Apply returns a copy of the batch in which no command names an erased user.
 func (t *Translation) Apply(b Batch) Batch {
-	b.Events, b.Requests, b.Early = slices.Clone(b.Events), slices.Clone(b.Requests), map[int]grants.Outcome{}
+	b.Events, b.Requests, b.Translated = slices.Clone(b.Events), slices.Clone(b.Requests), map[int]grants.Outcome{}
 	for i := range b.Requests {
 		b.Requests[i].UID = t.Set.User(b.Requests[i].UID)
 	}
 	for i := range b.Events {
 		if e := &b.Events[i]; concerns(t.Set, e) {
 			if early := t.event(e, b.IsBusy(i)); early != grants.Waiting {
-				b.Early[i] = early
+				b.Translated[i] = early
 			}
 		}
 	}
@@ -159,8 +159,8 @@ func Scrub(e *grants.Event, m *erasure.Mentions) {
 	}
 }
 
-// early gives its verdict to an event that [Translation.Apply] has decided.
-func (d decider) early(e *grants.Event, v *grants.Verdict, outcome grants.Outcome) {
+// translated gives its verdict to an event that [Translation.Apply] has decided.
+func (d decider) translated(e *grants.Event, v *grants.Verdict, outcome grants.Outcome) {
 	if v.Outcome = grants.Duplicate; outcome == grants.Parked && !d.dismissed(e) {
 		park(v, grants.Early, ErasingSentence)
 	}

@@ -58,9 +58,9 @@ func (w *wants) any() bool {
 	return w.lacksRows || len(w.Entries)+len(w.Demands)+len(w.Shares)+len(w.Stock)+len(w.Bundles) > 0
 }
 
-// complete reads until the first of the commands from..to lacks nothing. Each read
+// readWhatLacks reads until the first of the commands from..to lacks nothing. Each read
 // also brings what the later ones lack by then, so a batch takes only a few.
-func (w *wants) complete(from, to int, lacks func(w *wants, command int)) error {
+func (w *wants) readWhatLacks(from, to int, lacks func(w *wants, command int)) error {
 	for {
 		if lacks(w, from); !w.any() {
 			return nil

@@ -138,7 +138,7 @@ func (d decider) register(e *grants.Event, v *grants.Verdict) {
 		return
 	}
 	if name, err := NewUserName(e.UID, e.Name); err == nil {
-		d.plan.Wishes = append(d.plan.Wishes, name)
+		d.plan.WantedNames = append(d.plan.WantedNames, name)
 	}
 }
 

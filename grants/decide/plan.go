@@ -13,8 +13,8 @@ type Batch struct {
 	// Failures, if not nil, says for each event why Postgres would not settle it.
 	Failures []string
 	Requests []Request
-	// Early has the outcomes that [Translation.Apply] has settled on, by the event's place.
-	Early map[int]grants.Outcome
+	// Translated has the outcomes that [Translation.Apply] has settled on, by the event's place.
+	Translated map[int]grants.Outcome
 }
 
 // IsBusy reports whether someone else holds the key of Events[i].
@@ -37,8 +37,8 @@ type Plan struct {
 	// Messages hold the likers added, and the new highest count.
 	Messages map[string]Message
 	Likes    map[Like]bool
-	// Wishes are registrations' names, which are set only if they are free.
-	Wishes []UserName
+	// WantedNames are registrations' names, which are set only if they are free.
+	WantedNames []UserName
 	// Renames are the names that users paid for, by uid.
 	Renames map[string]UserName
 
@@ -83,13 +83,13 @@ func (p *Plan) Decide(rules *catalog.Rules, facts *Facts, b Batch) ([]grants.Ver
 			if e.Flaw == "" && facts.Entries[v.Boundary].Match(rules, e) == Recorded {
 				v.Outcome = grants.Duplicate
 			}
-		case b.Early[i] != grants.Waiting:
-			d.early(e, v, b.Early[i])
+		case b.Translated[i] != grants.Waiting:
+			d.translated(e, v, b.Translated[i])
 		case b.Failures != nil:
 			d.event(e, v, b.Failures[i])
 		default:
 			if d.mayLack(e, v.Boundary) {
-				if err := w.complete(i, len(b.Events), eventLacks); err != nil {
+				if err := w.readWhatLacks(i, len(b.Events), eventLacks); err != nil {
 					return nil, nil, err
 				}
 			}
@@ -101,7 +101,7 @@ func (p *Plan) Decide(rules *catalog.Rules, facts *Facts, b Batch) ([]grants.Ver
 	}
 	for i := range b.Requests {
 		if b.Requests[i].Buy != nil {
-			if err := w.complete(i, len(b.Requests), func(w *wants, i int) { w.buy(&b.Requests[i]) }); err != nil {
+			if err := w.readWhatLacks(i, len(b.Requests), func(w *wants, i int) { w.buy(&b.Requests[i]) }); err != nil {
 				return nil, nil, err
 			}
 		}

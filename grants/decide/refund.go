@@ -125,7 +125,7 @@ func (d decider) takeBack(entry *Entry, before, s standing) (taken grants.Lines,
 	}
 	// A bundle is free to be had again only if all of it came back.
 	for i, bundle := range entry.Bundles {
-		if ordered := entry.ordered(d.rules, bundle.ItemID); complete {
+		if ordered := entry.orderedLine(d.rules, bundle.ItemID); complete {
 			d.countBundle(entry, i, -min(bundle.Quantity, s.of(ordered)-before.of(ordered)))
 		}
 	}

@@ -83,7 +83,7 @@ func (d decider) bundlesComing(entry *Entry, bundle grants.Line, s standing) int
 	if !d.rules.IsBundle(bundle.ItemID) {
 		return 0
 	}
-	ordered := entry.ordered(d.rules, bundle.ItemID)
+	ordered := entry.orderedLine(d.rules, bundle.ItemID)
 	return max(ordered.Quantity-s.of(ordered)-bundle.Quantity, 0)
 }
 

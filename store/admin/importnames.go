@@ -37,7 +37,7 @@ func ImportNames(ctx context.Context, s *store.Store, file *importing.NameFile, 
 		written, err := writeChunk(ctx, s, by, "ran an import of names from "+grants.Quote(file.Name), &report.Status,
 			func(t *pg.Tx) (_ *importing.Findings, err error) {
 				plan := decide.NewPlan(0)
-				if plan.Wishes, err = newNames(t, names, &chunk); err == nil && chunk.Problems.Total() == 0 {
+				if plan.WantedNames, err = newNames(t, names, &chunk); err == nil && chunk.Problems.Total() == 0 {
 					ledger.QueueWrite(t, plan, decide.NewFacts())
 				}
 				return &chunk.Problems, err

@@ -44,7 +44,7 @@ func asStored(t *pg.Tx, events []grants.Event) ([]grants.Event, error) {
 		return events, err
 	}
 	b, _, err = ledger.Translate(t, set, b, 0)
-	for i := range b.Early {
+	for i := range b.Translated {
 		b.Events[i] = events[i]
 	}
 	return b.Events, err

@@ -43,5 +43,5 @@ func queueNames(t *pg.Tx, plan *decide.Plan) {
 			uids, pg.Column(names, func(n decide.UserName) string { return n.Name }), pg.Column(names, func(n decide.UserName) string { return n.Key }))
 	}
 	insert(slices.Collect(maps.Values(plan.Renames)), `on conflict (uid) do update set name = excluded.name, name_key = excluded.name_key`)
-	insert(plan.Wishes, `on conflict do nothing`)
+	insert(plan.WantedNames, `on conflict do nothing`)
 }
