@@ -36,12 +36,14 @@ func (d drain) measure(ctx context.Context, r *rig) (sample, error) {
 		n = max(n/r.trial.who.share, 1000)
 	}
 	w := d.work(r, n)
+	cutShort := n < r.events
+	n = len(w.events)
 	if err := d.fill(ctx, r, w); err != nil {
 		return sample{}, err
 	}
 	lanes := []string{w.lane}
 	if d.beside != nil {
-		other := d.beside(r, n)
+		other := d.beside(r, r.events)
 		if err := r.publish(ctx, other); err != nil {
 			return sample{}, err
 		}
@@ -78,7 +80,7 @@ func (d drain) measure(ctx context.Context, r *rig) (sample, error) {
 	if err != nil {
 		return sample{}, err
 	}
-	s.partial = n < r.events
+	s.partial = cutShort
 	return s, r.checkRows(ctx, w)
 }
 

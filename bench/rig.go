@@ -94,9 +94,6 @@ func (r *rig) settings(database string) []string {
 	if r.isPeer() {
 		return settings
 	}
-	if len(r.nats) > 1 {
-		settings = append(settings, fmt.Sprint("GRANT_STREAM_REPLICAS=", len(r.nats)))
-	}
 	if r.profile != "" {
 		settings = append(settings, "GRANT_PPROF=true")
 	}

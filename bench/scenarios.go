@@ -118,6 +118,7 @@ var targets = []target{
 	{scenario: "memory", of: standard, amount: memory, floor: 200, goal: 64},
 	{scenario: "memory", of: bulk, amount: memory, floor: 200, goal: 64},
 	{scenario: "memory", of: &trial{"both lanes", grantworker, bothLanes}, amount: memory, floor: 200, goal: 64},
+	{scenario: "memory", of: &trial{"both lanes, 100 lines to an order", grantworker, drain{work: chests, beside: longOrders}.measure}, amount: memory, floor: 200, goal: 64},
 	againstStandard("send", sendCSV, 4, 6),
 	againstStandard("send", sendJSON, 4, 6),
 	{scenario: "send", of: sendCSV, amount: memory, floor: 300, goal: 300},
