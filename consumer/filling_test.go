@@ -77,6 +77,9 @@ func TestWhatAReplayHasYetToReadIsNotTrimmed(t *testing.T) {
 	must(stream.CreateConsumer(t.Context(), jetstream.ConsumerConfig{Durable: "hold", Metadata: map[string]string{"grantworker.hold_from": "5"}}))
 	publish(f, bulky("o", 95))
 	f.AwaitAcked()
+	fleettest.Await(t, func(c *assert.CollectT) {
+		require.GreaterOrEqual(c, stateOf(t, f, f.Namespace.Stream()).FirstSeq, uint64(5))
+	})
 	awaitRounds(t, f, f.Namespace.Stream())
 	require.EqualValues(t, 5, stateOf(t, f, f.Namespace.Stream()).FirstSeq)
 	require.NoError(t, stream.DeleteConsumer(t.Context(), "hold"))
