@@ -23,32 +23,52 @@ type Columns[Row any] struct {
 	// Names are those of the columns so far.
 	Names []string
 
-	columns []column[Row]
+	columns []column
 }
 
-type column[Row any] interface {
+type column struct {
 	// read takes the values of the rows from one place up to another.
-	read(rows []Row, from, to int)
+	read func(from, to int)
 	// sql returns the column's expression and its argument, and whether it is zero in all rows.
-	sql(param string) (expression string, arg any, zero bool)
+	sql func(param string) (expression string, arg any, zero bool)
 }
 
 // Fill adds a column.
 func Fill[Row any, Field comparable](c *Columns[Row], name, sqlType string, field func(Row) Field) {
-	col := &typedColumn[Row, Field]{sqlType: sqlType, field: field}
+	var (
+		zero, common Field
+		values       []Field // nil while every row has had the common value
+	)
 	if len(c.columns) == 0 {
-		col.values = make([]Field, len(c.Rows)) // It takes one array to make the rows.
+		values = make([]Field, len(c.Rows)) // It takes one array to make the rows.
 	} else if len(c.Rows) >= manyRows {
-		col.common = field(c.Rows[0])
+		common = field(c.Rows[0])
 	}
-	c.Names, c.columns = append(c.Names, name), append(c.columns, col)
+	read := func(from, to int) {
+		for i, row := range c.Rows[from:to] {
+			value := field(row)
+			if values == nil && value != common {
+				values = slices.Repeat([]Field{common}, len(c.Rows))
+			}
+			if values != nil {
+				values[from+i] = value
+			}
+		}
+	}
+	sql := func(param string) (string, any, bool) {
+		if values != nil {
+			return "unnest(" + param + "::" + sqlType + "[])", values, false
+		}
+		return param + "::" + sqlType, common, common == zero
+	}
+	c.Names, c.columns = append(c.Names, name), append(c.columns, column{read, sql})
 }
 
 // Select returns a query for the rows in their order, the names of its columns, and its arguments.
 func (c *Columns[Row]) Select() (query string, names []string, args []any) {
 	for from := 0; from < len(c.Rows); from += blockRows {
 		for _, col := range c.columns {
-			col.read(c.Rows, from, min(from+blockRows, len(c.Rows)))
+			col.read(from, min(from+blockRows, len(c.Rows)))
 		}
 	}
 	var expressions []string
@@ -58,32 +78,4 @@ func (c *Columns[Row]) Select() (query string, names []string, args []any) {
 		}
 	}
 	return "select " + strings.Join(expressions, ", "), names, args
-}
-
-type typedColumn[Row any, Field comparable] struct {
-	sqlType string
-	field   func(Row) Field
-	// values is nil while every row has had the common value.
-	common Field
-	values []Field
-}
-
-func (c *typedColumn[Row, Field]) read(rows []Row, from, to int) {
-	for i := from; i < to; i++ {
-		value := c.field(rows[i])
-		if c.values == nil {
-			if value == c.common {
-				continue
-			}
-			c.values = slices.Repeat([]Field{c.common}, len(rows))
-		}
-		c.values[i] = value
-	}
-}
-
-func (c *typedColumn[Row, Field]) sql(param string) (expression string, arg any, zero bool) {
-	if c.values != nil {
-		return "unnest(" + param + "::" + c.sqlType + "[])", c.values, false
-	}
-	return param + "::" + c.sqlType, c.common, c.common == *new(Field)
 }
