@@ -22,7 +22,7 @@ const (
 	// their way. There is no waiting for ones that are yet to be published.
 	gatherTime = 20 * time.Millisecond
 	// smallBulkBatch is the size of a bulk batch while the live lane has work.
-	smallBulkBatch = 500
+	smallBulkBatch = 300
 	// busyBatches bounds the events that wait for a key, in batches.
 	busyBatches = 8
 )

@@ -18,7 +18,7 @@ func TestBulkBatchesAreSmallOnlyWhileTheLiveLaneHasWork(t *testing.T) {
 		require.Equal(t, 4000, bulk.nextBatchSize())
 
 		require.Equal(t, 4000, live.nextBatchSize())
-		require.Equal(t, 500, bulk.nextBatchSize())
+		require.Equal(t, 300, bulk.nextBatchSize())
 
 		<-time.After(time.Second) // on the test's own clock
 		require.Equal(t, 4000, bulk.nextBatchSize())

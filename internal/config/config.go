@@ -53,7 +53,7 @@ type Config struct {
 
 	BatchSize    int           `env:"GRANT_BATCH_SIZE, default=4000"`
 	LiveBatches  int           `env:"GRANT_LIVE_BATCHES, default=3"`
-	BulkBatches  int           `env:"GRANT_BULK_BATCHES, default=2"`
+	BulkBatches  int           `env:"GRANT_BULK_BATCHES, default=3"`
 	BulkRate     int           `env:"GRANT_BULK_RATE, default=0"`
 	RetryBackoff time.Duration `env:"GRANT_RETRY_BACKOFF, default=500ms"`
 	DrainTimeout time.Duration `env:"GRANT_DRAIN_TIMEOUT, default=20s"`
