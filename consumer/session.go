@@ -22,7 +22,7 @@ const (
 	// their way. There is no waiting for ones that are yet to be published.
 	gatherTime = 20 * time.Millisecond
 	// smallBulkBatch is the size of a bulk batch while the live lane has work.
-	smallBulkBatch = 300
+	smallBulkBatch = 1000
 	// busyBatches bounds the events that wait for a key, in batches.
 	busyBatches = 8
 )
@@ -64,7 +64,7 @@ func (s *session) run(ctx, draining context.Context, ackWait time.Duration) erro
 	for stop := ctx.Done(); ; {
 		// While draining, what the last pull brings is still settled here: handing
 		// it back now would only bring it to that same pull again.
-		for (s.err == nil || errors.Is(s.err, context.Canceled) && s.pull.open()) && len(s.idle) > 0 && s.ripe() {
+		for (s.err == nil || errors.Is(s.err, context.Canceled) && s.pull.open()) && s.hasIdleBatch() && s.ripe() {
 			s.start(admitting, draining)
 		}
 		if s.err == nil && !s.pull.open() && s.hasRoom() {
@@ -151,7 +151,11 @@ func (s *session) start(admitting, draining context.Context) {
 
 	retried := min(len(s.busy), s.opts.BatchSize)
 	b.retried, s.busy = append(b.retried, s.busy[:retried]...), slices.Delete(s.busy, 0, retried)
-	limit, ceiling := s.nextBatchSize(), s.name == client.Bulk && s.opts.BulkRate > 0
+	if s.name == client.Live {
+		s.liveAt.Store(new(time.Now()))
+	}
+	_, limit := s.limits()
+	ceiling := s.name == client.Bulk && s.opts.BulkRate > 0
 	if ceiling {
 		limit = min(limit, s.opts.BulkRate)
 	}
@@ -174,15 +178,19 @@ func (s *session) start(admitting, draining context.Context) {
 	}()
 }
 
-// nextBatchSize keeps bulk batches small while players are being served. A live batch
-// queues behind a bulk one for a CPU several times: here, in Redis and in Postgres.
-func (s *session) nextBatchSize() int {
-	if s.name == client.Live {
-		s.liveAt.Store(new(time.Now()))
-	} else if last := s.liveAt.Load(); last != nil && time.Since(*last) < time.Second {
-		return min(s.opts.BatchSize, smallBulkBatch)
+// limits returns how many batches may run, and their size. Bulk work holds back while players
+// are being served, since a live batch queues behind it for a CPU here, in Redis and in Postgres.
+func (s *session) limits() (batches, size int) {
+	batches, size = s.opts.Batches[s.name], s.opts.BatchSize
+	if last := s.liveAt.Load(); s.name == client.Bulk && last != nil && time.Since(*last) < time.Second {
+		return max(batches/2, 1), min(size, smallBulkBatch)
 	}
-	return s.opts.BatchSize
+	return batches, size
+}
+
+func (s *session) hasIdleBatch() bool {
+	batches, _ := s.limits()
+	return s.inFlight < batches
 }
 
 func (s *session) finish(b *batch) {
