@@ -16,8 +16,10 @@ func wholeRefunds(r *rig, n int) *workload {
 	})
 }
 
-// bulkRefunds are the same as the publisher sends them from a file.
-func bulkRefunds(r *rig, n int) *workload { return wholeRefunds(r, n).inBulk(100) }
+// fromFile is some work as the publisher sends it.
+func fromFile(work recipe) recipe {
+	return func(r *rig, n int) *workload { return work(r, n).inBulk(100) }
+}
 
 // partialRefunds each ask for two gems of an order of five.
 func partialRefunds(r *rig, n int) *workload {

@@ -237,6 +237,19 @@ func TestADiscardCostsOtherEventsNoLookUp(t *testing.T) {
 	require.Equal(t, []string{"true"}, r.Rows(`select n < 20 from probes`))
 }
 
+func TestDiscardedEventsStaySoHoweverManyThereAre(t *testing.T) {
+	t.Parallel()
+	r := storetest.New(t, "")
+	events := storetest.Many(150, `{"type":"purchase","order_id":"o%d","uid":1,"item_id":77}`)
+	storetest.Settle(t, r.Store, events...)
+	_, err := admin.DiscardParked(t.Context(), r.Store, report.ParkedFilter{}, action.Operator{Name: "test"})
+	require.NoError(t, err)
+	storetest.Apply(t, r.Store, "items: [{id: 77, name: Key, kind: consumable}]")
+	for _, copies := range [][]string{events[:1], events[20:30], events} {
+		require.Equal(t, slices.Repeat([]string{"duplicate"}, len(copies)), storetest.Settle(t, r.Store, copies...))
+	}
+}
+
 func TestACallerWhoRunsOutOfTimeLeavesThePoolAlone(t *testing.T) {
 	t.Parallel()
 	r := storetest.New(t, splitCatalog)

@@ -30,7 +30,7 @@ func Read(t *pg.Tx, maxLines int, needs func(*catalog.Rules, *decide.Facts) deci
 	read := func(needs decide.Needs) error {
 		needs.MaxLines = maxLines
 		QueueRead(t, needs, facts)
-		return t.Flush()
+		return readDismissedIDs(t, needs, facts)
 	}
 	// The first try assumes the rules last seen, so that it can travel with BEGIN.
 	for assumed := (*catalog.Rules)(nil); assumed != t.Rules; {
@@ -46,7 +46,7 @@ func Read(t *pg.Tx, maxLines int, needs func(*catalog.Rules, *decide.Facts) deci
 	return facts, t.NeedCatalog()
 }
 
-// QueueRead queues the reads that add to facts what needs lists.
+// QueueRead queues the reads that add to facts what needs lists, except for dismissals.
 func QueueRead(t *pg.Tx, needs decide.Needs, facts *decide.Facts) {
 	queuePassesRead(t, needs.Passes, facts)
 	// Balances come early. Once their rows are locked, what is read next about the
@@ -55,7 +55,6 @@ func QueueRead(t *pg.Tx, needs decide.Needs, facts *decide.Facts) {
 	queueNamesRead(t, needs.Renames, facts)
 	queueEntriesRead(t, needs.Receipts, false, 0, facts)
 	queueEntriesRead(t, needs.Entries, true, needs.MaxLines, facts)
-	queueDismissedIDsRead(t, needs, facts)
 	queueClaimantsRead(t, needs.Refunds, facts)
 	queueLikesRead(t, needs, facts)
 	queueContentsRead(t, needs.Bundles, facts)
