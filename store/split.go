@@ -30,10 +30,14 @@ type splitter struct {
 	// culprits are the events that kept failing, and causes what Postgres said to each.
 	culprits []int
 	causes   []string
-	// lastCause is the last culprit's error.
+	// suspects failed before anything showed that others succeed, so perhaps in an outage
+	// that has ended since. They become culprits only by failing again.
+	suspects []int
+	// lastCause is the last culprit's or suspect's error.
 	lastCause error
-	// wrote is whether a part has written to the ledger, which shows that others succeed.
-	wrote bool
+	// rejected is whether Postgres has rejected a part. wrote is whether a line has been
+	// written since the first time that it did, which shows that others succeed.
+	rejected, wrote bool
 	// blockedSince is when a part first waited too long for a lock, and searchEnds is
 	// when to stop dividing blocked parts, since each step waits again.
 	blockedSince, searchEnds time.Time
@@ -59,21 +63,32 @@ func (w *splitter) run(ctx context.Context, failed error) (done Settled, err err
 		_, lines := w.fit(all, math.MaxInt)
 		err = w.divide(ctx, all, lines, pg.NoFault, failed)
 	}
-	if err == nil {
+	if err == nil && len(w.culprits)+len(w.suspects) > 0 {
 		err = w.parkCulprits(ctx)
 	}
 	return w.done, err
 }
 
-// outage reports whether nothing shows that the culprits are to blame. Released events
-// are parked already, so it makes no difference to them.
+// inDoubt reports whether nothing yet shows that the failing events are to blame. Released
+// events are parked already, so it makes no difference to them.
+func (w *splitter) inDoubt() bool { return !w.wrote && w.whole.released == nil }
+
+// outage reports whether a trial line leaves that doubt.
 func (w *splitter) outage(ctx context.Context) bool {
-	return !w.wrote && w.whole.released == nil && ledger.Trial(ctx, w.DB) != pg.NoFault
+	if w.inDoubt() {
+		w.wrote = ledger.Trial(ctx, w.DB) == pg.NoFault
+	}
+	return w.inDoubt()
 }
 
 func (w *splitter) parkCulprits(ctx context.Context) error {
-	if len(w.culprits) > 0 && w.outage(ctx) {
+	if w.outage(ctx) {
 		return w.lastCause
+	}
+	for _, i := range w.suspects {
+		if err := w.settleInSlices(ctx, []int{i}, pg.Failed); err != nil {
+			return err
+		}
 	}
 	for len(w.culprits) > 0 {
 		n := min(len(w.culprits), w.pace.lines())
@@ -187,6 +202,9 @@ func (w *splitter) divide(ctx context.Context, part []int, lines int, earlier pg
 	if fault == pg.TooSlow {
 		w.pace.tooSlow(lines)
 	}
+	if fault == pg.Failed && !w.rejected {
+		w.rejected, w.wrote = true, false
+	}
 	first, second := w.halves(part, fault, cause)
 	switch {
 	case len(second) > 0:
@@ -197,10 +215,11 @@ func (w *splitter) divide(ctx context.Context, part []int, lines int, earlier pg
 	case earlier == pg.NoFault || earlier == pg.TooLarge || fault == pg.Blocked && earlier == pg.TooSlow:
 		return w.settleInSlices(ctx, part, fault) // Nobody is blamed for failing once.
 	}
-	if len(w.culprits) == doubtfulCulprits && w.outage(ctx) {
+	err := w.blame(part, fault, cause)
+	if err == nil && len(w.culprits)+len(w.suspects) == doubtfulCulprits && w.outage(ctx) {
 		return cause
 	}
-	return w.blame(part, fault, cause)
+	return err
 }
 
 // behindOwnBatch reports whether a blocked part should just try again, because one of
@@ -259,6 +278,8 @@ func (w *splitter) blame(part []int, fault pg.Fault, cause error) error {
 			w.done.Answers[request].Err = cause
 		case w.whole.Events[i].ByOperator || w.whole.IsBusy(i):
 			return cause // There is a person, or a lane, to try it again.
+		case fault == pg.Failed && w.inDoubt():
+			w.suspects, w.lastCause = append(w.suspects, i), cause
 		default:
 			w.culprits, w.causes, w.lastCause = append(w.culprits, i), append(w.causes, pg.Describe(cause)), cause
 		}

@@ -101,6 +101,35 @@ func TestAnOutageParksNothing(t *testing.T) {
 	}
 }
 
+// A sequence counts the inserts, so that the outage can end between any two steps of the search.
+func TestAnOutageParksNothingWheneverItEnds(t *testing.T) {
+	t.Parallel()
+	r := storetest.New(t, splitCatalog)
+	r.Exec(`create sequence inserts; create table outage (last bigint); insert into outage values (0)`)
+	trigger(r, "statement", `if nextval('inserts') <= (select last from outage) then raise 'no'; end if`)
+	for last := 1; last <= 10; last++ {
+		r.Exec(fmt.Sprintf(`update outage set last = %d; alter sequence inserts restart`, last))
+		verdicts, err := r.Settle(t.Context(), storetest.Events(orders(4*last, cards)[4*last-4:]...))
+		require.Empty(t, r.Rows(`select id from grantworker.parked_events`), "after %d failures", last)
+		if last < 8 { // The search takes seven inserts, and the trial line is the eighth.
+			require.NoError(t, err)
+			require.Equal(t, map[string]int{"granted": 4}, tally(storetest.Outcomes(verdicts)))
+		}
+	}
+}
+
+func TestAnOutageThatBeginsHalfwayThroughABatchParksNothing(t *testing.T) {
+	t.Parallel()
+	r := storetest.New(t, splitCatalog)
+	// A time-out has the batch halved, and the trial line and the first half get through.
+	r.Exec(`create sequence inserts`)
+	trigger(r, "statement", `case nextval('inserts') when 1 then raise query_canceled; when 2, 3 then null; else raise 'no'; end case`)
+	_, err := r.Settle(t.Context(), storetest.Events(orders(8, cards)...))
+	require.Error(t, err)
+	require.NotEmpty(t, r.Rows(`select uid from grantworker.user_backpack`))
+	require.Empty(t, r.Rows(`select id from grantworker.parked_events`))
+}
+
 func TestACulpritIsFoundThoughTheTrialLineIsRefusedToo(t *testing.T) {
 	t.Parallel()
 	r := storetest.New(t, splitCatalog)
