@@ -2,12 +2,18 @@ package decide
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/grantworker/grantworker/grants"
 )
 
 // Like is one user's like of one message.
 type Like struct{ MessageID, LikerUID string }
+
+// Compare gives the order of the table's key.
+func (l Like) Compare(other Like) int {
+	return cmp.Or(strings.Compare(l.MessageID, other.MessageID), strings.Compare(l.LikerUID, other.LikerUID))
+}
 
 // Message is what is known of a message that has not yet earned its reward.
 type Message struct {

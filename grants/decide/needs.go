@@ -49,6 +49,7 @@ func (w *wants) done() Needs {
 		slices.SortFunc(*boundaries, grants.Boundary.Compare)
 		*boundaries = slices.Compact(*boundaries)
 	}
+	slices.SortFunc(w.Likes, Like.Compare)
 	slices.Sort(w.Messages)
 	w.Messages = slices.Compact(w.Messages)
 	return w.Needs

@@ -61,7 +61,6 @@ func queueLikes(t *pg.Tx, plan *decide.Plan) {
 		pg.Column(ids, func(id string) int64 { return plan.Messages[id].Likers }),
 		pg.Column(ids, func(id string) int64 { return plan.Messages[id].LikeCount }),
 		t.Rules.Catalog.Rewards.Like.MoreThan, rewarded)
-	// The messages' row locks order these, so they need no sorting.
 	t.Queue(`insert into grantworker.likes (message_id, liker_uid) select unnest($1::text[]), unnest($2::text[])`,
-		likeColumns(slices.Collect(maps.Keys(plan.Likes)))...)
+		likeColumns(slices.SortedFunc(maps.Keys(plan.Likes), decide.Like.Compare))...)
 }
