@@ -156,6 +156,7 @@ func (p *planProbe) walk(uid string) {
 	step := func(name string, do func() error) { p.step(uid+" "+name, do) }
 	event := func(fields string) string { return strings.ReplaceAll(`{"uid":"@",`+fields+`}`, "@", uid) }
 	settle := func(want, fields string) {
+		defer s.GuessBlindly()() // This takes both paths, since a wrong guess is followed by a read.
 		step(fields, func() error {
 			require.Equal(p.t, []string{want}, storetest.Settle(p.t, s, event(fields)), fields)
 			return nil

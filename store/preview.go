@@ -25,7 +25,7 @@ func (s *Store) NewPreview(events int) *Preview {
 func (p *Preview) Decide(ctx context.Context, events []grants.Event) (verdicts []grants.Verdict, err error) {
 	err = p.store.DB.Read(ctx, func(t *pg.Tx) error {
 		b := decide.Batch{Events: events}
-		facts, err := readFacts(t, &b, 0, false)
+		facts, err := readFacts(t, &b, 0, false, nil)
 		if err != nil {
 			return err
 		}

@@ -268,6 +268,7 @@ func (h *history) check(t *rapid.T) {
 	h.Exec(`update grantworker.parked_events set due_at = '2999-01-01' where reason = 'waiting'`)
 	h.advance(1)
 	h.store = h.replicas[rapid.IntRange(0, 1).Draw(t, "replica")]
+	h.replicas[1].GuessBlindly()
 }
 
 // checkResults wants each order's results to have ids of their own, and revisions in the order of the events.

@@ -34,6 +34,10 @@ type Batch struct {
 
 func (b *Batch) picksParked() bool { return b.due > 0 || b.ParkedIDs != nil || b.released != nil }
 
+func (b *Batch) takesKeys() bool {
+	return b.Busy == nil && len(b.Events) > 0 && !b.Alone && !b.picksParked()
+}
+
 // Settled is what became of a batch.
 type Settled struct {
 	// Verdicts go with Events. So does Released, if those had been parked.
@@ -48,6 +52,7 @@ type Settled struct {
 func (s *Store) settle(ctx context.Context, b Batch) (done Settled, err error) {
 	ctx, unlock := lock.Scope(ctx)
 	defer unlock()
+	guesser := s.guesserFor(b)
 	if b.Busy, err = s.lockFreeKeys(ctx, b); err != nil {
 		return done, err
 	}
@@ -61,10 +66,11 @@ func (s *Store) settle(ctx context.Context, b Batch) (done Settled, err error) {
 		return done, err
 	}
 
-	facts, err := readFacts(t, &b.Batch, b.maxLines(), true)
+	facts, err := readFacts(t, &b.Batch, b.maxLines(), true, guesser)
 	if done.Events = b.Events; err != nil {
 		return done, err
 	}
+	defer func() { guesser.Learn(facts, err) }()
 
 	for i := 0; b.fresh && i < len(b.Events); i++ {
 		b.Events[i].ReceivedAt = t.Now
@@ -97,7 +103,7 @@ func (s *Store) settle(ctx context.Context, b Batch) (done Settled, err error) {
 // and marks the other events. Requests and parked events need no key, since the
 // rows that they work on are locked in Postgres.
 func (s *Store) lockFreeKeys(ctx context.Context, b Batch) (busy []bool, err error) {
-	if b.Busy != nil || len(b.Events) == 0 || b.Alone || b.picksParked() {
+	if !b.takesKeys() {
 		return b.Busy, nil
 	}
 	rules := s.KnownRules()
@@ -114,6 +120,14 @@ func (s *Store) lockFreeKeys(ctx context.Context, b Batch) (busy []bool, err err
 		}
 		return nil
 	})
+}
+
+// guesserFor is nil for an operator's batch, whose verdicts may be used without a commit to prove them.
+func (s *Store) guesserFor(b Batch) *ledger.Guesser {
+	if !b.takesKeys() || b.After != nil {
+		return nil
+	}
+	return s.guesser
 }
 
 // maxLines is 0 for a batch that cannot be made smaller.
@@ -154,10 +168,10 @@ func (s *Store) beforeReads(t *pg.Tx, b *Batch) (done Settled, err error) {
 }
 
 // readFacts also translates the batch's commands, if they concern erased users.
-func readFacts(t *pg.Tx, b *decide.Batch, maxLines int, writes bool) (facts *decide.Facts, err error) {
+func readFacts(t *pg.Tx, b *decide.Batch, maxLines int, writes bool, guesser *ledger.Guesser) (facts *decide.Facts, err error) {
 	outdated := queueOutdatedRead(t, b.Events)
 	queueBlockedRead(t, b.Events, outdated)
-	if *b, facts, err = ledger.ReadBatch(t, *b, maxLines, writes); err != nil {
+	if *b, facts, err = ledger.ReadBatch(t, *b, maxLines, writes, guesser); err != nil {
 		return nil, err
 	}
 	facts.Dismissed = outdated

@@ -15,6 +15,7 @@ import (
 	"github.com/grantworker/grantworker/grants/catalog"
 	"github.com/grantworker/grantworker/grants/decide"
 	"github.com/grantworker/grantworker/store/cache"
+	"github.com/grantworker/grantworker/store/internal/ledger"
 	"github.com/grantworker/grantworker/store/internal/pg"
 	"github.com/grantworker/grantworker/store/lock"
 )
@@ -44,6 +45,7 @@ type Store struct {
 	locker  *lock.Locker
 	retries int
 	pace    pace
+	guesser *ledger.Guesser
 
 	// The API's writes go through these, which bounds the connections that they take.
 	requests *queue[decide.Request, decide.Answer]
@@ -58,7 +60,7 @@ type Store struct {
 // Open prepares a pool without connecting, so it succeeds while Postgres is away.
 func Open(config *pgxpool.Config, opts Options) (*Store, error) {
 	db, err := pg.Open(config, opts.Cache, cmp.Or(opts.Timeout, 3*time.Second), opts.ReadOnly)
-	s := &Store{DB: db, locker: opts.Locker, retries: cmp.Or(opts.Retries, 2), outboxReady: make(chan struct{}, 1)}
+	s := &Store{DB: db, locker: opts.Locker, retries: cmp.Or(opts.Retries, 2), guesser: ledger.NewGuesser(), outboxReady: make(chan struct{}, 1)}
 	if s.locker == nil {
 		s.locker = lock.NewLocal(lock.LocalOptions{})
 	}

@@ -30,6 +30,8 @@ type PastBundle struct {
 type Needs struct {
 	// Receipts are read with their entry's first line, and Entries with all.
 	Receipts, Entries []grants.Boundary
+	// Unread are further receipts, which the store takes to be absent without looking.
+	Unread []grants.Boundary
 	// Refunds are the orders whose claimants matter.
 	Refunds []grants.Boundary
 	Demands []Demand
@@ -42,7 +44,7 @@ type Needs struct {
 	Bundles  []PastBundle
 	Messages []string
 	Likes    []Like
-	// Dismissals asks which of the ids of Receipts and Refunds have dismissed events.
+	// Dismissals asks which of the ids of Receipts, Unread and Refunds have dismissed events.
 	Dismissals bool
 	// MaxLines, if not 0, fails the read of more lines than that for Entries or Demands.
 	MaxLines int
@@ -59,8 +61,10 @@ type Facts struct {
 	// ReadMore adds to the facts. What a refund needs shows only once its order has been read.
 	ReadMore func(Needs) error
 
-	Entries   map[grants.Boundary]*Entry
-	Claimants Claimants
+	Entries map[grants.Boundary]*Entry
+	// Guessed are the receipts that the store expects to be absent, and Unread is [Needs.Unread].
+	Guessed, Unread []grants.Boundary
+	Claimants       Claimants
 	// AnyParked is whether any event is parked under the orders of [Needs.Refunds].
 	AnyParked bool
 	Balances  map[Holding]*Balance

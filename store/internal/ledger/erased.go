@@ -1,17 +1,20 @@
 package ledger
 
 import (
+	"github.com/grantworker/grantworker/grants/catalog"
 	"github.com/grantworker/grantworker/grants/decide"
 	"github.com/grantworker/grantworker/grants/erasure"
 	"github.com/grantworker/grantworker/store/internal/pg"
 )
 
 // ReadBatch is [Read] for a batch. It returns the batch as it is to be decided, with erased
-// users' commands translated. Unless writes is set, it leaves out takeovers.
-func ReadBatch(t *pg.Tx, b decide.Batch, maxLines int, writes bool) (decide.Batch, *decide.Facts, error) {
+// users' commands translated. Unless writes is set, it leaves out takeovers. With a guesser, a
+// plan made from the facts holds only once [QueueWrite]'s statements have passed.
+func ReadBatch(t *pg.Tx, b decide.Batch, maxLines int, writes bool, guesser *Guesser) (decide.Batch, *decide.Facts, error) {
+	needs := func(rules *catalog.Rules, facts *decide.Facts) decide.Needs { return guesser.needs(b, rules, facts) }
 	// The first try assumes the erased users last seen, so that it can travel with BEGIN.
 	if assumed := t.KnownErased(); !b.Concerns(assumed) {
-		facts, err := Read(t, maxLines, b.Needs)
+		facts, err := Read(t, maxLines, needs)
 		if err != nil || facts.Erased == assumed || !b.Concerns(facts.Erased) {
 			return b, facts, err
 		}
@@ -27,7 +30,7 @@ func ReadBatch(t *pg.Tx, b decide.Batch, maxLines int, writes bool) (decide.Batc
 	if writes {
 		queueTakeovers(t, takeovers)
 	}
-	facts, err := Read(t, maxLines, b.Needs)
+	facts, err := Read(t, maxLines, needs)
 	return b, facts, err
 }
 

@@ -66,6 +66,7 @@ func QueueRead(t *pg.Tx, needs decide.Needs, facts *decide.Facts) {
 func QueueWrite(t *pg.Tx, plan *decide.Plan, facts *decide.Facts) {
 	slices.SortFunc(plan.Entries, func(a, b *decide.Entry) int { return a.Compare(b.Boundary) })
 	added, changed := records(plan)
+	queueUnreadCheck(t, facts.Unread, added)
 	queueNewLines(t, added)
 	queueChangedLines(t, changed)
 	queueFigures(t, plan, facts.Now)
