@@ -64,7 +64,7 @@ func (s *session) run(ctx, draining context.Context, ackWait time.Duration) erro
 	for stop := ctx.Done(); ; {
 		// While draining, what the last pull brings is still settled here: handing
 		// it back now would only bring it to that same pull again.
-		for (s.err == nil || errors.Is(s.err, context.Canceled) && s.pull.open()) && s.hasIdleBatch() && s.ripe() {
+		for (s.err == nil || errors.Is(s.err, context.Canceled) && s.pull.open()) && s.mayStart() && s.ripe() {
 			s.start(admitting, draining)
 		}
 		if s.err == nil && !s.pull.open() && s.hasRoom() {
@@ -188,7 +188,7 @@ func (s *session) limits() (batches, size int) {
 	return batches, size
 }
 
-func (s *session) hasIdleBatch() bool {
+func (s *session) mayStart() bool {
 	batches, _ := s.limits()
 	return s.inFlight < batches
 }
