@@ -29,8 +29,7 @@ type Boundary struct {
 	BusinessID string
 }
 
-// String is the part that all of a boundary's idempotency keys share, and the
-// key that a replica locks.
+// String is the part that all of a boundary's idempotency keys share.
 func (b Boundary) String() string {
 	return string(b.append(make([]byte, 0, 64)))
 }

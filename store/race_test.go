@@ -3,6 +3,7 @@ package store_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -148,6 +149,18 @@ func TestAReceiptThatChangedSinceItWasReadIsDecidedAgain(t *testing.T) {
 			require.Equal(t, []string{c.receipt}, r.Rows(`select uid || ' ' || reason from grantworker.receipts where business_id = 'A'`))
 		})
 	}
+}
+
+func TestALongIDHasALockOfItsOwn(t *testing.T) {
+	t.Parallel()
+	r, token := storetest.New(t, raceCatalog), strings.Repeat("t", 500)
+	release := r.HoldLines(`uid = '9'`)
+	var slow sync.WaitGroup
+	slow.Go(func() { storetest.Settle(t, r.Store, buy(token+"A", 9, 1, 1)) })
+	r.AwaitBlocked(1)
+	require.Equal(t, []string{"", "granted"}, storetest.Settle(t, r.Store, buy(token+"A", 9, 1, 1), buy(token+"B", 1, 1, 1)), "the copy has no outcome yet")
+	release()
+	slow.Wait()
 }
 
 // The first buyer's order is settled elsewhere meanwhile, with other items, so

@@ -2,6 +2,9 @@ package store
 
 import (
 	"context"
+	"strconv"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/grants/decide"
@@ -110,7 +113,7 @@ func (s *Store) lockFreeKeys(ctx context.Context, b Batch) (busy []bool, err err
 	keys, owners := make([]string, 0, len(b.Events)), make([]int, 0, len(b.Events))
 	for i := range b.Events {
 		if boundary := rules.Boundary(&b.Events[i]); boundary.Source != 0 && b.Events[i].Flaw == "" {
-			keys, owners = append(keys, boundary.String()), append(owners, i)
+			keys, owners = append(keys, lockKey(boundary)), append(owners, i)
 		}
 	}
 	busy = make([]bool, len(b.Events))
@@ -120,6 +123,16 @@ func (s *Store) lockFreeKeys(ctx context.Context, b Batch) (busy []bool, err err
 		}
 		return nil
 	})
+}
+
+// lockKey hashes a long id, since Redis pays for every byte several times. Two
+// boundaries that share a hash only take turns.
+func lockKey(b grants.Boundary) string {
+	const longestKept = 20
+	if len(b.BusinessID) > longestKept {
+		b.BusinessID = strconv.FormatUint(xxhash.Sum64String(b.BusinessID), 32)
+	}
+	return b.String()
 }
 
 // guesserFor is nil for an operator's batch, whose verdicts may be used without a commit to prove them.
