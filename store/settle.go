@@ -135,7 +135,8 @@ func lockKey(b grants.Boundary) string {
 	return b.String()
 }
 
-// guesserFor is nil for an operator's batch, whose verdicts may be used without a commit to prove them.
+// guesserFor is nil unless the batch is a lane's usual one. A batch that runs alone must not
+// fail on a guess, and an operator's verdicts may be used without a commit to prove them.
 func (s *Store) guesserFor(b Batch) *ledger.Guesser {
 	if !b.takesKeys() || b.After != nil {
 		return nil

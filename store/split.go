@@ -35,9 +35,10 @@ type splitter struct {
 	suspects []int
 	// lastCause is the last culprit's or suspect's error.
 	lastCause error
-	// rejected is whether Postgres has rejected a part. wrote is whether a line has been
-	// written since the first time that it did, which shows that others succeed.
-	rejected, wrote bool
+	// wrote is whether a part or a trial has written a line, which shows that others succeed.
+	wrote bool
+	// rejected is whether Postgres has rejected a part.
+	rejected bool
 	// blockedSince is when a part first waited too long for a lock, and searchEnds is
 	// when to stop dividing blocked parts, since each step waits again.
 	blockedSince, searchEnds time.Time
@@ -70,10 +71,10 @@ func (w *splitter) run(ctx context.Context, failed error) (done Settled, err err
 }
 
 // inDoubt reports whether nothing yet shows that the failing events are to blame. Released
-// events are parked already, so it makes no difference to them.
+// events get no benefit of it: they stay parked either way, and must make way for the next ones.
 func (w *splitter) inDoubt() bool { return !w.wrote && w.whole.released == nil }
 
-// outage reports whether a trial line leaves that doubt.
+// outage writes a trial line if nothing else has been written, and reports whether that failed too.
 func (w *splitter) outage(ctx context.Context) bool {
 	if w.inDoubt() {
 		w.wrote = ledger.Trial(ctx, w.DB) == pg.NoFault
@@ -202,8 +203,8 @@ func (w *splitter) divide(ctx context.Context, part []int, lines int, earlier pg
 	if fault == pg.TooSlow {
 		w.pace.tooSlow(lines)
 	}
-	if fault == pg.Failed && !w.rejected {
-		w.rejected, w.wrote = true, false
+	if isRejection(fault) && !w.rejected {
+		w.rejected, w.wrote = true, false // What was written so far may predate an outage.
 	}
 	first, second := w.halves(part, fault, cause)
 	switch {
@@ -221,6 +222,9 @@ func (w *splitter) divide(ctx context.Context, part []int, lines int, earlier pg
 	}
 	return err
 }
+
+// isRejection counts a race too, since one that gets here was lost with nobody to lose to.
+func isRejection(fault pg.Fault) bool { return fault == pg.Failed || fault == pg.Raced }
 
 // behindOwnBatch reports whether a blocked part should just try again, because one of
 // the fleet's own batches may have the lock. Those end within their time-out.
@@ -278,7 +282,7 @@ func (w *splitter) blame(part []int, fault pg.Fault, cause error) error {
 			w.done.Answers[request].Err = cause
 		case w.whole.Events[i].ByOperator || w.whole.IsBusy(i):
 			return cause // There is a person, or a lane, to try it again.
-		case fault == pg.Failed && w.inDoubt():
+		case isRejection(fault) && w.inDoubt():
 			w.suspects, w.lastCause = append(w.suspects, i), cause
 		default:
 			w.culprits, w.causes, w.lastCause = append(w.culprits, i), append(w.causes, pg.Describe(cause)), cause

@@ -118,6 +118,16 @@ func TestAnOutageParksNothingWheneverItEnds(t *testing.T) {
 	}
 }
 
+func TestAnOutageThatLooksLikeARaceParksNothing(t *testing.T) {
+	t.Parallel()
+	r := storetest.New(t, splitCatalog)
+	r.Exec(`create sequence over; select setval('over', 1)`)
+	// It lasts until the second order comes alone.
+	trigger(r, "statement", `if (select min(business_id) from added) = '1' then perform setval('over', 2);
+		elsif (select last_value from over) = 1 then raise serialization_failure; end if`)
+	require.Equal(t, []string{"granted", "granted"}, storetest.Settle(t, r.Store, orders(2, cards)...))
+}
+
 func TestAnOutageThatBeginsHalfwayThroughABatchParksNothing(t *testing.T) {
 	t.Parallel()
 	r := storetest.New(t, splitCatalog)

@@ -15,8 +15,8 @@ import (
 // About one new boundary in a hundred then passes for a known one, and is read needlessly.
 const filterWords, filterKeys = 1 << 17, 400_000
 
-// Guesser guesses that a boundary which this replica has not met lately has no receipt. A backlog
-// then descends the primary key once for each order, to insert, and not also to read. Nothing
+// Guesser guesses that a boundary which this replica has not met lately has no receipt. A new
+// order then costs one look-up in the primary key, for its insert, instead of two. Nothing
 // rests on a guess: a wrong one fails a guard, and the next try reads what it has now met.
 type Guesser struct {
 	// TrustAfter is how many guesses in a row must have been right before any is relied on.
@@ -54,6 +54,9 @@ func (g *Guesser) needs(batch decide.Batch, rules *catalog.Rules, facts *decide.
 			g.meet(g.hash(rules.Boundary(&batch.Events[i])))
 		}
 	}
+	for _, b := range needs.Entries { // A refund writes a receipt too.
+		g.meet(g.hash(b))
+	}
 	met := pg.Column(hashes, g.meet)
 	var known []grants.Boundary
 	facts.Guessed = make([]grants.Boundary, 0, len(needs.Receipts))
@@ -72,7 +75,7 @@ func (g *Guesser) needs(batch decide.Batch, rules *catalog.Rules, facts *decide.
 
 func (g *Guesser) hash(b grants.Boundary) uint64 { return maphash.Comparable(g.seed, b) }
 
-// meet remembers a boundary's hash, and reports whether it had been met before.
+// meet remembers a boundary's hash, as four bits of one word, and reports whether it had been met before.
 func (g *Guesser) meet(hash uint64) bool {
 	word, bits := &g.met[hash>>24%filterWords], uint64(1)<<(hash&63)|1<<(hash>>6&63)|1<<(hash>>12&63)|1<<(hash>>18&63)
 	if word[g.newer]&bits == bits {
@@ -89,7 +92,8 @@ func (g *Guesser) meet(hash uint64) bool {
 	return before
 }
 
-// Learn takes note of how a transaction's guesses turned out.
+// Learn takes note of how a transaction's guesses turned out. A read shows that. Without one,
+// any lost race counts as a wrong guess.
 func (g *Guesser) Learn(facts *decide.Facts, err error) {
 	if g == nil {
 		return
