@@ -99,15 +99,19 @@ begin
     delete from grantworker.campaign_counts;
 
     -- An imported row has the time of its file. It counts from the first import that can have
-    -- brought it: one that ran under its receipt's catalog, and after the row was made.
+    -- brought it: one that ran under its receipt's catalog, and after the row was made. The
+    -- line that closes an ended row may be any entry's, and goes by the row's receipt.
     with quarters as (
         select date_bin('15 minutes', l.settled_at, '2000-01-01Z') at, case when l.ends_at > l.settled_at and l.remaining > 0 then l.ends_at end ends_at,
             l.remaining > 0 and l.ends_at <= l.settled_at born_ended, l.source, l.drawn_source, l.purpose, l.item_id,
-            case when l.imported then l.catalog_version else r.catalog_version end imported_under,
-            date_bin('15 minutes', case when l.imported then l.settled_at else r.settled_at end, '2000-01-01Z') made_at,
+            case when l.purpose = 'expiry' then closed.catalog_version when l.imported then l.catalog_version else r.catalog_version end imported_under,
+            date_bin('15 minutes', case when l.purpose = 'expiry' then closed.settled_at when l.imported then l.settled_at else r.settled_at end,
+                '2000-01-01Z') made_at,
             sum(l.quantity) units, sum(l.remaining) remaining
         from grantworker.ledger l left join grantworker.ledger r
             on (r.source, r.business_id) = (l.source, l.business_id) and r.imported and r.last_line is not null
+        left join grantworker.ledger closed on (closed.source, closed.business_id) = (l.drawn_source, l.drawn_id)
+            and closed.imported and (closed.expired > 0 or closed.last_line is not null)
         where l.quantity <> 0 group by 1, 2, 3, 4, 5, 6, 7, 8, 9),
     dated as materialized (
         select *, least(grantworker.now(), case when made_at is null then at else greatest(at, (

@@ -129,6 +129,22 @@ func TestFiguresAddUpAndThePastStays(t *testing.T) {
 	require.Equal(t, before, figures(t, r.Store, daily), "counted anew")
 }
 
+func TestARecountKeepsAnImportedRowsExpiryOnTheImportsDay(t *testing.T) {
+	t.Parallel()
+	r := storetest.New(t, economy)
+	r.SetTime(local(t, "02-02T09:00"))
+	_, err := admin.Import(t.Context(), r.Store, &importing.File{Name: "old.csv", Rows: []importing.Row{{
+		Boundary: grants.Boundary{Source: grants.SourcePurchase, BusinessID: "old"}, UID: "bob", ItemID: 22, Quantity: 8, CreatedAt: local(t, "01-30T12:00"),
+	}}}, action.Operator{Name: "test"})
+	require.NoError(t, err)
+	r.SetTime(local(t, "02-03T09:00"))
+	storetest.Settle(t, r.Store, `{"type":"purchase","order_id":"new","uid":"bob","item_id":22}`)
+	storetest.Spend(t, r.Store, "bob", 22, 1) // This closes the ended row.
+
+	r.Exec(`update grantworker.actions set acted_at = '2090-02-02T09:00+05:45' where action = 'import'; select grantworker.recount_figures()`)
+	require.Equal(t, []string{"2090-02-02 purchase Boost 8 0 0 8 0", "2090-02-03 purchase Boost 1 0 1 0 0"}, figures(t, r.Store, daily))
+}
+
 func TestCampaignsAreCountedAsTheyRun(t *testing.T) {
 	t.Parallel()
 	r := storetest.New(t, economy)
