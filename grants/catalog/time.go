@@ -86,12 +86,18 @@ func (r *Rules) PeriodEnd(item *Item, at time.Time) time.Time {
 		return time.Time{}
 	}
 	_, next := item.Per.days(at.In(r.Zone))
+	return DayStart(next, r.Zone)
+}
+
+// DayStart returns the first instant in a zone of the day that date shows, whatever date's own zone.
+func DayStart(date time.Time, zone *time.Location) time.Time {
+	wanted, _ := Day.days(date)
 	// Where the clocks change at midnight, 00:00 is missing or comes twice. So this searches for the
 	// day's first second, which in every zone is within a day of that in UTC.
-	second := func(n int) time.Time { return next.Add(time.Duration(n-secondsInDay) * time.Second).In(r.Zone) }
+	second := func(n int) time.Time { return wanted.Add(time.Duration(n-secondsInDay) * time.Second).In(zone) }
 	return second(sort.Search(2*secondsInDay, func(n int) bool {
 		day, _ := Day.days(second(n))
-		return !day.Before(next)
+		return !day.Before(wanted)
 	}))
 }
 

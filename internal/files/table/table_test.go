@@ -188,6 +188,19 @@ func TestTimes(t *testing.T) {
 	require.ErrorContains(t, err, "does not exist")
 }
 
+func TestADateAloneIsItsDaysStartThoughMidnightIsSkippedOrRepeated(t *testing.T) {
+	for zone, start := range map[string]string{
+		"America/Santiago": "2025-09-07T01:00:00-03:00", "Africa/Cairo": "2025-04-25T01:00:00+03:00", "America/Havana": "2025-11-02T00:00:00-04:00",
+	} {
+		clock, _ := Options{Timezone: zone}.Clock()
+		at, err := clock.Parse(start[:10])
+		require.NoError(t, err, zone)
+		require.Equal(t, start, at.Format(time.RFC3339))
+		_, err = clock.Parse(start[:10] + " 00:00")
+		require.Error(t, err, zone)
+	}
+}
+
 func TestATimeThatTheClocksRepeatNeedsItsOffset(t *testing.T) {
 	for zone, day := range map[string]string{"Europe/Berlin": "2027-10-31 02:", "America/New_York": "2027-11-07 01:", "Australia/Lord_Howe": "2027-04-04 01:"} {
 		clock, _ := Options{Timezone: zone}.Clock()

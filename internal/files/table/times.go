@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/xuri/excelize/v2"
+
+	"github.com/grantworker/grantworker/grants/catalog"
 )
 
 // DateOrder says how to read 06/02/2027. With none, such a date is refused.
@@ -101,9 +103,6 @@ func (c Clock) readings(text string) (first, last time.Time, err error) {
 		return first, last, errNoZone
 	}
 	t := time.Date(wall.Year(), wall.Month(), wall.Day(), wall.Hour(), wall.Minute(), wall.Second(), wall.Nanosecond(), zone)
-	if t.Hour() != wall.Hour() {
-		return first, last, errors.New("does not exist in " + zone.String() + ", where the clocks skip it; add its offset, such as +02:00")
-	}
 	// The offset of a day earlier or later gives another reading, if it holds at that reading too.
 	under := func(nearby time.Duration) time.Time {
 		_, offset := t.Add(nearby).Zone()
@@ -113,7 +112,15 @@ func (c Clock) readings(text string) (first, last time.Time, err error) {
 		}
 		return t
 	}
-	return under(-24 * time.Hour), under(24 * time.Hour), nil
+	first, last = under(-24*time.Hour), under(24*time.Hour)
+	switch skipped := t.Hour() != wall.Hour(); {
+	case (skipped || !first.Equal(last)) && !strings.Contains(text, ":"):
+		first = catalog.DayStart(wall, zone) // A date alone means the day's start, whatever becomes of midnight.
+		return first, first, nil
+	case skipped:
+		return time.Time{}, time.Time{}, errors.New("does not exist in " + zone.String() + ", where the clocks skip it; add its offset, such as +02:00")
+	}
+	return first, last, nil
 }
 
 func (c Clock) parseLoosely(text string) (time.Time, *time.Location, error) {

@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/grants/catalog"
@@ -109,7 +108,7 @@ func (v *visit) readAdjustment(a *admin.Adjustment) error {
 	var errs [3]error
 	a.ItemID, errs[0] = v.number("item", "the item")
 	a.Quantity, errs[1] = v.number("quantity", "the quantity")
-	a.ValidUntil, errs[2] = v.moment("until", "2006-01-02T15:04", time.UTC)
+	a.ValidUntil, errs[2] = v.moment("until", "2006-01-02T15:04")
 	return cmp.Or(errs[:]...)
 }
 

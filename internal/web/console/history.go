@@ -88,7 +88,7 @@ func (v *visit) narrow(q *report.TimelineQuery) (err error) {
 	if q.ItemID, err = v.number("item", "the item"); err != nil {
 		return err
 	}
-	q.Since, q.Until, err = v.days(time.UTC)
+	q.Since, q.Until, err = v.days()
 	return err
 }
 
@@ -109,24 +109,24 @@ func (v *visit) number(name, what string) (int64, error) {
 	return n, nil
 }
 
-// moment reads a field that is a date or a time, or zero if it is empty.
-func (v *visit) moment(name, layout string, zone *time.Location) (time.Time, error) {
+// moment reads a field that is a date or a time in UTC, or zero if it is empty.
+func (v *visit) moment(name, layout string) (time.Time, error) {
 	if v.value(name) == "" {
 		return time.Time{}, nil
 	}
-	t, err := time.ParseInLocation(layout, v.value(name), zone)
+	t, err := time.Parse(layout, v.value(name))
 	if err != nil {
 		return t, store.RequestErrorf("%s is not of the form %s", grants.Quote(v.value(name)), layout)
 	}
 	return t, nil
 }
 
-// days returns the span from the start of the day "from" to the end of the day "to".
-func (v *visit) days(zone *time.Location) (since, until time.Time, err error) {
-	if since, err = v.moment("from", time.DateOnly, zone); err != nil {
+// days returns the span from the start of the day "from" to the end of the day "to", in UTC.
+func (v *visit) days() (since, until time.Time, err error) {
+	if since, err = v.moment("from", time.DateOnly); err != nil {
 		return since, until, err
 	}
-	if until, err = v.moment("to", time.DateOnly, zone); !until.IsZero() {
+	if until, err = v.moment("to", time.DateOnly); !until.IsZero() {
 		until = until.AddDate(0, 0, 1)
 	}
 	return since, until, err

@@ -39,17 +39,19 @@ func (c *console) reportSpan(v *visit) (q report.FiguresQuery, err error) {
 	if err != nil {
 		return q, err
 	}
-	if q.Since, q.Until, err = v.days(rules.Zone); err != nil {
+	// The days are counted in UTC, where each has a midnight.
+	since, until, err := v.days()
+	if err != nil {
 		return q, err
 	}
 	year, month, day := time.Now().In(rules.Zone).Date()
-	if tomorrow := time.Date(year, month, day+1, 0, 0, 0, 0, rules.Zone); q.Until.IsZero() || q.Until.After(tomorrow) {
-		q.Until = tomorrow
+	if tomorrow := time.Date(year, month, day+1, 0, 0, 0, 0, time.UTC); until.IsZero() || until.After(tomorrow) {
+		until = tomorrow
 	}
-	q.Since, q.Zone, q.ByItem = cmp.Or(q.Since, q.Until.AddDate(0, 0, -defaultReportDays)), rules.Zone, true
-	if !q.Since.Before(q.Until) || q.Since.AddDate(0, 0, maxReportDays).Before(q.Until) {
+	if since = cmp.Or(since, until.AddDate(0, 0, -defaultReportDays)); !since.Before(until) || since.AddDate(0, 0, maxReportDays).Before(until) {
 		return q, store.RequestErrorf("choose from 1 to %d days, up to today; `grantworker report` takes any span", maxReportDays)
 	}
+	q.Since, q.Until, q.Zone, q.ByItem = catalog.DayStart(since, rules.Zone), catalog.DayStart(until, rules.Zone), rules.Zone, true
 	return q, nil
 }
 
@@ -89,7 +91,7 @@ func (c *console) report(v *visit) error {
 	p.Filters = v.filled([]field{
 		{Name: "item", Label: "Item", Value: strconv.FormatInt(itemID, 10), Options: itemOptions(rules, func(item *catalog.Item) bool { return item.Kind != catalog.Bundle })},
 		{Name: "from", Label: "From", Type: "date", Value: q.Since.Format(time.DateOnly)},
-		{Name: "to", Label: "To", Type: "date", Value: q.Until.AddDate(0, 0, -1).Format(time.DateOnly)},
+		{Name: "to", Label: "To", Type: "date", Value: q.Until.Add(-time.Second).Format(time.DateOnly)},
 	})
 	return show(v, http.StatusOK, "report", "Report", p)
 }

@@ -218,3 +218,19 @@ func TestCampaignsAndTheReportInABrowser(t *testing.T) {
 	require.Contains(t, v.want("GET /console/report/figures.csv", nil, 200), ",checkin,10,Gem,50,")
 	require.Equal(t, "attachment; filename=report.csv", v.header.Get("Content-Disposition"))
 }
+
+// In Santiago, 7 September 2025 began at 01:00.
+func TestTheReportsDaysAreWholeWhereMidnightIsSkipped(t *testing.T) {
+	t.Parallel()
+	g := newGame(t)
+	storetest.Apply(t, g.Store, "timezone: America/Santiago\nitems: [{id: 10, name: Gem, kind: consumable}]")
+	g.now = time.Date(2025, 9, 7, 3, 30, 0, 0, time.UTC)
+	g.after(0).settle(`{"type":"purchase","order_id":"late on the 6th","uid":1,"item_id":10,"quantity":6}`)
+	g.after(23 * time.Hour).settle(`{"type":"purchase","order_id":"late on the 7th","uid":1,"item_id":10,"quantity":7}`)
+	v := signIn(t, g.start(), "ops-secret")
+	for _, day := range []string{"6", "7"} {
+		rows := strings.Fields(v.want("GET /console/report/figures.csv?from=2025-09-0"+day+"&to=2025-09-0"+day, nil, 200))
+		require.Len(t, rows, 2)
+		require.Contains(t, rows[1], "2025-09-0"+day+",purchase,10,Gem,"+day+",")
+	}
+}
