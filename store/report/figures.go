@@ -120,9 +120,10 @@ func (q FiguresQuery) edges(first, now time.Time) []time.Time {
 	if !since.Before(until) {
 		return []time.Time{until.In(q.Zone)}
 	}
-	edges, calendar := []time.Time{since.In(q.Zone)}, catalog.Rules{Zone: q.Zone}
+	edges := []time.Time{since.In(q.Zone)}
 	for q.ByDay {
-		midnight := calendar.PeriodEnd(&catalog.Item{Per: catalog.Day}, edges[len(edges)-1])
+		year, month, day := edges[len(edges)-1].Date()
+		midnight := catalog.DayStart(time.Date(year, month, day+1, 0, 0, 0, 0, time.UTC), q.Zone)
 		if !midnight.Before(until) {
 			break
 		}
