@@ -135,7 +135,7 @@ func lockKey(b grants.Boundary) string {
 	return b.String()
 }
 
-// guesserFor is nil unless the batch is a lane's usual one. A batch that runs alone must not
+// guesserFor is nil unless the batch's events take keys. A batch that runs alone must not
 // fail on a guess, and an operator's verdicts may be used without a commit to prove them.
 func (s *Store) guesserFor(b Batch) *ledger.Guesser {
 	if !b.takesKeys() || b.After != nil {

@@ -30,8 +30,6 @@ type PastBundle struct {
 type Needs struct {
 	// Receipts are read with their entry's first line, and Entries with all.
 	Receipts, Entries []grants.Boundary
-	// Unread are further receipts, which the store takes to be absent without looking.
-	Unread []grants.Boundary
 	// Refunds are the orders whose claimants matter.
 	Refunds []grants.Boundary
 	Demands []Demand
@@ -44,7 +42,7 @@ type Needs struct {
 	Bundles  []PastBundle
 	Messages []string
 	Likes    []Like
-	// Dismissals asks which of the ids of Receipts, Unread and Refunds have dismissed events.
+	// Dismissals asks which of the ids of Receipts, Refunds and [Facts.Unread] have dismissed events.
 	Dismissals bool
 	// MaxLines, if not 0, fails the read of more lines than that for Entries or Demands.
 	MaxLines int
@@ -62,7 +60,7 @@ type Facts struct {
 	ReadMore func(Needs) error
 
 	Entries map[grants.Boundary]*Entry
-	// Guessed are the receipts that the store expects to be absent, and Unread is [Needs.Unread].
+	// Guessed are the receipts that the store expects to be absent, and Unread those that it has not looked for.
 	Guessed, Unread []grants.Boundary
 	Claimants       Claimants
 	// AnyParked is whether any event is parked under the orders of [Needs.Refunds].

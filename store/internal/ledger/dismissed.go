@@ -13,11 +13,11 @@ const fewDismissed = 100
 // readDismissedIDs sends what is queued, and with it finds the business ids under which a person
 // has dismissed an event. Those are usually few, so it first fetches all that lie among the batch's.
 func readDismissedIDs(t *pg.Tx, needs decide.Needs, facts *decide.Facts) error {
-	if !needs.Dismissals || len(needs.Receipts)+len(needs.Unread)+len(needs.Refunds) == 0 {
+	if !needs.Dismissals || len(needs.Receipts)+len(facts.Unread)+len(needs.Refunds) == 0 {
 		return t.Flush()
 	}
 	var (
-		ids   = pg.Column(slices.Concat(needs.Receipts, needs.Unread, needs.Refunds), businessID)
+		ids   = pg.Column(slices.Concat(needs.Receipts, facts.Unread, needs.Refunds), businessID)
 		id    string
 		found int
 	)

@@ -68,7 +68,7 @@ func (g *Guesser) needs(batch decide.Batch, rules *catalog.Rules, facts *decide.
 		}
 	}
 	if g.rightInARow >= g.TrustAfter && len(facts.Guessed) >= g.Fewest {
-		needs.Receipts, needs.Unread, facts.Unread = known, facts.Guessed, facts.Guessed
+		needs.Receipts, facts.Unread = known, facts.Guessed
 	}
 	return needs
 }
