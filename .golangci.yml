@@ -51,7 +51,6 @@ linters:
           list-mode: strict
           allow:
             - $gostd
-            - github.com/go-json-experiment/json
             - github.com/nats-io/nats.go
             - github.com/grantworker/grantworker/client
             - github.com/grantworker/grantworker/grants$
@@ -141,7 +140,7 @@ linters:
           files: [$all, "!${base-path}/bench/**", "!$test"]
           list-mode: lax
           deny:
-            - { pkg: encoding/json, desc: use github.com/go-json-experiment/json }
+            - { pkg: encoding/json$, desc: use encoding/json/v2 }
     errcheck:
       exclude-functions:
         - (github.com/jackc/pgx/v5.Tx).Rollback

@@ -3,7 +3,7 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 LDFLAGS = -X github.com/grantworker/grantworker/internal/version.Version=$(VERSION)
 
-GOLANGCI_VERSION = v2.15.0
+GOLANGCI_VERSION = v2.16.0
 GOLANGCI ?= $(CURDIR)/bin/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
 
 # Under `make -j2 test lint`, linting takes only the time that the tests spend waiting.

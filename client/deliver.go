@@ -8,7 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/go-json-experiment/json"
+	"encoding/json/v2"
+
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/grantworker/grantworker/grants"

@@ -96,7 +96,8 @@ func (f *fixture) messages(stream jetstream.Stream) []*jetstream.RawStreamMsg {
 // events reads a stream as the worker would, and requires every event to be sound.
 func (f *fixture) events(stream jetstream.Stream) (events []grants.Event) {
 	for _, m := range f.messages(stream) {
-		events = grants.AppendMessage(events, m.Subject[strings.LastIndexByte(m.Subject, '.')+1:], m.Data)
+		_, typ, _ := strings.CutLast(m.Subject, ".")
+		events = grants.AppendMessage(events, typ, m.Data)
 	}
 	for i := range events {
 		require.Empty(f, events[i].Flaw)

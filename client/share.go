@@ -64,7 +64,7 @@ func (s *sharing) join(p pack, limit int) *sharedPack {
 		return nil
 	}
 	if s.next == nil {
-		s.next = &sharedPack{pack: pack{typ: p.typ}, done: make(chan struct{})}
+		s.next = &sharedPack{typ: p.typ, done: make(chan struct{})}
 	}
 	s.next.add(p.data)
 	return s.next

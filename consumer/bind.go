@@ -61,7 +61,7 @@ var errRebinding = errors.New("the stream's binding has changed")
 // failure of NATS is none, since the lane's pulls notice that themselves.
 func (l *lane) watch(ctx context.Context) error {
 	for backoff.Sleep(ctx, watchEvery) {
-		stream, err := lookUp(ctx, l.Consumer, l.js.Stream, l.opts.Namespace.Stream())
+		stream, err := l.lookUp(ctx, l.js.Stream, l.opts.Namespace.Stream())
 		if err != nil {
 			continue
 		}

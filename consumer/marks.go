@@ -74,7 +74,7 @@ func (c *Consumer) readMark(ctx context.Context, stream jetstream.Stream, lane c
 // startMark saves the mark before a lane's first pull, so that what the lane settles
 // from then on need not be looked up. If it fails, that is only more to look up.
 func (c *Consumer) startMark(ctx context.Context, lane client.Lane) {
-	stream, err := lookUp(ctx, c, c.js.Stream, c.opts.Namespace.Stream())
+	stream, err := c.lookUp(ctx, c.js.Stream, c.opts.Namespace.Stream())
 	if err != nil {
 		return
 	}

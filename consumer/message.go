@@ -47,8 +47,7 @@ func newMessage(msg *nats.Msg) (m *message, more bool) {
 // 6 to 9 in the first format and 8 to 11 in the second, where more may follow.
 func readAckSubject(subject string) (sequence uint64, storedAt time.Time, more bool) {
 	cutLast := func() (token string) {
-		dot := strings.LastIndexByte(subject, '.')
-		subject, token = subject[:max(dot, 0)], subject[dot+1:]
+		subject, token, _ = strings.CutLast(subject, ".")
 		return token
 	}
 	for tokens := strings.Count(subject, ".") + 1; tokens > 11; tokens-- {

@@ -72,7 +72,7 @@ func (a *recentAcks) confirm(stream jetstream.Stream) bool {
 // beforeAck notes a committed batch's sequences, or fails if they must not be acked.
 func (l *lane) beforeAck(ctx context.Context, b *batch, began time.Time) error {
 	if time.Since(began) > slowBatch {
-		if stream, err := lookUp(ctx, l.Consumer, l.js.Stream, l.opts.Namespace.Stream()); errors.Is(err, jetstream.ErrStreamNotFound) {
+		if stream, err := l.lookUp(ctx, l.js.Stream, l.opts.Namespace.Stream()); errors.Is(err, jetstream.ErrStreamNotFound) {
 			return errReplaced
 		} else if err == nil {
 			if _, replaced := l.acks.doubtful(stream); replaced {
@@ -115,7 +115,7 @@ func (l *lane) lastLook(ctx context.Context) {
 	if !l.conn.IsConnected() {
 		return
 	}
-	stream, err := lookUp(ctx, l.Consumer, l.js.Stream, l.opts.Namespace.Stream())
+	stream, err := l.lookUp(ctx, l.js.Stream, l.opts.Namespace.Stream())
 	if err != nil {
 		return
 	}

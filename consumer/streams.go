@@ -34,7 +34,7 @@ func (c *Consumer) declareLane(ctx context.Context, stream jetstream.Stream, lan
 	if slices.ContainsFunc(stream.CachedInfo().Config.Subjects, func(s string) bool { return strings.HasSuffix(s, ">") }) {
 		filter = ns.Subject(lane, ">") // or a subject with further tokens would be stored and never read
 	}
-	consumer, err := lookUp(ctx, c, stream.Consumer, lane.Consumer())
+	consumer, err := c.lookUp(ctx, stream.Consumer, lane.Consumer())
 	if errors.Is(err, jetstream.ErrConsumerNotFound) {
 		consumer, err = stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
 			Durable:       lane.Consumer(),
@@ -74,7 +74,7 @@ func (c *Consumer) declareStream(ctx context.Context, unsafe func(jetstream.Stre
 	}
 	c.declaring.Lock()
 	defer c.declaring.Unlock()
-	stream, err := lookUp(ctx, c, c.js.Stream, config.Name)
+	stream, err := c.lookUp(ctx, c.js.Stream, config.Name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		if stream, err = c.createStream(ctx, config); errors.As(err, new(*jetstream.APIError)) {
 			err = fmt.Errorf("%w (check GRANT_STREAM_MAX_BYTES, GRANT_RESULTS_MAX_BYTES and GRANT_STREAM_REPLICAS against the server's limits)", err)
@@ -106,7 +106,7 @@ func (c *Consumer) createStream(ctx context.Context, config jetstream.StreamConf
 
 // lookUp gives up early, because a request that is sent while NATS elects a leader
 // is never answered, and the lane stands still until it is sent again.
-func lookUp[T any](ctx context.Context, c *Consumer, find func(context.Context, string) (T, error), name string) (T, error) {
+func (c *Consumer) lookUp[T any](ctx context.Context, find func(context.Context, string) (T, error), name string) (T, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.opts.Timeout/4)
 	defer cancel()
 	return find(ctx, name)

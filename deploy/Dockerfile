@@ -1,7 +1,7 @@
 # `make image` builds this, from the repository's root.
 
 # Either image may come from a mirror, or be one of your own.
-ARG GO_IMAGE=golang:1.26
+ARG GO_IMAGE=golang:1.27
 # Root certificates, and no shell.
 ARG BASE_IMAGE=gcr.io/distroless/static-debian13:nonroot
 

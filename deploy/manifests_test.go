@@ -63,7 +63,7 @@ func TestEveryCommandLineParses(t *testing.T) {
 
 // A file of events is spooled to disk for --skip-invalid, and any container may run that.
 func TestEveryReadOnlyContainerHasATemporaryDirectory(t *testing.T) {
-	for _, document := range strings.Split(manifests(t), "\napiVersion: ") {
+	for document := range strings.SplitSeq(manifests(t), "\napiVersion: ") {
 		if strings.Contains(document, "image: grantworker") {
 			assert.Contains(t, document, "mountPath: /tmp}")
 		}

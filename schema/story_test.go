@@ -6,7 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
+	"encoding/json/v2"
+
 	"github.com/stretchr/testify/require"
 
 	"github.com/grantworker/grantworker/client"
@@ -224,7 +225,7 @@ func (s *story) imports() {
 
 // unreadFields has events that the release read otherwise than today's decoder does.
 func (s *story) unreadFields() {
-	for _, order := range strings.Fields("O-PLAIN O-ID O-TWO O-SKU O-SKUS O-REVOKED O-KEPT") {
+	for order := range strings.FieldsSeq("O-PLAIN O-ID O-TWO O-SKU O-SKUS O-REVOKED O-KEPT") {
 		s.settle(`{"type":"purchase","order_id":"` + order + `","uid":70,"item_id":10,"quantity":10}`)
 	}
 	s.run("grantworker revoke --order O-REVOKED --reason fraud --yes --by ops")

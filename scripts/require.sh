@@ -27,7 +27,7 @@ present() {
 			'/Applications/Google Chrome.app/Contents/MacOS/Google Chrome'
 		;;
 	cc) [ "$(uname)" = Darwin ] || any gcc ;; # The race detector needs one on Linux.
-	node) any node && any npm ;;
+	node) any node && any npm && [ "$(node -p 'parseInt(process.versions.node)')" -ge 26 ] ;;
 	pgbouncer | make | curl) any "$1" ;;
 	*) echo "$0: unknown program $1" >&2 && exit 2 ;;
 	esac
@@ -40,7 +40,6 @@ with_apt() {
 		postgres) packages="$packages postgresql" services="$services postgresql" ;;
 		redis) packages="$packages redis-server" services="$services redis-server" ;;
 		pgbouncer) packages="$packages pgbouncer" services="$services pgbouncer" ;;
-		node) packages="$packages nodejs npm" ;;
 		cc) packages="$packages gcc libc6-dev" ;;
 		*) packages="$packages $name" ;;
 		esac
@@ -92,6 +91,8 @@ if [ "$(uname)" = Darwin ]; then
 	[ "$(id -u)" != 0 ] || give_up "Not installed: $*. Homebrew refuses root; as an ordinary user, run:" "  $0 $*"
 	echo "Not installed: $*. Installing with Homebrew; no service is started."
 	with_brew "$@"
+elif ! present node && echo "$*" | grep -qw node; then
+	give_up "Node.js 26 or later is needed, which apt does not have. Install it from https://nodejs.org, then try again."
 elif ! any apt-get; then
 	give_up "Not installed: $*. Install with this system's package manager, then try again."
 elif [ "$(id -u)" = 0 ]; then

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/grantworker/grantworker/grants"
-	"github.com/grantworker/grantworker/grants/decide"
 	"github.com/grantworker/grantworker/store/internal/pg"
 )
 
@@ -16,14 +15,14 @@ import (
 // After an error nothing may be acked, though some events may have been
 // committed. Settling an event again is always safe.
 func (s *Store) Settle(ctx context.Context, events []grants.Event) ([]grants.Verdict, error) {
-	done, err := s.SettleBatch(ctx, Batch{Batch: decide.Batch{Events: events}})
+	done, err := s.SettleBatch(ctx, Batch{Events: events})
 	return done.Verdicts, err
 }
 
 // FindDuplicates finds the events that are duplicates, with one read and no lock,
 // and leaves the rest [grants.Waiting]. It saves work when most are.
 func (s *Store) FindDuplicates(ctx context.Context, events []grants.Event) ([]grants.Verdict, error) {
-	done, err := s.SettleBatch(ctx, Batch{Batch: decide.Batch{Events: events, Busy: slices.Repeat([]bool{true}, len(events))}})
+	done, err := s.SettleBatch(ctx, Batch{Events: events, Busy: slices.Repeat([]bool{true}, len(events))})
 	return done.Verdicts, err
 }
 

@@ -6,7 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/go-json-experiment/json"
+	"encoding/json/v2"
+
 	"github.com/stretchr/testify/require"
 
 	"github.com/grantworker/grantworker/grants"

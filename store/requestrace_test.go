@@ -58,7 +58,7 @@ func offer(t *testing.T, s *store.Store, requests ...decide.Request) (answers []
 	// An offer waits for no lock, so this only keeps a failure from hanging.
 	ctx, cancel := context.WithTimeout(t.Context(), storetest.Patience/3)
 	defer cancel()
-	done, err := s.SettleBatch(ctx, store.Batch{Batch: decide.Batch{Requests: requests}})
+	done, err := s.SettleBatch(ctx, store.Batch{Requests: requests})
 	require.NoError(t, err)
 	for _, a := range done.Answers {
 		answers = append(answers, inWords(a))

@@ -16,12 +16,12 @@ func (s *Store) Answer(ctx context.Context, r decide.Request) (decide.Answer, er
 }
 
 func (s *Store) answerRequests(ctx context.Context, requests []decide.Request) ([]decide.Answer, error) {
-	done, err := s.SettleBatch(ctx, Batch{Batch: decide.Batch{Requests: requests}})
+	done, err := s.SettleBatch(ctx, Batch{Requests: requests})
 	return done.Answers, err
 }
 
 func (s *Store) settleFresh(ctx context.Context, events []grants.Event) ([]grants.Verdict, error) {
-	done, err := s.SettleBatch(ctx, Batch{Batch: decide.Batch{Events: events}, fresh: true})
+	done, err := s.SettleBatch(ctx, Batch{Events: events, fresh: true})
 	return done.Verdicts, err
 }
 

@@ -83,7 +83,7 @@ func TestTheBentoRecipe(t *testing.T) {
 // startWorker starts a worker on a NATS server with the shipped users and the recipe's.
 func startWorker(ctx context.Context, t *testing.T) (bridgeURL string, db *pgx.Conn) {
 	dir, password := t.TempDir(), "p"+rand.Text()
-	for _, user := range strings.Fields("SHOP CHAT SIGNUP PAYMENTS WORKER OPERATOR AUDITOR ADMIN BRIDGE") {
+	for user := range strings.FieldsSeq("SHOP CHAT SIGNUP PAYMENTS WORKER OPERATOR AUDITOR ADMIN BRIDGE") {
 		t.Setenv("NATS_"+user+"_PASSWORD", password)
 	}
 	users := strings.Replace(readFile(t, "deploy/nats/users.conf"), "users: [", "users: [\n"+readFile(t, "examples/bento/user.conf"), 1)

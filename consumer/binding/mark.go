@@ -47,7 +47,7 @@ func readMark(ctx context.Context, stream jetstream.Stream) (*mark, error) {
 		return nil, NATSError{fmt.Errorf("consumer %s: %w", markName, err)}
 	}
 	data := consumer.CachedInfo().Config.Metadata
-	m := &mark{Identity: report.Identity{Origin: data["origin"], Copy: data["copy"], Started: data["started"]}}
+	m := &mark{Origin: data["origin"], Copy: data["copy"], Started: data["started"]}
 	m.server, m.ousted = data["database"], data["ousted"]
 	m.since, _ = time.Parse(time.RFC3339Nano, data["since"]) // A mark without one counts as the oldest.
 	return m, nil

@@ -9,8 +9,8 @@ import (
 	"io"
 	"os"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 
 	"github.com/grantworker/grantworker/client"
 	"github.com/grantworker/grantworker/examples/connect"

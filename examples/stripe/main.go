@@ -11,7 +11,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/go-json-experiment/json"
+	"encoding/json/v2"
 
 	"github.com/grantworker/grantworker/client"
 	"github.com/grantworker/grantworker/examples/feed"

@@ -4,8 +4,11 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unicode"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/text/cases"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/grants/catalog"
@@ -62,7 +65,7 @@ func TestRules(t *testing.T) {
 		"but not another uid":          {receipt(decide.Entry{Boundary: orderA, UID: "2", Imported: true}), order + `"item_id":2}`, "parked conflict"},
 		"a removed source grants none": {nil, `{"type":"old","id":"A","uid":1,"item_id":1}`, "parked unknown_type"},
 		"but still knows its receipts": {
-			receipt(decide.Entry{Boundary: grants.Boundary{Source: 100, BusinessID: "A"}, UID: "1", Asked: oneCard}),
+			receipt(decide.Entry{Source: 100, BusinessID: "A", UID: "1", Asked: oneCard}),
 			`{"type":"old","id":"A","uid":1,"item_id":1}`, "duplicate",
 		},
 		"a closed campaign is not scheduled": {
@@ -88,6 +91,13 @@ func TestRules(t *testing.T) {
 			v := verdicts[0]
 			require.Equal(t, c.want, strings.TrimSpace(string(v.Outcome)+" "+string(v.Reason)+" "+v.Items.String()))
 		})
+	}
+}
+
+// Go brings its own edition of Unicode, and a new one gives some stored names another key.
+func TestNameKeysFollowTheUnicodeOfTheLastMigration(t *testing.T) {
+	for _, edition := range []string{unicode.Version, norm.Version, cases.UnicodeVersion} {
+		require.Equal(t, "17.0.0", edition, "add a migration that runs rekeyNames again, then name the new edition here")
 	}
 }
 

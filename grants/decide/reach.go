@@ -35,7 +35,7 @@ func (w *wants) refund(e *grants.Event, entry *Entry, row *Line) {
 	}
 	after := standing{whole: true}
 	if part := entry.part(w.rules, e.Items); part != nil {
-		after = entry.standing(w.rules, append(entry.Refunds(), &Refund{Amendment: Amendment{Items: part}}))
+		after = entry.standing(w.rules, append(entry.Refunds(), &Refund{Items: part}))
 	}
 	// Earlier commands may leave the row less than it has now, so reading ahead does not rely on that.
 	if due := w.refundedUnits(entry, after, row) - row.Refunded; due > row.Remaining || due > 0 && w.ahead != nil {

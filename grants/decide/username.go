@@ -22,7 +22,7 @@ type UserName struct {
 	Name string
 	// Key is what must be unique. Names that differ only in case, Unicode form,
 	// spacing, or blank or invisible characters share it. Keys are stored, so a
-	// change to how they are derived needs a migration.
+	// change to how they are derived, or to Go's edition of Unicode, needs a migration.
 	Key string
 }
 

@@ -40,7 +40,7 @@ func TestDiagnoseNamesWhatIsWrongAndNothingElse(t *testing.T) {
 		}, []string{"results_nearly_full", "outbox_stuck"}},
 	} {
 		lanes := []LaneStatus{{Lane: client.Live, pulls: 1}, {Lane: client.Bulk}}
-		s := Status{Overview: report.Overview{At: now}, Stream: &StreamStatus{At: now, Lanes: lanes}, Replay: &ReplayStatus{}, Results: &ResultsStatus{}}
+		s := Status{At: now, Stream: &StreamStatus{At: now, Lanes: lanes}, Replay: &ReplayStatus{}, Results: &ResultsStatus{}}
 		c.change(&s, &lanes[0], &lanes[1])
 		var codes []string
 		for _, problem := range Diagnose(s) {

@@ -86,7 +86,7 @@ func CorrectParked(ctx context.Context, s *store.Store, id int64, payload []byte
 		return nil, err
 	}
 	done, err := s.SettleBatch(ctx, store.Batch{
-		Batch: decide.Batch{Events: events}, Alone: true,
+		Events: events, Alone: true,
 		Before: func(t *pg.Tx) error { return dismissOriginal(t, id, events) },
 		After: func(t *pg.Tx, done store.Settled) error {
 			for _, v := range done.Verdicts {

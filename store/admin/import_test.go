@@ -93,7 +93,7 @@ func TestOldEventsGrantNothingAfterAnImport(t *testing.T) {
 	report := d.load("7,1,1,1_1_7,2024-05-19 09:00:00.5,,\n", "7,3,0,3_1_7,2024-05-19 08:30:00,,\n",
 		row("7", "2_2_m", 1, 1), row("8", "11_3_订单 A_1", 2, 1), row("8", "1_4_spring:8", 1, 1), row("8", "1_4_spring:8", 1, 1))
 	require.Equal(t, importing.Report{
-		Repeats: 1, Counts: importing.Counts{NewRows: 5, NewReceipts: 4}, Status: importing.Status{Written: true},
+		Repeats: 1, NewRows: 5, NewReceipts: 4, Written: true,
 		OpenRewards: []importing.OpenReward{{ItemID: 3, Name: "First three", Stock: 3, Left: 2}},
 	}, report)
 	want := []string{"11_3_订单 A_1 2 1 0", "1_1_7 1 0 0", "1_4_spring:8 1 1 0", "2_2_m 1 1 0", "3_1_7 1 1 0"}

@@ -63,7 +63,7 @@ func (s settler) try(ctx context.Context, events []grants.Event, describe func(*
 	}
 	// A batch that takes several transactions does not return the items that it granted.
 	items := map[grants.Boundary]grants.Lines{}
-	done, err := s.store.SettleBatch(ctx, store.Batch{Batch: decide.Batch{Events: events}, After: func(t *pg.Tx, done store.Settled) error {
+	done, err := s.store.SettleBatch(ctx, store.Batch{Events: events, After: func(t *pg.Tx, done store.Settled) error {
 		var records []action.Record
 		for i, v := range done.Verdicts {
 			if e := &done.Events[i]; describe != nil && v.Outcome.Settles() {

@@ -8,7 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/go-json-experiment/json"
+	"encoding/json/v2"
+
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/grantworker/grantworker/grants/catalog"

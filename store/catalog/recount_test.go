@@ -54,7 +54,7 @@ func TestAnApplyCountsWhatChangesWhileItCounts(t *testing.T) {
 			`{"type":"purchase","order_id":"B","uid":"ada","item_id":2}`,
 			`{"type":"purchase","order_id":"C","uid":"ada","item_id":2,"quantity":2,"deliver_at":"2020-01-01T00:00:00Z"}`), "", "1 per day"},
 		"an import": {"Gem,", "Gem, stock: 1,", func(t *testing.T, s *store.Store) {
-			row := importing.Row{Boundary: grants.Boundary{Source: grants.SourcePurchase, BusinessID: "old"}, UID: "bob", ItemID: 1, Quantity: 4}
+			row := importing.Row{Source: grants.SourcePurchase, BusinessID: "old", UID: "bob", ItemID: 1, Quantity: 4}
 			report, err := admin.Import(t.Context(), s, &importing.File{Rows: []importing.Row{row}}, action.Operator{Name: "ada"})
 			require.NoError(t, err)
 			require.Equal(t, 1, report.NewRows)

@@ -10,7 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/go-json-experiment/json"
+	"encoding/json/v2"
+
 	"github.com/minio/minlz"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"

@@ -14,7 +14,7 @@ import (
 )
 
 func row(source int32, id, user string, itemID int64) importing.Row {
-	return importing.Row{Boundary: grants.Boundary{Source: source, BusinessID: id}, UID: user, ItemID: itemID, Quantity: 1, CreatedAt: time.Unix(1e9, 0)}
+	return importing.Row{Source: source, BusinessID: id, UID: user, ItemID: itemID, Quantity: 1, CreatedAt: time.Unix(1e9, 0)}
 }
 
 func (r *rig) importRows(rows ...importing.Row) importing.Report {

@@ -7,8 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
+
 	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/minio/minlz"
 
@@ -162,7 +163,7 @@ type result struct {
 	BusinessID string         `json:"business_id,omitempty"`
 	UID        string         `json:"uid,omitempty"`
 	Detail     string         `json:"detail,omitempty"`
-	Rest       jsontext.Value `json:",embed"` //nolint:staticcheck // The option is newer than the linter.
+	Rest       jsontext.Value `json:",embed"`
 }
 
 // cleanResult leaves an upstream its own ids, as the results of later events do.

@@ -6,8 +6,8 @@ import (
 	"io"
 	"time"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 
 	"github.com/grantworker/grantworker/store"
 	"github.com/grantworker/grantworker/store/internal/pg"
@@ -66,9 +66,9 @@ func WriteExport(ctx context.Context, s *store.Store, uid string, w io.Writer) e
 			return x.err
 		}
 		x.token(jsontext.BeginObject)
-		member(x, "uid", uid)
-		member(x, "exported_at", t.Now.UTC())
-		member(x, "backpack", backpack)
+		x.member("uid", uid)
+		x.member("exported_at", t.Now.UTC())
+		x.member("backpack", backpack)
 		x.list("ledger", x.queueLines)
 		x.list("limits", x.queueLimits)
 		x.list("likes_given", x.queueLikes)
@@ -81,7 +81,7 @@ func WriteExport(ctx context.Context, s *store.Store, uid string, w io.Writer) e
 	if err != nil {
 		return err
 	}
-	member(x, "complete", true)
+	x.member("complete", true)
 	x.token(jsontext.EndObject)
 	return x.err
 }
@@ -100,16 +100,16 @@ func (x *exporter) token(token jsontext.Token) {
 	}
 }
 
-func write[T any](x *exporter, value T) error {
+func (x *exporter) write[T any](value T) error {
 	if x.err == nil {
 		x.err = json.MarshalEncode(x.out, value)
 	}
 	return x.err
 }
 
-func member[T any](x *exporter, name string, value T) {
+func (x *exporter) member[T any](name string, value T) {
 	x.token(jsontext.String(name))
-	_ = write(x, value) // The exporter keeps the error.
+	_ = x.write(value) // The exporter keeps the error.
 }
 
 // list writes a member whose elements come from the query that queue queues.
@@ -126,17 +126,17 @@ func (x *exporter) queueLimits() {
 	var l ExportedLimit
 	x.t.QueueRows(`select item_id, held, cap, period from grantworker.holdings where uid = $1 order by uid, item_id, period`,
 		[]any{x.uid}, []any{&l.ItemID, &l.Used, &l.Cap, &l.Period},
-		func() error { l.Item = itemName(x.t.Rules, l.ItemID); return write(x, l) })
+		func() error { l.Item = itemName(x.t.Rules, l.ItemID); return x.write(l) })
 }
 
 func (x *exporter) queueLikes() {
 	var l ExportedLike
 	x.t.QueueRows(`select * from (select message_id from grantworker.likes where liker_uid = $1 offset 0) l order by 1`,
-		[]any{x.uid}, []any{&l.MessageID}, func() error { return write(x, l) })
+		[]any{x.uid}, []any{&l.MessageID}, func() error { return x.write(l) })
 }
 
 func (x *exporter) queueMessages() {
 	var m ExportedPost
 	x.t.QueueRows(`select * from (select message_id, likers, like_count from grantworker.messages where author_uid = $1 offset 0) m order by 1`,
-		[]any{x.uid}, []any{&m.MessageID, &m.Likers, &m.LikeCount}, func() error { return write(x, m) })
+		[]any{x.uid}, []any{&m.MessageID, &m.Likers, &m.LikeCount}, func() error { return x.write(m) })
 }

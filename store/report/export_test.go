@@ -4,8 +4,9 @@ import (
 	"bytes"
 	"testing"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
+
 	"github.com/stretchr/testify/require"
 
 	"github.com/grantworker/grantworker/internal/rigs/storetest"

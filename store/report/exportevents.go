@@ -7,8 +7,9 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
+
 	"github.com/jackc/pgx/v5/pgtype/zeronull"
 
 	"github.com/grantworker/grantworker/grants"
@@ -87,7 +88,7 @@ func (x *exporter) queueEvents(table, own string) {
 			if !linked {
 				e.BusinessID, e.Detail = "", "the event mentions the user"
 			}
-			return write(x, e.with(payload))
+			return x.write(e.with(payload))
 		})
 }
 
@@ -135,5 +136,5 @@ func (x *exporter) queueActions() {
 	rows, args := x.linked("actions")
 	x.t.QueueRows(`select acted_at, acted_by, action, summary, note, source, business_id from `+rows+` linked order by id`,
 		args, []any{&a.At, &a.By, &a.Action, &a.Summary, &a.Note, (*zeronull.Text)(&a.Source), (*zeronull.Text)(&a.BusinessID)},
-		func() error { a.At = a.At.UTC(); return write(x, a) })
+		func() error { a.At = a.At.UTC(); return x.write(a) })
 }

@@ -71,7 +71,7 @@ func (x *exporter) queueLines() {
 			if err != nil {
 				return err
 			}
-			return write(x, x.line(&l, receipt))
+			return x.write(x.line(&l, receipt))
 		})
 }
 

@@ -99,7 +99,7 @@ func TestFiguresAddUpAndThePastStays(t *testing.T) {
 		file := &importing.File{Name: "old.csv"}
 		for _, item := range []int64{10, 21, 22} {
 			file.Rows = append(file.Rows, importing.Row{
-				Boundary: grants.Boundary{Source: grants.SourcePurchase, BusinessID: "old"}, UID: "bob", ItemID: item, Quantity: 8, Spent: 3, CreatedAt: local(t, "01-30T12:00"),
+				Source: grants.SourcePurchase, BusinessID: "old", UID: "bob", ItemID: item, Quantity: 8, Spent: 3, CreatedAt: local(t, "01-30T12:00"),
 			})
 		}
 		done, err := admin.Import(t.Context(), r.Store, file, action.Operator{Name: "test"})
@@ -134,7 +134,7 @@ func TestARecountKeepsAnImportedRowsExpiryOnTheImportsDay(t *testing.T) {
 	r := storetest.New(t, economy)
 	r.SetTime(local(t, "02-02T09:00"))
 	_, err := admin.Import(t.Context(), r.Store, &importing.File{Name: "old.csv", Rows: []importing.Row{{
-		Boundary: grants.Boundary{Source: grants.SourcePurchase, BusinessID: "old"}, UID: "bob", ItemID: 22, Quantity: 8, CreatedAt: local(t, "01-30T12:00"),
+		Source: grants.SourcePurchase, BusinessID: "old", UID: "bob", ItemID: 22, Quantity: 8, CreatedAt: local(t, "01-30T12:00"),
 	}}}, action.Operator{Name: "test"})
 	require.NoError(t, err)
 	r.SetTime(local(t, "02-03T09:00"))

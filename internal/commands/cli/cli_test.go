@@ -6,8 +6,9 @@ import (
 	"testing"
 	"time"
 
+	"encoding/json/v2"
+
 	"github.com/alecthomas/kong"
-	"github.com/go-json-experiment/json"
 	"github.com/stretchr/testify/require"
 )
 
@@ -15,7 +16,7 @@ const unruly = "玩家\x1b[2J\x7f\u009b2J\u202e\U000e0041😀"
 
 func TestJSONEscapesWhatATerminalActsOn(t *testing.T) {
 	var out strings.Builder
-	require.NoError(t, PrintJSON(&Env{Stdout: &out}, unruly))
+	require.NoError(t, (&Env{Stdout: &out}).PrintJSON(unruly))
 	require.Equal(t, `"玩家\u001b[2J\u007f\u009b2J\u202e\udb40\udc41😀"`+"\n", out.String())
 	var back string
 	require.NoError(t, json.Unmarshal([]byte(out.String()), &back))

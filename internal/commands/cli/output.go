@@ -8,8 +8,9 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
+
 	"github.com/mattn/go-isatty"
 
 	"github.com/grantworker/grantworker/internal/operate"
@@ -31,7 +32,7 @@ func (e *Env) Notes(notes []string) {
 func writeLine(w io.Writer, line string) { _, _ = fmt.Fprintln(w, operate.Printable(line)) }
 
 // PrintJSON writes a report for --json.
-func PrintJSON[Report any](e *Env, report Report) error {
+func (e *Env) PrintJSON[Report any](report Report) error {
 	text, err := json.Marshal(report, jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
 	if err == nil {
 		_, err = e.Stdout.Write(append(escapeUnseen(text), '\n'))
@@ -41,9 +42,9 @@ func PrintJSON[Report any](e *Env, report Report) error {
 
 // Conclude ends a command that exits with 1 if it found something wrong. It prints the
 // report as JSON or calls printText, and then returns [ErrDiscrepancy] if wrong is set.
-func Conclude[Report any](e *Env, asJSON bool, report Report, printText func(), wrong bool) (err error) {
+func (e *Env) Conclude[Report any](asJSON bool, report Report, printText func(), wrong bool) (err error) {
 	if asJSON {
-		err = PrintJSON(e, report)
+		err = e.PrintJSON(report)
 	} else {
 		printText()
 	}

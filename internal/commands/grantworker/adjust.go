@@ -54,7 +54,7 @@ func (f adjustFlags) run(ctx context.Context, env *cli.Env, a admin.Adjustment) 
 	}
 	switch user, items := "user "+grants.Quote(a.UID), operate.Items(s.KnownRules(), r.Items); {
 	case f.JSON:
-		return cli.PrintJSON(env, r)
+		return env.PrintJSON(r)
 	case !r.DoneAt.IsZero():
 		env.Linef("No change: this was done for %s under the id %s at %s.", user, grants.Quote(a.ID), operate.Clock(r.DoneAt))
 		return nil

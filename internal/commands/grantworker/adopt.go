@@ -33,7 +33,7 @@ func (c adoptCommand) Run(ctx context.Context, env *cli.Env) error {
 	case err != nil:
 		return err
 	case c.JSON:
-		return cli.PrintJSON(env, adoption)
+		return env.PrintJSON(adoption)
 	}
 	env.Linef("Database: %s", adoption.Database)
 	env.Linef("Stream:   %s", adoption.Stream)

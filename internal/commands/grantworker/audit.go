@@ -52,7 +52,7 @@ func (c auditCommand) Run(ctx context.Context, env *cli.Env) error {
 			return err
 		}
 	}
-	return cli.Conclude(env, c.JSON, report, func() { printAudit(env, report) }, len(report.Discrepancies) > 0)
+	return env.Conclude(c.JSON, report, func() { printAudit(env, report) }, len(report.Discrepancies) > 0)
 }
 
 func (c auditCommand) accept(ctx context.Context, env *cli.Env, s *store.Store, report *audit.Report) error {

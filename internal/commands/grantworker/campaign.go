@@ -23,7 +23,7 @@ func (c campaignListCommand) Run(ctx context.Context, env *cli.Env) error {
 	case err != nil:
 		return err
 	case c.JSON:
-		return cli.PrintJSON(env, found)
+		return env.PrintJSON(found)
 	case len(found.Campaigns) == 0:
 		env.Linef("Campaigns: none")
 		return nil
@@ -74,7 +74,7 @@ func (c campaignShowCommand) Run(ctx context.Context, env *cli.Env) error {
 	}
 	campaign := found.Campaigns[0]
 	if c.JSON {
-		return cli.PrintJSON(env, struct {
+		return env.PrintJSON(struct {
 			report.Campaign
 			StreamProblem string `json:"stream_problem,omitempty"`
 		}{campaign, found.StreamProblem})

@@ -63,11 +63,11 @@ func (c catalogCheckCommand) Run(env *cli.Env) error {
 	found, unsound := errors.AsType[fileMistakes](err)
 	switch {
 	case c.JSON && unsound:
-		return cmp.Or(cli.PrintJSON(env, checkReport{found.Mistakes}), cli.ErrDiscrepancy)
+		return cmp.Or(env.PrintJSON(checkReport{found.Mistakes}), cli.ErrDiscrepancy)
 	case err != nil:
 		return err
 	case c.JSON:
-		return cli.PrintJSON(env, checkReport{})
+		return env.PrintJSON(checkReport{})
 	}
 	env.Linef("%s is sound. Items: %d. Declared sources: %d.", c.File, len(parsed.Items), len(parsed.Sources))
 	return nil
@@ -103,7 +103,7 @@ func (c catalogApplyCommand) Run(ctx context.Context, env *cli.Env) error {
 		return err
 	}
 	if c.JSON {
-		return cli.PrintJSON(env, change)
+		return env.PrintJSON(change)
 	}
 	printChange(env, change, c.DryRun)
 	return nil
@@ -142,7 +142,7 @@ func (c catalogShowCommand) Run(ctx context.Context, env *cli.Env) error {
 		return err
 	}
 	if c.JSON {
-		return cli.PrintJSON(env, stored)
+		return env.PrintJSON(stored)
 	}
 	text, err := catalogfile.Format(stored.Catalog)
 	if err != nil {

@@ -50,7 +50,7 @@ func (c eraseCommand) Run(ctx context.Context, env *cli.Env) (err error) {
 	if err != nil {
 		return err
 	} else if c.JSON {
-		return cli.PrintJSON(env, report)
+		return env.PrintJSON(report)
 	}
 	printErasure(env, report)
 	return nil
@@ -63,7 +63,7 @@ func (c eraseCommand) read(env *cli.Env) (uids []string, err error) {
 		return nil, err
 	}
 	defer f.Close()
-	set, err := eventfile.ReadUsers(f, eventfile.Campaign{Event: grants.Event{Type: grants.TypeCampaign, Campaign: "erase", Items: grants.Lines{{ItemID: 1, Quantity: 1}}}}, false)
+	set, err := eventfile.ReadUsers(f, eventfile.Campaign{Type: grants.TypeCampaign, Campaign: "erase", Items: grants.Lines{{ItemID: 1, Quantity: 1}}}, false)
 	if err != nil {
 		return nil, err
 	}

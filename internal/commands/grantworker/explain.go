@@ -59,7 +59,7 @@ func (c explainCommand) Run(ctx context.Context, env *cli.Env) error {
 		return err
 	}
 	if c.JSON {
-		return cli.PrintJSON(env, explanation)
+		return env.PrintJSON(explanation)
 	}
 	printExplanation(env, explanation)
 	return nil

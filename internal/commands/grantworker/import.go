@@ -68,7 +68,7 @@ func (c importCommand) importBackpacks(ctx context.Context, env *cli.Env, s *sto
 	if err != nil {
 		return err
 	}
-	return cli.Conclude(env, c.JSON, r, func() { r.print(env) }, r.Problems.Total() > 0)
+	return env.Conclude(c.JSON, r, func() { r.print(env) }, r.Problems.Total() > 0)
 }
 
 func (c importCommand) importNames(ctx context.Context, env *cli.Env, s *store.Store) error {
@@ -86,7 +86,7 @@ func (c importCommand) importNames(ctx context.Context, env *cli.Env, s *store.S
 	if err != nil {
 		return err
 	}
-	return cli.Conclude(env, c.JSON, r, func() { r.print(env) }, r.Problems.Total() > 0)
+	return env.Conclude(c.JSON, r, func() { r.print(env) }, r.Problems.Total() > 0)
 }
 
 type backpacksReport struct {

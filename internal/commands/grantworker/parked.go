@@ -64,7 +64,7 @@ func (c parkedListCommand) Run(ctx context.Context, env *cli.Env) error {
 	case err != nil:
 		return err
 	case c.JSON:
-		return cli.PrintJSON(env, page)
+		return env.PrintJSON(page)
 	case len(page.Events) == 0:
 		env.Linef("No parked events found.")
 		return nil
@@ -104,9 +104,9 @@ func (c parkedShowCommand) Run(ctx context.Context, env *cli.Env) error {
 	case err != nil:
 		return err
 	case c.JSON && utf8.Valid(p.Payload):
-		return cli.PrintJSON(env, eventWithPayload{ParkedEvent: p, Text: new(string(p.Payload))})
+		return env.PrintJSON(eventWithPayload{ParkedEvent: p, Text: new(string(p.Payload))})
 	case c.JSON:
-		return cli.PrintJSON(env, eventWithPayload{ParkedEvent: p, Bytes: p.Payload})
+		return env.PrintJSON(eventWithPayload{ParkedEvent: p, Bytes: p.Payload})
 	case c.Payload && !cli.IsTerminal(env.Stdout):
 		_, err := env.Stdout.Write(append(p.Payload, '\n'))
 		return err

@@ -71,7 +71,7 @@ func (c parkedRetryCommand) Run(ctx context.Context, env *cli.Env) error {
 		return err
 	}
 	stillParked := slices.ContainsFunc(tally, func(c grants.Count) bool { return c.Outcome == grants.Parked })
-	return cli.Conclude(env, c.JSON, retryReport{tally}, func() { printOutcomes(env, tally) }, stillParked)
+	return env.Conclude(c.JSON, retryReport{tally}, func() { printOutcomes(env, tally) }, stillParked)
 }
 
 func (c parkedRetryCommand) retry(ctx context.Context, env *cli.Env, s *store.Store) (grants.Tally, error) {
@@ -121,7 +121,7 @@ func (c parkedDiscardCommand) Run(ctx context.Context, env *cli.Env) error {
 	case err != nil:
 		return err
 	case c.JSON:
-		return cli.PrintJSON(env, discardReport{Discarded: int64(n)})
+		return env.PrintJSON(discardReport{Discarded: int64(n)})
 	default:
 		env.Linef("Discarded %s. Later copies count as duplicates.", events)
 	}
@@ -140,7 +140,7 @@ func (c parkedDiscardCommand) preview(ctx context.Context, env *cli.Env, s *stor
 		rows = append(rows, []string{string(count.Reason), operate.Count(count.Events, "event"), operate.WayOut(count.Reason)})
 	}
 	if c.JSON {
-		return cli.PrintJSON(env, report)
+		return env.PrintJSON(report)
 	}
 	env.Linef("Would discard %s for good.", operate.Count(report.Discarded, "event"))
 	printColumns(env, "  ", rows)

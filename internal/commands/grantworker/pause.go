@@ -76,7 +76,7 @@ func (f pauseFlags) run(ctx context.Context, env *cli.Env, pause bool) error {
 func (f pauseFlags) print(env *cli.Env, r pauseReport) error {
 	switch {
 	case f.JSON:
-		return cli.PrintJSON(env, r)
+		return env.PrintJSON(r)
 	case r.Paused && r.Changed:
 		env.Linef("Paused %s. %s.", r.PauseTarget, operate.WhilePaused(r.PauseTarget))
 	case r.Paused:

@@ -40,7 +40,7 @@ func (c reinstateCommand) Run(ctx context.Context, env *cli.Env) error {
 	case err != nil:
 		return err
 	}
-	return cli.Conclude(env, c.JSON, r, func() { c.print(env, s.KnownRules(), r) }, r.Blocked > 0)
+	return env.Conclude(c.JSON, r, func() { c.print(env, s.KnownRules(), r) }, r.Blocked > 0)
 }
 
 func (c reinstateCommand) print(env *cli.Env, rules *catalog.Rules, r admin.ReinstateReport) {

@@ -45,7 +45,7 @@ func (c reportCommand) Run(ctx context.Context, env *cli.Env) error {
 	case err != nil:
 		return err
 	case c.JSON:
-		return cli.PrintJSON(env, figures)
+		return env.PrintJSON(figures)
 	case c.CSV:
 		return operate.WriteFigures(env.Stdout, q, figures)
 	case len(figures.Rows) == 0:

@@ -79,7 +79,7 @@ func (c revokeCommand) Run(ctx context.Context, env *cli.Env) error {
 	for i, report := range reports {
 		switch r := all[i]; {
 		case c.JSON:
-			err = cmp.Or(err, cli.PrintJSON(env, revokeReport{r.OrderID, r.Campaign, r.UID, report}))
+			err = cmp.Or(err, env.PrintJSON(revokeReport{r.OrderID, r.Campaign, r.UID, report}))
 		case len(all) > 1:
 			env.Linef("For %s:", subjects(r))
 			c.print(env, s.KnownRules(), r, report)

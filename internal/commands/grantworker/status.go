@@ -36,7 +36,7 @@ func (c statusCommand) Run(ctx context.Context, env *cli.Env) error {
 		status.StreamProblem, status.StreamFailed, status.StreamMismatch = natsErr.Error(), true, errors.Is(natsErr, binding.ErrMismatch)
 		status.Problems = operate.Diagnose(status)
 	}
-	return cli.Conclude(env, c.JSON, status, func() {
+	return env.Conclude(c.JSON, status, func() {
 		for _, problem := range status.Problems {
 			env.Linef("Problem: %s.", problem.Text)
 		}

@@ -143,7 +143,7 @@ func (j *job) deliver(ctx context.Context, pack func(*client.Sender) packer, eve
 	case err != nil:
 		return err
 	case j.JSON:
-		return cli.PrintJSON(j.env, j.report)
+		return j.env.PrintJSON(j.report)
 	}
 	j.report.print(j.env.Linef)
 	return nil

@@ -71,7 +71,7 @@ func (c *reconcileCommand) Run(ctx context.Context, env *cli.Env) error {
 		env.Notef("Wrote %s to %s.", count(len(absent), "missing event"), c.WriteMissing)
 	}
 	wrong := r.Counts[missing] + r.Counts[different] + r.Counts[refused] + r.Counts[refunded] + r.File.Withheld
-	return cli.Conclude(env, c.JSON, r, func() { r.print(env.Linef) }, wrong > 0)
+	return env.Conclude(c.JSON, r, func() { r.print(env.Linef) }, wrong > 0)
 }
 
 func writeEvents(to io.Writer, raws []eventfile.RawEvent) error {

@@ -33,7 +33,7 @@ func TestAnExportReadsTheSameHoweverItWasSaved(t *testing.T) {
 		require.Len(t, file.Rows, 1)
 		file.Rows[0].CreatedAt = file.Rows[0].CreatedAt.UTC()
 		require.Equal(t, importing.Row{
-			Number: 2, Boundary: grants.Boundary{Source: 3, BusinessID: "A_1"}, ItemID: 10, UID: "007", Quantity: 1, Spent: 1,
+			Number: 2, Source: 3, BusinessID: "A_1", ItemID: 10, UID: "007", Quantity: 1, Spent: 1,
 			CreatedAt: time.Date(2024, 5, 19, 1, 47, 13, 698e6, time.UTC),
 		}, file.Rows[0])
 	}

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/grants/catalog"
@@ -86,18 +86,18 @@ func Parse(data []byte) (catalog.Catalog, error) {
 func (r *reader) catalog(v value) catalog.Catalog {
 	top := r.mapping(v, "items", "rewards?", "sources?", "rename_card?", "ignore_fields?", "timezone?")
 	c := catalog.Catalog{
-		Items:        list(r, top["items"], "an item", r.item),
-		Sources:      list(r, top["sources"], "a source", r.source),
+		Items:        r.list(top["items"], "an item", r.item),
+		Sources:      r.list(top["sources"], "a source", r.source),
 		RenameCard:   r.positive(top["rename_card"]),
 		Timezone:     r.nonEmptyText(top["timezone"]),
-		IgnoreFields: list(r, top["ignore_fields"], "an entry of ignore_fields", r.text),
+		IgnoreFields: r.list(top["ignore_fields"], "an entry of ignore_fields", r.text),
 	}
 	rewards := r.mapping(top["rewards"], "registration?", "like?")
 	if reward := r.mapping(rewards["registration"], "items"); reward != nil {
-		c.Rewards.Registration = &catalog.Reward{Items: list(r, reward["items"], "an entry", r.line)}
+		c.Rewards.Registration = &catalog.Reward{Items: r.list(reward["items"], "an entry", r.line)}
 	}
 	if reward := r.mapping(rewards["like"], "more_than", "items"); reward != nil {
-		c.Rewards.Like = &catalog.Reward{MoreThan: r.number(reward["more_than"]), Items: list(r, reward["items"], "an entry", r.line)}
+		c.Rewards.Like = &catalog.Reward{MoreThan: r.number(reward["more_than"]), Items: r.list(reward["items"], "an entry", r.line)}
 	}
 	return c
 }
@@ -111,7 +111,7 @@ func (r *reader) item(v value) catalog.Item {
 		Kind:        catalog.Kind(strings.ToLower(r.text(m["kind"]))),
 		Description: r.text(m["description"]),
 		Image:       r.text(m["image"]),
-		SKUs:        list(r, m["skus"], "an entry of skus", r.text),
+		SKUs:        r.list(m["skus"], "an entry of skus", r.text),
 		MaxPerUser:  r.positive(m["max_per_user"]),
 		Per:         catalog.Per(strings.ToLower(r.nonEmptyText(m["per"]))),
 		Lasts:       r.seconds(m["lasts"]),
@@ -120,7 +120,7 @@ func (r *reader) item(v value) catalog.Item {
 		OnSale:      r.window(m["on_sale"]),
 		Retired:     r.boolean(m["retired"]),
 	}
-	item.Contains = list(r, m["contains"], "an entry", func(v value) grants.Line {
+	item.Contains = r.list(m["contains"], "an entry", func(v value) grants.Line {
 		entry := r.mapping(v, "item_id", "quantity?", "optional?")
 		line := r.lineOf(entry)
 		if r.boolean(entry["optional"]) {
@@ -139,7 +139,7 @@ func (r *reader) price(v value) []grants.Line {
 		r.fail(v, "price is %s; list the consumables that it costs, as [{item_id: 10, quantity: 300}], or remove it if the item is not for sale", describe(v.Node))
 		return nil
 	}
-	return list(r, v, "an entry", r.line)
+	return r.list(v, "an entry", r.line)
 }
 
 func (r *reader) line(v value) grants.Line { return r.lineOf(r.mapping(v, "item_id", "quantity?")) }
@@ -161,7 +161,7 @@ func (r *reader) source(v value) catalog.Source {
 	return catalog.Source{
 		Name:         r.text(m["name"]),
 		Number:       int32(number),
-		AllowedItems: list(r, m["allowed_items"], "an entry of allowed_items", r.number),
+		AllowedItems: r.list(m["allowed_items"], "an entry of allowed_items", r.number),
 		Retired:      r.boolean(m["retired"]),
 	}
 }

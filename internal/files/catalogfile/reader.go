@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/grantworker/grantworker/grants"
 )
@@ -100,7 +100,7 @@ func (r *reader) mapping(v value, keys ...string) map[string]value {
 	return values
 }
 
-func list[T any](r *reader, v value, name string, read func(value) T) []T {
+func (r *reader) list[T any](v value, name string, read func(value) T) []T {
 	if v.Node == nil || isEmpty(v.Node) {
 		return nil
 	}

@@ -2,14 +2,13 @@ package catalogfile
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"regexp"
-	"strconv"
-	"strings"
 	"unicode/utf8"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -69,7 +68,6 @@ func misencoded(line []byte) string {
 }
 
 var (
-	libraryError = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
 	blankWithTab = regexp.MustCompile(`(?m)^ *\t[ \t]*(#|\r?$)`)
 	tabIndent    = regexp.MustCompile(`^[ -]*\t\s*[^\s#]`)
 	oddSpace     = regexp.MustCompile(`^[ -]*([a-z_]+:)?[\x{a0}\x{3000}]`)
@@ -103,11 +101,11 @@ func syntaxMistake(data []byte, err error) *Mistake {
 		return m
 	}
 	m := &Mistake{Problem: err.Error()}
-	if parts := libraryError.FindStringSubmatch(m.Problem); parts != nil {
-		m.Line, _ = strconv.Atoi(parts[1]) // 0 if the library names none
-		m.Problem = parts[2]
+	if cause, ok := errors.AsType[*yaml.LoadError](err); ok {
+		// The context is where the broken construct begins, such as a quote that is never closed.
+		m = &Mistake{cmp.Or(cause.ContextMark.Line, cause.Mark.Line), cause.Message}
 	}
-	m.Problem = "this is not valid YAML (" + strings.TrimSpace(m.Problem) + "); check the indentation, quotes and brackets from here on"
+	m.Problem = "this is not valid YAML (" + m.Problem + "); check the indentation, quotes and brackets from here on"
 	return m
 }
 

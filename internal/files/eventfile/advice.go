@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
 
 	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/internal/files/table"

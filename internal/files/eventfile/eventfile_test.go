@@ -142,13 +142,13 @@ func TestFaultsAreNamed(t *testing.T) {
 		strconv.Quote(second):                                        "the event is inside a string",
 		"type,order_id,uid,item_id\npurchase,A,1,gems\n":             "if it holds SKUs, give --map sku=item_id",
 		"type,order_id,uid,item_id\npurchase,A,,1\npurchase,A,,2\n":  "row 3: uid is missing",
-		"[" + second + ",":                                           "ends too early",
-		"// today\n[\n" + second + "]":                               "begins with text that is not JSON",
-		`[{"a":"` + strings.Repeat("x", 3<<20):                       "longer than 1 MiB",
-		`{"type":"registration","uid":"1.23457E+17"}`:                "was rounded by a spreadsheet",
-		"{\"type\":\"registration\",\"name\":\"\xe9\"}":              "--encoding",
-		"type,order_id,amount\nrefund,A,5\n":                         "give --map amount=",
-		"type,order,uid,item_id\npurchase,A,1,1\n":                   "give --map order_id=COLUMN",
+		"[" + second + ",":                              "ends too early",
+		"// today\n[\n" + second + "]":                  "begins with text that is not JSON",
+		`[{"a":"` + strings.Repeat("x", 3<<20):          "longer than 1 MiB",
+		`{"type":"registration","uid":"1.23457E+17"}`:   "was rounded by a spreadsheet",
+		"{\"type\":\"registration\",\"name\":\"\xe9\"}": "--encoding",
+		"type,order_id,amount\nrefund,A,5\n":            "give --map amount=",
+		"type,order,uid,item_id\npurchase,A,1,1\n":      "give --map order_id=COLUMN",
 	} {
 		require.Contains(t, complaints(readEvents(t, content, Options{})), want)
 	}

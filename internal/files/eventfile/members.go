@@ -7,7 +7,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
 
 	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/internal/files/table"

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
 
 	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/internal/files/table"

@@ -9,7 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/go-json-experiment/json"
+	"encoding/json/v2"
+
 	"github.com/stretchr/testify/require"
 
 	"github.com/grantworker/grantworker/internal/rigs/drill"

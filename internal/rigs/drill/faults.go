@@ -78,10 +78,10 @@ var kinds = []kind{
 	{name: consumerDeleted, target: onNATS, strike: (*rig).deleteConsumer, seconds: 2, slow: true},
 }
 
-func pick[T any](f fault, choices []T) T { return choices[f.choice%len(choices)] }
+func (f fault) pick[T any](choices []T) T { return choices[f.choice%len(choices)] }
 
 func (r *rig) killWorker(ctx context.Context, f fault) error {
-	worker := pick(f, r.workers)
+	worker := f.pick(r.workers)
 	if f.timed {
 		// Its open pulls fill up meanwhile, so it is sure to die holding events.
 		worker.signal(syscall.SIGSTOP)
@@ -91,7 +91,7 @@ func (r *rig) killWorker(ctx context.Context, f fault) error {
 }
 
 func (r *rig) stopWorker(ctx context.Context, f fault) error {
-	return pick(f, r.workers).end(ctx, syscall.SIGTERM)
+	return f.pick(r.workers).end(ctx, syscall.SIGTERM)
 }
 
 func (r *rig) reviveWorkers(ctx context.Context) error {
@@ -112,7 +112,7 @@ func (r *rig) reviveWorkers(ctx context.Context) error {
 
 // freezeWorker outlasts the default lock lease and AckWait.
 func (r *rig) freezeWorker(ctx context.Context, f fault) error {
-	worker := pick(f, r.workers)
+	worker := f.pick(r.workers)
 	worker.signal(syscall.SIGSTOP)
 	backoff.Sleep(ctx, 11*time.Second+f.length)
 	worker.signal(syscall.SIGCONT)
@@ -217,7 +217,7 @@ func (r *rig) hangRedis(ctx context.Context, f fault) error {
 }
 
 func (r *rig) killNode(ctx context.Context, f fault) error {
-	return r.nats.restart(ctx, f.length, pick(f, r.nats.nodes))
+	return r.nats.restart(ctx, f.length, f.pick(r.nats.nodes))
 }
 
 func (r *rig) restartCluster(ctx context.Context, f fault) error {
@@ -231,7 +231,7 @@ func (r *rig) stepDown(ctx context.Context, f fault) error {
 		groups = append(groups, "CONSUMER.LEADER.STEPDOWN."+eventStream+"."+consumerOf(lane))
 	}
 	err := await(ctx, "a leader to step down", func(ctx context.Context) error {
-		reply, err := r.nats.conn.RequestWithContext(ctx, jetstream.DefaultAPIPrefix+pick(f, groups), nil)
+		reply, err := r.nats.conn.RequestWithContext(ctx, jetstream.DefaultAPIPrefix+f.pick(groups), nil)
 		if err == nil && !bytes.Contains(reply.Data, []byte(`"success":true`)) {
 			err = errors.New(string(reply.Data))
 		}
@@ -246,7 +246,7 @@ func (r *rig) stepDown(ctx context.Context, f fault) error {
 // deleteConsumer returns once a worker has made the consumer again.
 func (r *rig) deleteConsumer(ctx context.Context, f fault) error {
 	err := await(ctx, "a consumer to be deleted", func(ctx context.Context) error {
-		return r.nats.js.DeleteConsumer(ctx, eventStream, consumerOf(pick(f, workload.Lanes)))
+		return r.nats.js.DeleteConsumer(ctx, eventStream, consumerOf(f.pick(workload.Lanes)))
 	})
 	if err != nil {
 		return err

@@ -25,7 +25,7 @@ func (p *probes) next(f fault, orders int) *workload.Probe {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.made++
-	return workload.NewProbe(p.made, pick(f, workload.Lanes), orders)
+	return workload.NewProbe(p.made, f.pick(workload.Lanes), orders)
 }
 
 // order publishes the messages that hold a probe's orders.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
+	"encoding/json/v2"
 
 	"github.com/grantworker/grantworker/internal/backoff"
 	"github.com/grantworker/grantworker/internal/rigs/drill/workload"

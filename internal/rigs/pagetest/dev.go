@@ -64,13 +64,14 @@ func (d *Dev) Follow(t testing.TB, pages ...string) {
 	const separator = "\x1e"
 	steps := parse(strings.Join(pages, "\n"))
 	require.NotEmpty(t, steps, "the page has no example to run")
-	script := "set -e\n"
+	var script strings.Builder
+	script.WriteString("set -e\n")
 	for _, s := range steps {
-		script += s.command + "printf '" + separator + "'\n"
+		script.WriteString(s.command + "printf '" + separator + "'\n")
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
-	shell := exec.CommandContext(ctx, "sh", "-c", script)
+	shell := exec.CommandContext(ctx, "sh", "-c", script.String())
 	shell.Dir, shell.Env, shell.WaitDelay = d.Dir, d.Env, time.Second
 	out, err := shell.CombinedOutput()
 	printed := strings.Split(string(out), separator)

@@ -42,7 +42,7 @@ func StartPostgres(ctx context.Context, opts PostgresOptions) (*Postgres, error)
 	p := &Postgres{
 		// SIGQUIT skips the checkpoint, so the next start recovers from the
 		// log. SIGKILL would do that too, but leave the backends running.
-		child: child{site: site, stopSignal: syscall.SIGINT, crashSignal: syscall.SIGQUIT},
+		site: site, stopSignal: syscall.SIGINT, crashSignal: syscall.SIGQUIT,
 		settings: map[string]string{
 			"listen_addresses":        loopback,
 			"port":                    strconv.Itoa(site.port),

@@ -35,7 +35,7 @@ func StartRedis(ctx context.Context, opts RedisOptions) (*Redis, error) {
 	if err != nil {
 		return nil, fmt.Errorf("start Redis: %w", err)
 	}
-	r := &Redis{child: child{site: site, stopSignal: syscall.SIGTERM, crashSignal: syscall.SIGKILL}, args: opts.Args}
+	r := &Redis{site: site, stopSignal: syscall.SIGTERM, crashSignal: syscall.SIGKILL, args: opts.Args}
 	if err := r.Start(ctx); err != nil {
 		return nil, err
 	}

@@ -7,8 +7,9 @@ import (
 	"net/http"
 	"time"
 
+	"encoding/json/v2"
+
 	"github.com/danielgtaylor/huma/v2"
-	"github.com/go-json-experiment/json"
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
@@ -51,58 +52,58 @@ func New(opts Options) http.Handler {
 	const user, receipt = "/v1/users/{uid}", "/v1/receipts/{source}/{business_id}"
 	denied := []int{http.StatusNotFound, http.StatusConflict}
 
-	route(s, s.backpack, config.ScopeRead, huma.Operation{
+	s.route(s.backpack, config.ScopeRead, huma.Operation{
 		OperationID: "get-backpack", Method: http.MethodGet, Path: user + "/backpack", Summary: "Read a backpack",
 		Description: "The backpack of a user who was never seen is empty.",
-		Responses:   map[string]*huma.Response{"200": {Description: "OK", Content: jsonOf[Backpack](s)}},
+		Responses:   map[string]*huma.Response{"200": {Description: "OK", Content: s.jsonOf[Backpack]()}},
 	})
-	route(s, s.history, config.ScopeRead, huma.Operation{
+	s.route(s.history, config.ScopeRead, huma.Operation{
 		OperationID: "get-history", Method: http.MethodGet, Path: user + "/history", Summary: "List what changed a backpack, newest first",
 	})
-	route(s, s.use, config.ScopeSpend, huma.Operation{
+	s.route(s.use, config.ScopeSpend, huma.Operation{
 		OperationID: "use-item", Method: http.MethodPost, Path: user + "/items/{item_id}/use", Summary: "Spend an item",
 		Description: "Takes what ends soonest first and then the oldest, and takes all of the quantity or nothing.", Errors: denied,
 	})
-	route(s, s.buy, config.ScopeBuy, huma.Operation{
+	s.route(s.buy, config.ScopeBuy, huma.Operation{
 		OperationID: "buy-item", Method: http.MethodPost, Path: user + "/items/{item_id}/buy", Summary: "Buy an item at the catalog's price",
 		Description: "Takes the price and grants the item, or does neither.", Errors: denied,
 	})
-	route(s, s.offers, config.ScopeRead, huma.Operation{
+	s.route(s.offers, config.ScopeRead, huma.Operation{
 		OperationID: "list-offers", Method: http.MethodGet, Path: user + "/offers", Summary: "List what a user may still buy",
 		Description: "Decides as a buy would, apart from the user's balance, and reserves nothing.",
 	})
-	route(s, s.rename, config.ScopeSpend, huma.Operation{
+	s.route(s.rename, config.ScopeSpend, huma.Operation{
 		OperationID: "rename", Method: http.MethodPost, Path: user + "/name", Summary: "Spend a rename card on a new name",
 		Errors: []int{http.StatusConflict},
 	})
-	route(s, s.wear, config.ScopeSpend, huma.Operation{
+	s.route(s.wear, config.ScopeSpend, huma.Operation{
 		OperationID: "wear-badge", Method: http.MethodPut, Path: user + "/badge", Summary: "Wear a badge that the user holds", Errors: denied,
 	})
-	route(s, s.takeOff, config.ScopeSpend, huma.Operation{
+	s.route(s.takeOff, config.ScopeSpend, huma.Operation{
 		OperationID: "take-off-badge", Method: http.MethodDelete, Path: user + "/badge", Summary: "Wear no badge",
 	})
-	route(s, s.erase, config.ScopePrivacy, huma.Operation{
+	s.route(s.erase, config.ScopePrivacy, huma.Operation{
 		OperationID: "erase-user", Method: http.MethodDelete, Path: user, Summary: "Erase a user for good",
 		Description: "Answers once it is done, also for a user who was never seen. Without that answer, send it again to finish.",
 	})
-	route(s, s.items, config.ScopeRead, huma.Operation{
+	s.route(s.items, config.ScopeRead, huma.Operation{
 		OperationID: "list-items", Method: http.MethodGet, Path: "/v1/items", Summary: "List the catalog's items, with the stock left",
 	})
-	route(s, s.item, config.ScopeRead, huma.Operation{
+	s.route(s.item, config.ScopeRead, huma.Operation{
 		OperationID: "get-item", Method: http.MethodGet, Path: "/v1/items/{item_id}", Summary: "Read one item",
 		Errors: []int{http.StatusNotFound},
 	})
-	route(s, s.receipt, config.ScopeRead, huma.Operation{
+	s.route(s.receipt, config.ScopeRead, huma.Operation{
 		OperationID: "get-receipt", Method: http.MethodGet, Path: receipt, Summary: "Learn what became of an order or another event",
 		Description: "A token with send:<type> may also read the receipts of that source, and one with buy those of exchange.", Errors: []int{http.StatusNotFound},
 	})
-	route(s, s.send, anyType, huma.Operation{
+	s.route(s.send, anyType, huma.Operation{
 		OperationID: "send-event", Method: http.MethodPost, Path: "/v1/events", Summary: "Send one event, and learn its outcome",
 		Description:      "Sending the same event again is always safe. A refusal is an outcome too, so read `outcome` after a 200.",
 		SkipValidateBody: true, Errors: []int{http.StatusConflict},
 		RequestBody: &huma.RequestBody{Content: map[string]*huma.MediaType{jsonType: {Schema: eventSchema()}}},
 		Responses: map[string]*huma.Response{"202": {
-			Description: "The event is safe, and is parked or still to be settled.", Content: jsonOf[Receipt](s),
+			Description: "The event is safe, and is parked or still to be settled.", Content: s.jsonOf[Receipt](),
 		}},
 	})
 	s.routeUsers()
@@ -127,7 +128,7 @@ func describe() huma.Config {
 }
 
 // route registers an operation that needs a scope. Its errors become problems.
-func route[In, Out any](s *server, handle func(context.Context, *In) (*Out, error), scope string, op huma.Operation) {
+func (s *server) route[In, Out any](handle func(context.Context, *In) (*Out, error), scope string, op huma.Operation) {
 	op.Security = []map[string][]string{{bearer: {scope}}}
 	op.MaxBodyBytes = maxBodyBytes
 	op.Errors = append(op.Errors, http.StatusUnauthorized, http.StatusForbidden, http.StatusTooManyRequests, http.StatusServiceUnavailable)

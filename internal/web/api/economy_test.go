@@ -8,7 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/go-json-experiment/json"
+	"encoding/json/v2"
+
 	"github.com/stretchr/testify/require"
 
 	"github.com/grantworker/grantworker/grants"
@@ -61,7 +62,7 @@ func (c call) with(member string) call {
 
 func get(path string) call { return call{line: "GET " + path} }
 
-func decoded[T any](r *rig, c call) (body T) {
+func (r *rig) decoded[T any](c call) (body T) {
 	r.t.Helper()
 	require.NoError(r.t, json.Unmarshal([]byte(r.want(c, 200, "").body), &body))
 	return body
@@ -78,7 +79,7 @@ func (r *rig) operate(e grants.Event) {
 // history reads all the pages, and calls between after each.
 func (r *rig) history(query string, limit int, between func()) (entries []api.HistoryEntry) {
 	for cursor := ""; ; between() {
-		page := decoded[api.History](r, get(fmt.Sprintf("/v1/users/ada/history?limit=%d&cursor=%s%s", limit, cursor, query)))
+		page := r.decoded[api.History](get(fmt.Sprintf("/v1/users/ada/history?limit=%d&cursor=%s%s", limit, cursor, query)))
 		if entries, cursor = append(entries, page.Entries...), page.Next; cursor == "" {
 			return entries
 		}
@@ -112,7 +113,7 @@ func TestABuyGetsTheSameReplyOnEveryRepeat(t *testing.T) {
 		replies[i] = r.want(step.call, step.status, step.members).body
 	}
 	offers := func() (lines []string) {
-		for _, o := range decoded[api.Offers](r, get("/v1/users/ada/offers")).Offers {
+		for _, o := range r.decoded[api.Offers](get("/v1/users/ada/offers")).Offers {
 			lines = append(lines, fmt.Sprint(o.Name, " ", o.Available, " ", o.Code, " ", strings.TrimPrefix(o.ResetsAt.Format("Jan 2 15h"), "Jan 1 00h")))
 		}
 		return lines
@@ -193,7 +194,7 @@ func TestWhatEndsLeavesTheBackpackForTheHistory(t *testing.T) {
 	r.buy("club1", "ada", 20, 1)
 	r.buy("club2", "ada", 20, 2)
 	r.want(use("ada", 10, 3, "k"), 200, "")
-	items := decoded[api.Backpack](r, backpack("ada")).Items
+	items := r.decoded[api.Backpack](backpack("ada")).Items
 	require.Equal(t, fmt.Sprintf("134 [{30 %v} {4 %v}]", march(5), march(9)), fmt.Sprint(items[0].Remaining, items[0].Expiring))
 	require.WithinDuration(t, march(31), items[1].ValidUntil, time.Hour)
 	require.Empty(t, items[1].Expiring)

@@ -6,13 +6,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/grantworker/grantworker/grants"
-	"github.com/grantworker/grantworker/grants/decide"
 	"github.com/grantworker/grantworker/store/report"
 )
 
 func FuzzParseCursor(f *testing.F) {
-	f.Add(cursor(report.Cursor{At: time.Unix(1_800_000_000, 0), Place: decide.Place{Boundary: grants.Boundary{Source: 3, BusinessID: "A1001"}, Number: 7}}))
+	f.Add(cursor(report.Cursor{At: time.Unix(1_800_000_000, 0), Source: 3, BusinessID: "A1001", Number: 7}))
 	f.Fuzz(func(t *testing.T, text string) {
 		place, err := parseCursor(text)
 		if err != nil || text == "" {

@@ -153,6 +153,6 @@ func escape(id string) string {
 // reply is an output with nothing but a body.
 type reply[T any] struct{ Body T }
 
-func jsonOf[T any](s *server) map[string]*huma.MediaType {
+func (s *server) jsonOf[T any]() map[string]*huma.MediaType {
 	return map[string]*huma.MediaType{jsonType: {Schema: s.api.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[T](), true, "")}}
 }

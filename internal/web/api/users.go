@@ -18,10 +18,10 @@ import (
 const exportPatience = 30 * time.Second
 
 func (s *server) routeUsers() {
-	route(s, s.findUsers, config.ScopeRead, huma.Operation{
+	s.route(s.findUsers, config.ScopeRead, huma.Operation{
 		OperationID: "find-users", Method: http.MethodGet, Path: "/v1/users", Summary: "Find the user who has a name",
 	})
-	route(s, s.export, config.ScopePrivacy, huma.Operation{
+	s.route(s.export, config.ScopePrivacy, huma.Operation{
 		OperationID: "export-user", Method: http.MethodGet, Path: "/v1/users/{uid}/export", Summary: "Export everything that is held about a user",
 		Description: "The answer is streamed, and ends with `\"complete\": true`. If it fails halfway, the connection is cut.",
 		Responses: map[string]*huma.Response{"200": {

@@ -71,10 +71,10 @@ func click(selector string) chromedp.Action[chromedp.Void] {
 
 func (b browser) fill(selector, text string) {
 	b.t.Helper()
-	evaluate[string](b, fmt.Sprintf(`document.querySelector(%q).value = %q`, selector, text))
+	b.evaluate[string](fmt.Sprintf(`document.querySelector(%q).value = %q`, selector, text))
 }
 
-func evaluate[T any](b browser, script string) T {
+func (b browser) evaluate[T any](script string) T {
 	b.t.Helper()
 	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[T](script))
 	require.NoError(b.t, err)
@@ -83,7 +83,7 @@ func evaluate[T any](b browser, script string) T {
 
 func (b browser) text(selector string) string {
 	b.t.Helper()
-	return evaluate[string](b, fmt.Sprintf(`document.querySelector(%q).innerText`, selector))
+	return b.evaluate[string](fmt.Sprintf(`document.querySelector(%q).innerText`, selector))
 }
 
 func (b browser) open(address string) {
@@ -106,7 +106,7 @@ func (b browser) signIn(site string) {
 
 func (b browser) value(selector string) string {
 	b.t.Helper()
-	return evaluate[string](b, fmt.Sprintf(`document.querySelector(%q).value`, selector))
+	return b.evaluate[string](fmt.Sprintf(`document.querySelector(%q).value`, selector))
 }
 
 // await reloads the page until an element has a text.
@@ -128,9 +128,9 @@ func (b browser) search(text string) {
 // inspect checks what must hold of every page, on a phone and on a desk.
 func (b browser) inspect(name string) {
 	b.t.Helper()
-	require.Zero(b.t, evaluate[int](b, `document.querySelectorAll("script, main img, main b, [onerror]").length`), "markup got into %s", name)
-	require.Empty(b.t, evaluate[[]string](b, `performance.getEntriesByType("resource").map(r => r.name).filter(n => !n.startsWith(location.origin))`))
-	require.Equal(b.t, "15px", evaluate[string](b, `getComputedStyle(document.body).fontSize`), "%s lacks its stylesheet", name)
+	require.Zero(b.t, b.evaluate[int](`document.querySelectorAll("script, main img, main b, [onerror]").length`), "markup got into %s", name)
+	require.Empty(b.t, b.evaluate[[]string](`performance.getEntriesByType("resource").map(r => r.name).filter(n => !n.startsWith(location.origin))`))
+	require.Equal(b.t, "15px", b.evaluate[string](`getComputedStyle(document.body).fontSize`), "%s lacks its stylesheet", name)
 	type screen struct {
 		width  int64
 		scheme string
@@ -145,7 +145,7 @@ func (b browser) inspect(name string) {
 			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: screen.scheme}},
 		})
 		require.NoError(b.t, err)
-		require.LessOrEqual(b.t, evaluate[int64](b, `document.documentElement.scrollWidth`), screen.width, "%s scrolls sideways", name)
+		require.LessOrEqual(b.t, b.evaluate[int64](`document.documentElement.scrollWidth`), screen.width, "%s scrolls sideways", name)
 		if *screenshots != "" {
 			picture, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
 			require.NoError(b.t, err)
@@ -182,11 +182,11 @@ func TestASupportSessionInABrowser(t *testing.T) {
 	b.fill("#token", "support-secret")
 	b.load(http.StatusOK, click("#sign-in"))
 	require.Contains(t, b.text(".summary"), `Order "A1002" was granted to user "20001" and then revoked`)
-	require.Empty(t, evaluate[string](b, `document.cookie`))
+	require.Empty(t, b.evaluate[string](`document.cookie`))
 
 	b.load(http.StatusOK, click(".brand"))
-	require.Equal(t, earlier, evaluate[string](b, `document.querySelector("#granted").innerText.replaceAll(",", "")`))
-	require.Equal(t, 60, evaluate[int](b, `document.querySelectorAll(".chart rect").length`))
+	require.Equal(t, earlier, b.evaluate[string](`document.querySelector("#granted").innerText.replaceAll(",", "")`))
+	require.Equal(t, 60, b.evaluate[int](`document.querySelectorAll(".chart rect").length`))
 	require.Equal(t, "2", b.text("#parked"))
 	require.Contains(t, b.text("#stock"), "9 of 10")
 	require.Contains(t, b.text(".pause"), "The source checkin is paused")

@@ -54,7 +54,7 @@ func (c *console) campaigns(v *visit) error {
 	if err != nil {
 		return err
 	}
-	return show(v, http.StatusOK, "campaigns", "Campaigns", p)
+	return v.show(http.StatusOK, "campaigns", "Campaigns", p)
 }
 
 func (c *console) campaign(v *visit) error {
@@ -70,7 +70,7 @@ func (c *console) campaign(v *visit) error {
 	if len(p.Recipients) > pageMoments {
 		p.Recipients, p.Next = p.Recipients[:pageMoments], with(v.Here(), "from", p.Recipients[pageMoments].UID)
 	}
-	return show(v, http.StatusOK, "campaign", "Campaign "+name, p)
+	return v.show(http.StatusOK, "campaign", "Campaign "+name, p)
 }
 
 func (c *console) recipientsFile(v *visit) error {

@@ -182,7 +182,7 @@ func (p formPage) show(v *visit, err error) error {
 	} else if err != nil {
 		return err
 	}
-	return show(v, status, "form", p.Title, p)
+	return v.show(status, "form", p.Title, p)
 }
 
 func digest(parts ...string) string {

@@ -49,7 +49,7 @@ func (c *console) order(v *visit) (err error) {
 	}
 	live := p.Outcome == grants.Granted || p.Outcome == grants.PartlyRevoked || p.Outcome == grants.Parked
 	p.Revocable = live && admin.Revocation{Source: p.Source, OrderID: p.ID, Preview: true}.Validate() == nil
-	return show(v, http.StatusOK, "order", strings.TrimSuffix(sentence(p.About.Noun), ".")+" "+p.ID, p)
+	return v.show(http.StatusOK, "order", strings.TrimSuffix(sentence(p.About.Noun), ".")+" "+p.ID, p)
 }
 
 func (p *orderPage) addItems(e *decide.Entry) {

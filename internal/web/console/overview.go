@@ -54,7 +54,7 @@ func (c *console) overview(v *visit) error {
 	if n := len(status.Problems); n > 0 { // A tab in the background shows this too.
 		title = operate.Count(int64(n), "problem") + " · " + title
 	}
-	return show(v, http.StatusOK, "overview", title, newOverview(status, minutes))
+	return v.show(http.StatusOK, "overview", title, newOverview(status, minutes))
 }
 
 func newOverview(status operate.Status, minutes []report.MinuteCount) overview {

@@ -37,7 +37,7 @@ func TestTheOverviewSaysWhatIsWrong(t *testing.T) {
 	b.signIn(replica.URL)
 	b.await("#verdict", "All is well")
 	require.Equal(t, []string{"37", "0"}, []string{b.text("#scheduled"), b.text("#parked")})
-	require.Equal(t, "30", evaluate[string](b, `document.querySelector("meta[http-equiv=refresh]").content`))
+	require.Equal(t, "30", b.evaluate[string](`document.querySelector("meta[http-equiv=refresh]").content`))
 	b.inspect("overview-well")
 
 	b.press("#pause")
@@ -85,7 +85,7 @@ func TestTheOverviewSaysWhatIsWrong(t *testing.T) {
 	redis.Crash()
 	b.await("#verdict", "Redis is away")
 	require.Regexp(t, `^Something is wrong\s+The stream of events is full, so new orders are being refused(?s:.*)The outbox is stuck`, b.text("#verdict"))
-	require.Contains(t, evaluate[string](b, `document.querySelector("#verdict a").href`), "runbook.md#stream-nearly-full")
-	require.Regexp(t, `^\d problems · Overview`, evaluate[string](b, `document.title`))
+	require.Contains(t, b.evaluate[string](`document.querySelector("#verdict a").href`), "runbook.md#stream-nearly-full")
+	require.Regexp(t, `^\d problems · Overview`, b.evaluate[string](`document.title`))
 	b.inspect("overview-wrong")
 }

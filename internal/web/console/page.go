@@ -98,7 +98,7 @@ type page[T any] struct {
 var errRendering = errors.New("the page could not be put together")
 
 // show writes nothing unless the whole page could be rendered.
-func show[T any](v *visit, status int, name, title string, data T) error {
+func (v *visit) show[T any](status int, name, title string, data T) error {
 	var html bytes.Buffer
 	if err := templates.ExecuteTemplate(&html, name+".html", page[T]{v, title, data}); err != nil {
 		return fmt.Errorf("%w: %w", errRendering, err)
@@ -173,7 +173,7 @@ func (c *console) handle(serve func(*visit) error) http.Handler {
 		} else if passing {
 			p.Typed = r.PostForm
 		}
-		if err := show(v, shown.status, "problem", cmp.Or(problemTitles[shown.status], http.StatusText(shown.status)), p); err != nil {
+		if err := v.show(shown.status, "problem", cmp.Or(problemTitles[shown.status], http.StatusText(shown.status)), p); err != nil {
 			http.Error(w, shown.text, shown.status)
 		}
 	})

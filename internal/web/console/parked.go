@@ -95,7 +95,7 @@ func (c *console) parkedList(v *visit) error {
 			list.Total += count.Events
 		}
 	}
-	return show(v, http.StatusOK, "parked", "Parked events", list)
+	return v.show(http.StatusOK, "parked", "Parked events", list)
 }
 
 // eventURL names the event's order too. An event that the workers settle leaves nothing
@@ -162,5 +162,5 @@ func (c *console) parkedEvent(v *visit) error {
 			e.Story = &story
 		}
 	}
-	return show(v, http.StatusOK, "event", fmt.Sprintf("Parked event %d", e.ID), e)
+	return v.show(http.StatusOK, "event", fmt.Sprintf("Parked event %d", e.ID), e)
 }

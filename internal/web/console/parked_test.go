@@ -35,7 +35,7 @@ func TestWorkingThroughParkedEvents(t *testing.T) {
 	b := newBrowser(t)
 	b.signIn(replica.URL + "/console/parked")
 	for n, uid := range users {
-		require.Equal(t, uid, evaluate[string](b, fmt.Sprintf(
+		require.Equal(t, uid, b.evaluate[string](fmt.Sprintf(
 			`getSelection().selectAllChildren(document.querySelector("#event-%s ~ a bdi")), getSelection().toString()`, ids[n])), "as it is copied")
 	}
 	b.press("#next")

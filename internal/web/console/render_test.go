@@ -29,6 +29,6 @@ func TestAStalledLaneStandsOut(t *testing.T) {
 	}}}
 	status.Problems = operate.Diagnose(status)
 	v := &visit{w: page, r: httptest.NewRequest(http.MethodGet, home, nil), Caller: &access.Caller{}}
-	require.NoError(t, show(v, http.StatusOK, "overview", "Overview", newOverview(status, nil)))
+	require.NoError(t, v.show(http.StatusOK, "overview", "Overview", newOverview(status, nil)))
 	require.Regexp(t, `(?s)Players are waiting.*id="live" class="card bad".*stalled.*for up to 5 minutes.*id="bulk" class="card "`, page.Body.String())
 }

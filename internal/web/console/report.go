@@ -93,7 +93,7 @@ func (c *console) report(v *visit) error {
 		{Name: "from", Label: "From", Type: "date", Value: q.Since.Format(time.DateOnly)},
 		{Name: "to", Label: "To", Type: "date", Value: q.Until.Add(-time.Second).Format(time.DateOnly)},
 	})
-	return show(v, http.StatusOK, "report", "Report", p)
+	return v.show(http.StatusOK, "report", "Report", p)
 }
 
 // addItem takes an item's rows, each of which is a source's or a day's. A day may have none.

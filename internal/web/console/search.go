@@ -56,5 +56,5 @@ func (c *console) search(v *visit) error {
 	if found.MoreTickets != "" {
 		m.TicketsURL = with(v.Here(), "after_ticket", found.MoreTickets)
 	}
-	return show(v, http.StatusOK, "search", "Search for "+v.Query, m)
+	return v.show(http.StatusOK, "search", "Search for "+v.Query, m)
 }

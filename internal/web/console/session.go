@@ -114,11 +114,11 @@ func askToSignIn(v *visit) error {
 	} else if v.ticket() != "" {
 		f.Problem = signInProblems["expired"]
 	}
-	return show(v, status, "signin", "Sign in", f)
+	return v.show(status, "signin", "Sign in", f)
 }
 
 func signInPage(v *visit) error {
-	return show(v, http.StatusOK, "signin", "Sign in", signInForm{v.r.FormValue("next"), signInProblems[v.r.FormValue("problem")]})
+	return v.show(http.StatusOK, "signin", "Sign in", signInForm{v.r.FormValue("next"), signInProblems[v.r.FormValue("problem")]})
 }
 
 // signIn always redirects. A page that answered the form itself would stay in the

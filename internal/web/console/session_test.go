@@ -43,7 +43,7 @@ func TestSessionsBehindTLSAndThroughOutages(t *testing.T) {
 	b.load(http.StatusOK, chromedp.Reload())
 	require.Empty(t, f.Rows(`select digest from grantworker.console_sessions`), "the history holds no token")
 	b.signIn(proxy.URL)
-	require.Equal(t, proxy.URL+"/console", evaluate[string](b, `location.href`))
+	require.Equal(t, proxy.URL+"/console", b.evaluate[string](`location.href`))
 	jar, err := chromedp.Call(b.ctx, network.GetCookies, network.GetCookiesParams{})
 	require.NoError(t, err)
 	require.True(t, jar.Cookies[0].Secure)

@@ -60,7 +60,7 @@ func (g *game) start() *fleettest.Replica {
 }
 
 func (b browser) entries() []string {
-	return evaluate[[]string](b, `[...document.querySelectorAll(".history > li")].map(li => li.innerText.replace(/\s+/g, " ").slice(20))`)
+	return b.evaluate[[]string](`[...document.querySelectorAll(".history > li")].map(li => li.innerText.replace(/\s+/g, " ").slice(20))`)
 }
 
 func TestHelpingAUserInABrowser(t *testing.T) {
@@ -201,14 +201,14 @@ func TestCampaignsAndTheReportInABrowser(t *testing.T) {
 	require.Contains(t, b.text("#recipients"), "20010b")
 	b.inspect("campaign")
 	b.press("#next")
-	require.Equal(t, 16, evaluate[int](b, `document.querySelectorAll("#recipients li").length`))
+	require.Equal(t, 16, b.evaluate[int](`document.querySelectorAll("#recipients li").length`))
 	b.press("#recipients li time ~ a")
 	require.Equal(t, "new-year", b.text("#campaign"))
 
 	b.press(`nav a[href="/console/report"]`)
 	granted := g.Rows(`select to_char(sum(quantity), 'FM999,999,999') from grantworker.user_backpack where item_id = 10`)[0]
 	require.Contains(t, b.text(".legend"), "Granted "+granted)
-	require.Equal(t, 11, evaluate[int](b, `document.querySelectorAll(".chart rect.second:not([height='0'])").length`))
+	require.Equal(t, 11, b.evaluate[int](`document.querySelectorAll(".chart rect.second:not([height='0'])").length`))
 	b.inspect("report")
 	b.press(`#totals a[href$="item=3"]`)
 	require.Regexp(t, `campaign\s+10\s+0\s+0\s+0\s+10`, b.text("#sources"))

@@ -27,5 +27,5 @@ func (c *console) user(v *visit) (err error) {
 		return err
 	}
 	p.Unknown = p.Erasure == nil && p.Name == "" && p.LikedMessages == 0 && p.History.Clear == "" && len(p.History.Entries) == 0
-	return show(v, http.StatusOK, "user", "User "+uid, p)
+	return v.show(http.StatusOK, "user", "User "+uid, p)
 }

@@ -96,20 +96,20 @@ var (
 type columns struct{ pg.Columns[record] }
 
 func (c *columns) number(name string, field func(record) int64) {
-	pg.Fill(&c.Columns, name, "bigint", func(r record) pgtype.Int8 { return pg.Int(field(r)) })
+	c.Fill(name, "bigint", func(r record) pgtype.Int8 { return pg.Int(field(r)) })
 }
 
 func (c *columns) text(name string, field func(record) string) {
-	pg.Fill(&c.Columns, name, "text", func(r record) pgtype.Text { return pg.Text(field(r)) })
+	c.Fill(name, "text", func(r record) pgtype.Text { return pg.Text(field(r)) })
 }
 
 func (c *columns) time(name string, field func(record) pgtype.Timestamptz) {
-	pg.Fill(&c.Columns, name, "timestamptz", field)
+	c.Fill(name, "timestamptz", field)
 }
 
 // rowState adds what can change of a backpack row.
 func (c *columns) rowState() {
-	pg.Fill(&c.Columns, "remaining", "bigint", func(r record) pgtype.Int8 { return pgtype.Int8{Int64: r.Remaining, Valid: r.IsRow()} })
+	c.Fill("remaining", "bigint", func(r record) pgtype.Int8 { return pgtype.Int8{Int64: r.Remaining, Valid: r.IsRow()} })
 	c.time("past_at", record.pastAt)
 	c.number("revoked", func(r record) int64 { return r.Revoked })
 	c.number("expired", func(r record) int64 { return r.Expired })
@@ -120,21 +120,21 @@ func (c *columns) rowState() {
 
 // receiptState adds what can change of a receipt.
 func (c *columns) receiptState() {
-	pg.Fill(&c.Columns, "item_id", "bigint", func(r record) int64 { return r.ItemID })
-	pg.Fill(&c.Columns, "asked", "text", record.asked)
+	c.Fill("item_id", "bigint", func(r record) int64 { return r.ItemID })
+	c.Fill("asked", "text", record.asked)
 	c.text("bundles", func(r record) string { return r.receipt.Bundles.String() })
 	c.text("reason", func(r record) string { return cmp.Or(string(r.receipt.Reason), string(r.answer().Denial)) })
 	c.text("detail", func(r record) string { return r.receipt.Detail })
 	c.time("counts_at", record.countsAt)
 	c.time("refunded_at", func(r record) pgtype.Timestamptz { return pg.Time(r.receipt.RefundedAt) })
-	pg.Fill(&c.Columns, "partly", "boolean", func(r record) bool { return r.receipt.Partly })
-	pg.Fill(&c.Columns, "imported", "boolean", func(r record) bool { return r.receipt.Imported })
+	c.Fill("partly", "boolean", func(r record) bool { return r.receipt.Partly })
+	c.Fill("imported", "boolean", func(r record) bool { return r.receipt.Imported })
 	c.number("last_line", func(r record) int64 { return int64(r.receipt.LineCount - 1) })
 	c.number("changes", func(r record) int64 { return int64(r.receipt.Revision - 1) })
 	c.number("catalog_version", func(r record) int64 { return int64(r.receipt.CatalogVersion) })
 }
 
-func (c *columns) user() { pg.Fill(&c.Columns, "uid", "text", func(r record) string { return r.uid }) }
+func (c *columns) user() { c.Fill("uid", "text", func(r record) string { return r.uid }) }
 
 // queueNewLines inserts the lines. If another transaction has taken the place of one,
 // the unique index fails this one. That is what makes everything happen once.
@@ -148,13 +148,13 @@ func queueNewLines(t *pg.Tx, lines []record) {
 		}
 	}
 	c := columns{pg.Columns[record]{Rows: lines, Sparse: true}}
-	pg.Fill(&c.Columns, "business_id", "text", func(r record) string { return r.BusinessID })
-	pg.Fill(&c.Columns, "source", "integer", func(r record) int32 { return r.Source })
-	pg.Fill(&c.Columns, "line", "integer", func(r record) int32 { return r.Number })
+	c.Fill("business_id", "text", func(r record) string { return r.BusinessID })
+	c.Fill("source", "integer", func(r record) int32 { return r.Source })
+	c.Fill("line", "integer", func(r record) int32 { return r.Number })
 	c.user()
 	c.rowState()
 	c.receiptState()
-	pg.Fill(&c.Columns, "quantity", "bigint", func(r record) int64 { return r.Quantity })
+	c.Fill("quantity", "bigint", func(r record) int64 { return r.Quantity })
 	c.time("settled_at", func(r record) pgtype.Timestamptz { return pgtype.Timestamptz{Time: r.At, Valid: true} })
 	c.time("received_at", func(r record) pgtype.Timestamptz { return pg.Time(r.receipt.ReceivedAt) })
 	c.number("lasts", func(r record) int64 { return r.Lasts.Microseconds() })
@@ -177,8 +177,8 @@ func queueChangedLines(t *pg.Tx, lines []record) {
 		return
 	}
 	c := columns{pg.Columns[record]{Rows: lines}}
-	pg.Fill(&c.Columns, "version", "xid", func(r record) uint32 { return r.Version })
-	pg.Fill(&c.Columns, "address", "tid", func(r record) pgtype.TID {
+	c.Fill("version", "xid", func(r record) uint32 { return r.Version })
+	c.Fill("address", "tid", func(r record) pgtype.TID {
 		return pgtype.TID{BlockNumber: uint32(r.Address >> 16), OffsetNumber: uint16(r.Address), Valid: true} //nolint:gosec // It was packed from these.
 	})
 	var sets []string
@@ -191,7 +191,7 @@ func queueChangedLines(t *pg.Tx, lines []record) {
 	}
 	set(c.rowState, "c.@")
 	if isReceipt := func(r record) bool { return r.receipt != blank }; slices.ContainsFunc(lines, isReceipt) {
-		pg.Fill(&c.Columns, "only_a_row", "boolean", func(r record) bool { return !isReceipt(r) })
+		c.Fill("only_a_row", "boolean", func(r record) bool { return !isReceipt(r) })
 		set(c.user, "c.@")
 		set(c.receiptState, "case when only_a_row then l.@ else c.@ end")
 	}

@@ -34,7 +34,7 @@ type column struct {
 }
 
 // Fill adds a column.
-func Fill[Row any, Field comparable](c *Columns[Row], name, sqlType string, field func(Row) Field) {
+func (c *Columns[Row]) Fill[Field comparable](name, sqlType string, field func(Row) Field) {
 	var (
 		zero, common Field
 		values       []Field // nil while every row has had the common value

@@ -16,10 +16,10 @@ func TestAColumnIsAnArrayUnlessAllOfManyRowsAgree(t *testing.T) {
 		for i := range n {
 			c.Rows = append(c.Rows, n-1-i)
 		}
-		pg.Fill(&c, "first", "bigint", func(int) int { return 1 })
-		pg.Fill(&c, "empty", "bigint", func(int) int { return 0 })
-		pg.Fill(&c, "same", "bigint", func(int) int { return 7 })
-		pg.Fill(&c, "but_last", "bigint", func(row int) int { return min(row, 1) * 9 })
+		c.Fill("first", "bigint", func(int) int { return 1 })
+		c.Fill("empty", "bigint", func(int) int { return 0 })
+		c.Fill("same", "bigint", func(int) int { return 7 })
+		c.Fill("but_last", "bigint", func(row int) int { return min(row, 1) * 9 })
 		return c.Select()
 	}
 

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/go-json-experiment/json"
+	"encoding/json/v2"
 
 	"github.com/grantworker/grantworker/grants/catalog"
 	"github.com/grantworker/grantworker/grants/erasure"

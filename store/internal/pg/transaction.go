@@ -68,7 +68,7 @@ func (db *DB) Begin(ctx context.Context, opts Options) (*Tx, error) {
 		cancel()
 		return nil, db.Diagnose(err)
 	}
-	t := &Tx{State: State{Rules: db.KnownRules()}, db: db, conn: conn, queued: &pgx.Batch{}, ctx: ctx, cancel: cancel}
+	t := &Tx{Rules: db.KnownRules(), db: db, conn: conn, queued: &pgx.Batch{}, ctx: ctx, cancel: cancel}
 	if opts.Access == Snapshot {
 		t.Queue("begin isolation level repeatable read, read only")
 	} else {

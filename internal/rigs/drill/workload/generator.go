@@ -54,10 +54,8 @@ type Generator struct {
 // New returns a generator of exactly that many events.
 func New(seed uint64, events int) *Generator {
 	return &Generator{
-		Script: Script{
-			Stocks: stocks(events), Boundaries: map[Key]*Boundary{}, Unrewarded: map[string]Likes{}, Garbage: map[string]string{},
-			Gems: map[string]int{},
-		},
+		Stocks: stocks(events), Boundaries: map[Key]*Boundary{}, Unrewarded: map[string]Likes{}, Garbage: map[string]string{},
+		Gems: map[string]int{},
 		rand: rand.New(rand.NewPCG(seed, 1)), users: Regulars + events/10,
 		untold: events, left: events, later: map[int][]event{}, open: map[string]*Message{},
 	}

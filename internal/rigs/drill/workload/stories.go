@@ -55,7 +55,7 @@ func (g *Generator) soon() time.Time {
 	return g.now.Add(time.Duration(g.rand.IntN(5000)) * time.Millisecond).Truncate(time.Millisecond)
 }
 
-func oneOf[T any](g *Generator, choices ...T) T { return choices[g.rand.IntN(len(choices))] }
+func (g *Generator) oneOf[T any](choices ...T) T { return choices[g.rand.IntN(len(choices))] }
 
 func order(id, uid string, lines Items) Claim {
 	items := `"items":` + lines.json()
@@ -81,13 +81,13 @@ func (g *Generator) buy(id string, lines Items) *Boundary {
 }
 
 func (g *Generator) plainOrder() {
-	g.buy(g.id("plain-"), oneOf(g,
+	g.buy(g.id("plain-"), g.oneOf(
 		Items{g.gems()}, Items{g.gems()}, Items{{RenameCard, 1}}, Items{{starterPack, 1}},
 		Items{g.gems(), {RenameCard, 1}, g.gems()}, Items{{starterPack, 2}, g.gems()}))
 }
 
 func (g *Generator) limitedOrder() {
-	g.buy(g.id("limited-"), oneOf(g,
+	g.buy(g.id("limited-"), g.oneOf(
 		Items{{lantern, 1}}, Items{{lantern, 2}}, Items{{festivalBox, 1}}, Items{{lantern, 1}, g.gems()}, Items{{Relic, 1}},
 		Items{{Ticket, 1}}, Items{{Ticket, 2}, {lantern, 1}}, Items{{likeBadge, 1}}, Items{{RetiredItem, 1}, g.gems()},
 		Items{{giftBox, 1}}, Items{{giftBox, 3}}, Items{{welcomePack, 1}}))
@@ -96,14 +96,14 @@ func (g *Generator) limitedOrder() {
 // refundedOrder sends the refund after its order, before it, or with no order at all.
 func (g *Generator) refundedOrder() {
 	id := g.id("refunded-")
-	claim := order(id, g.user(), oneOf(g, Items{g.gems()}, Items{{starterPack, 1}}, Items{{Ticket, 1}, g.gems()}))
+	claim := order(id, g.user(), g.oneOf(Items{g.gems()}, Items{{starterPack, 1}}, Items{{Ticket, 1}, g.gems()}))
 	b := &Boundary{Refunds: []Refund{{}}}
 	g.Boundaries[Key{purchase, id}] = b
 	orderAfter, refundAfter := 0, g.delay()
 	if g.rand.IntN(4) == 0 {
 		orderAfter, refundAfter = refundAfter, 0
 	}
-	g.send(refundAfter, "refund", oneOf(g, fmt.Sprintf(`{"order_id":%q}`, id), fmt.Sprintf(`{"order_id":%q,"uid":%s}`, id, claim.UID)))
+	g.send(refundAfter, "refund", g.oneOf(fmt.Sprintf(`{"order_id":%q}`, id), fmt.Sprintf(`{"order_id":%q,"uid":%s}`, id, claim.UID)))
 	if g.rand.IntN(20) > 0 {
 		b.Claims = []Claim{claim}
 		g.send(orderAfter, "purchase", claim.Line)
@@ -114,11 +114,11 @@ func (g *Generator) refundedOrder() {
 // None of its items runs out, so nothing can block a reversal.
 func (g *Generator) disputedOrder() {
 	id := g.id("disputed-")
-	claim := order(id, g.user(), oneOf(g,
+	claim := order(id, g.user(), g.oneOf(
 		Items{g.gems()}, Items{{starterPack, 2}, g.gems()}, Items{{Relic, 3}, g.gems()}, Items{{Pass, 2}}, Items{{Potion, 4}, g.gems()}))
 	b := &Boundary{Claims: []Claim{claim}}
 	g.Boundaries[Key{purchase, id}] = b
-	g.send(oneOf(g, 0, g.delay()), "purchase", claim.Line)
+	g.send(g.oneOf(0, g.delay()), "purchase", claim.Line)
 	for n := range 1 + g.rand.IntN(3) {
 		r, fields := Refund{Reversed: g.rand.IntN(2) == 0}, fmt.Sprintf(`"order_id":%q`, id)
 		if n > 0 || g.rand.IntN(4) > 0 {
@@ -128,7 +128,7 @@ func (g *Generator) disputedOrder() {
 		if r.Reversed {
 			g.send(g.delay(), "refund_reversal", "{"+fields+"}")
 		}
-		if line := oneOf(g, claim.Asked...); r.ID != "" && g.rand.IntN(4) > 0 {
+		if line := g.oneOf(claim.Asked...); r.ID != "" && g.rand.IntN(4) > 0 {
 			r.Items = Items{{line.ID, 1 + g.rand.IntN(line.Quantity)}}
 			fields += `,"items":` + r.Items.json()
 		}
@@ -139,8 +139,8 @@ func (g *Generator) disputedOrder() {
 
 // endingOrder is for potions, for a pass, or for gems that may end before they are granted.
 func (g *Generator) endingOrder() {
-	id, lines := g.id("ending-"), oneOf(g, Items{{Potion, 3}}, Items{{Pass, 1}}, Items{g.gems()})
-	claim := order(id, oneOf(g, User(g.rand.IntN(Regulars)), g.user()), lines)
+	id, lines := g.id("ending-"), g.oneOf(Items{{Potion, 3}}, Items{{Pass, 1}}, Items{g.gems()})
+	claim := order(id, g.oneOf(User(g.rand.IntN(Regulars)), g.user()), lines)
 	if lines[0].ID == Gem {
 		claim.ValidUntil = g.soon()
 		claim.Line = with(claim.Line, "valid_until", claim.ValidUntil.Format(time.RFC3339Nano))
@@ -150,7 +150,7 @@ func (g *Generator) endingOrder() {
 
 // dailyOrder is dated at either end of a day on which the catalog's time zone changed its clocks, or just outside it.
 func (g *Generator) dailyOrder() {
-	id, at := g.id("daily-"), oneOf(g, "2024-03-09T23:59:59-05:00", "2024-03-10T00:00:00-05:00", "2024-03-10T23:59:59-04:00", "2024-03-11T00:00:00-04:00")
+	id, at := g.id("daily-"), g.oneOf("2024-03-09T23:59:59-05:00", "2024-03-10T00:00:00-05:00", "2024-03-10T23:59:59-04:00", "2024-03-11T00:00:00-04:00")
 	claim := order(id, g.user(), Items{{DailyPack, 1 + g.rand.IntN(2)}})
 	claim.Line, claim.Day = with(claim.Line, "deliver_at", at), at[:len(time.DateOnly)]
 	g.once("purchase", id, claim)
@@ -161,7 +161,7 @@ func (g *Generator) conflict() {
 	id := g.id("conflict-")
 	b := g.buy(id, Items{g.gems()})
 	first := b.Claims[0]
-	rival := oneOf(g, order(id, first.UID+"0000000", first.Asked), order(id, first.UID, Items{{Gem, 99}}))
+	rival := g.oneOf(order(id, first.UID+"0000000", first.Asked), order(id, first.UID, Items{{Gem, 99}}))
 	b.Claims = append(b.Claims, rival)
 	g.send(g.delay(), "purchase", rival.Line)
 }
@@ -176,7 +176,7 @@ func (g *Generator) registration() {
 func (g *Generator) likes() {
 	id, author := g.id("message-"), g.user()
 	near := func() int { return likeThreshold - 2 + g.rand.IntN(6) }
-	likes := oneOf(g, Likes{Likers: near()}, Likes{Count: near()}, Likes{near(), near()})
+	likes := g.oneOf(Likes{Likers: near()}, Likes{Count: near()}, Likes{near(), near()})
 	for liker := range likes.Likers {
 		g.send(g.delay(), "like", fmt.Sprintf(`{"message_id":%q,"author_uid":%s,"liker_uid":%d}`, id, author, liker+1))
 	}
@@ -216,7 +216,7 @@ func (g *Generator) scheduled() {
 func (g *Generator) garbage() {
 	type bad struct{ typ, reason, line string }
 	id := g.id("garbage-")
-	b := oneOf(g,
+	b := g.oneOf(
 		bad{"purchase", "malformed", `{"order_id":"` + id + `","uid":`},
 		bad{"like", "malformed", "\x00\xff\xfe" + id},
 		bad{"purchase", "malformed", `{"order_id":"` + id + `","uid":1,"item_id":10,"quantity":-1}`},
