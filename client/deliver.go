@@ -2,13 +2,12 @@ package client
 
 import (
 	"context"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"runtime/debug"
 	"sync"
 	"time"
-
-	"encoding/json/v2"
 
 	"github.com/nats-io/nats.go/jetstream"
 

@@ -1,12 +1,11 @@
 package consumer_test
 
 import (
+	"encoding/json/v2"
 	"fmt"
 	"strings"
 	"testing"
 	"time"
-
-	"encoding/json/v2"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/assert"

@@ -1,13 +1,12 @@
 package deploy_test
 
 import (
+	"encoding/json/jsontext"
 	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 	"testing"
-
-	"encoding/json/jsontext"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/assert"

@@ -3,11 +3,10 @@ package grants
 import (
 	"bytes"
 	"crypto/sha256"
+	"encoding/json/jsontext"
 	"slices"
 	"strconv"
 	"time"
-
-	"encoding/json/jsontext"
 )
 
 // The built-in event types. A catalog may declare more.

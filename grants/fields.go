@@ -2,13 +2,12 @@ package grants
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"errors"
 	"io"
 	"strconv"
 	"strings"
 	"sync"
-
-	"encoding/json/jsontext"
 
 	"github.com/grantworker/grantworker/grants/fieldhint"
 )

@@ -2,13 +2,12 @@ package grants
 
 import (
 	"cmp"
+	"encoding/json/jsontext"
 	"fmt"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
-
-	"encoding/json/jsontext"
 )
 
 // Line is a quantity of one item.

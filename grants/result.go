@@ -2,12 +2,10 @@ package grants
 
 import (
 	"encoding/hex"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"strconv"
 	"time"
-
-	"encoding/json/v2"
-
-	"encoding/json/jsontext"
 )
 
 // Result tells upstreams what became of an event.

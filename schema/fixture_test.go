@@ -3,6 +3,8 @@ package schema_test
 import (
 	"archive/zip"
 	"bytes"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"flag"
 	"io/fs"
 	"net/url"
@@ -12,9 +14,6 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-
-	"encoding/json/jsontext"
-	"encoding/json/v2"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"

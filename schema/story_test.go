@@ -1,12 +1,11 @@
 package schema_test
 
 import (
+	"encoding/json/v2"
 	"fmt"
 	"net/http"
 	"strings"
 	"time"
-
-	"encoding/json/v2"
 
 	"github.com/stretchr/testify/require"
 

@@ -3,10 +3,9 @@ package store_test
 import (
 	"cmp"
 	"context"
+	"encoding/json/v2"
 	"slices"
 	"time"
-
-	"encoding/json/v2"
 
 	"github.com/stretchr/testify/require"
 

@@ -4,13 +4,12 @@ package feed
 
 import (
 	"context"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-
-	"encoding/json/jsontext"
-	"encoding/json/v2"
 
 	"github.com/grantworker/grantworker/client"
 	"github.com/grantworker/grantworker/examples/connect"

@@ -6,12 +6,11 @@ package main
 
 import (
 	"context"
+	"encoding/json/v2"
 	"fmt"
 	"log"
 	"maps"
 	"slices"
-
-	"encoding/json/v2"
 
 	"github.com/grantworker/grantworker/client"
 	"github.com/grantworker/grantworker/examples/feed"

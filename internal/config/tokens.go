@@ -1,13 +1,12 @@
 package config
 
 import (
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
-
-	"encoding/json/v2"
 
 	"github.com/grantworker/grantworker/grants"
 )

@@ -1,11 +1,10 @@
 package worker
 
 import (
-	"io"
-	"net/http"
-
 	"encoding/json/jsontext"
 	"encoding/json/v2"
+	"io"
+	"net/http"
 
 	"github.com/grantworker/grantworker/consumer"
 )

@@ -4,11 +4,10 @@ package catalog
 
 import (
 	"context"
+	"encoding/json/v2"
 	"fmt"
 	"slices"
 	"time"
-
-	"encoding/json/v2"
 
 	"github.com/jackc/pgx/v5/pgtype"
 

@@ -3,9 +3,8 @@ package catalog
 import (
 	"cmp"
 	"context"
-	"time"
-
 	"encoding/json/v2"
+	"time"
 
 	"github.com/grantworker/grantworker/grants/catalog"
 	"github.com/grantworker/grantworker/store"

@@ -2,6 +2,7 @@ package erase_test
 
 import (
 	"context"
+	"encoding/json/v2"
 	"fmt"
 	"os"
 	"slices"
@@ -9,8 +10,6 @@ import (
 	"sync"
 	"testing"
 	"time"
-
-	"encoding/json/v2"
 
 	"github.com/minio/minlz"
 	"github.com/stretchr/testify/assert"

@@ -2,13 +2,12 @@ package erase
 
 import (
 	"context"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"fmt"
 	"net/url"
 	"slices"
 	"strings"
-
-	"encoding/json/jsontext"
-	"encoding/json/v2"
 
 	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/minio/minlz"

@@ -3,11 +3,10 @@ package report
 import (
 	"cmp"
 	"context"
-	"io"
-	"time"
-
 	"encoding/json/jsontext"
 	"encoding/json/v2"
+	"io"
+	"time"
 
 	"github.com/grantworker/grantworker/store"
 	"github.com/grantworker/grantworker/store/internal/pg"

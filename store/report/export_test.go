@@ -2,10 +2,9 @@ package report_test
 
 import (
 	"bytes"
-	"testing"
-
 	"encoding/json/jsontext"
 	"encoding/json/v2"
+	"testing"
 
 	"github.com/stretchr/testify/require"
 

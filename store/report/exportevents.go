@@ -1,14 +1,13 @@
 package report
 
 import (
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
-
-	"encoding/json/jsontext"
-	"encoding/json/v2"
 
 	"github.com/jackc/pgx/v5/pgtype/zeronull"
 

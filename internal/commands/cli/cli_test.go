@@ -1,12 +1,11 @@
 package cli
 
 import (
+	"encoding/json/v2"
 	"errors"
 	"strings"
 	"testing"
 	"time"
-
-	"encoding/json/v2"
 
 	"github.com/alecthomas/kong"
 	"github.com/stretchr/testify/require"

@@ -1,15 +1,14 @@
 package cli
 
 import (
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"fmt"
 	"io"
 	"os"
 	"strconv"
 	"unicode/utf16"
 	"unicode/utf8"
-
-	"encoding/json/jsontext"
-	"encoding/json/v2"
 
 	"github.com/mattn/go-isatty"
 

@@ -2,12 +2,11 @@ package eventfile
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"iter"
 	"slices"
 	"strings"
 	"sync"
-
-	"encoding/json/jsontext"
 
 	"github.com/grantworker/grantworker/grants"
 	"github.com/grantworker/grantworker/internal/files/table"

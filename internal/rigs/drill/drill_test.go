@@ -2,14 +2,13 @@ package drill_test
 
 import (
 	"context"
+	"encoding/json/v2"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
-
-	"encoding/json/v2"
 
 	"github.com/stretchr/testify/require"
 

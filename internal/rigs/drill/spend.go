@@ -2,14 +2,13 @@ package drill
 
 import (
 	"context"
+	"encoding/json/v2"
 	"fmt"
 	"io"
 	"math/rand/v2"
 	"net/http"
 	"strings"
 	"time"
-
-	"encoding/json/v2"
 
 	"github.com/grantworker/grantworker/internal/backoff"
 	"github.com/grantworker/grantworker/internal/rigs/drill/workload"

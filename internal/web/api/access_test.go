@@ -1,6 +1,7 @@
 package api_test
 
 import (
+	"encoding/json/jsontext"
 	"flag"
 	"net/http"
 	"net/http/httptest"
@@ -9,8 +10,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"encoding/json/jsontext"
 
 	"github.com/stretchr/testify/require"
 

@@ -2,9 +2,8 @@ package api
 
 import (
 	"context"
-	"time"
-
 	"encoding/json/v2"
+	"time"
 
 	"github.com/grantworker/grantworker/grants/catalog"
 	"github.com/grantworker/grantworker/store/report"

@@ -1,14 +1,13 @@
 package api_test
 
 import (
+	"encoding/json/v2"
 	"flag"
 	"fmt"
 	"net/url"
 	"strings"
 	"testing"
 	"time"
-
-	"encoding/json/v2"
 
 	"github.com/stretchr/testify/require"
 

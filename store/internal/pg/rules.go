@@ -1,10 +1,9 @@
 package pg
 
 import (
+	"encoding/json/v2"
 	"fmt"
 	"time"
-
-	"encoding/json/v2"
 
 	"github.com/grantworker/grantworker/grants/catalog"
 	"github.com/grantworker/grantworker/grants/erasure"

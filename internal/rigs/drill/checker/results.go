@@ -1,12 +1,11 @@
 package checker
 
 import (
+	"encoding/json/v2"
 	"fmt"
 	"reflect"
 	"slices"
 	"time"
-
-	"encoding/json/v2"
 
 	"github.com/grantworker/grantworker/internal/rigs/drill/workload"
 )
