@@ -139,8 +139,8 @@ func TestAmbiguityIsNamed(t *testing.T) {
 func TestNotesListWhatWasNotRead(t *testing.T) {
 	r, err := open(t, "Our players\n,uid,Level\n0,1,9\nTotal,,9\n", Options{})
 	require.NoError(t, err)
-	for range r.All() {
-		continue
+	for _, err := range r.All() {
+		require.NoError(t, err)
 	}
 	require.Equal(t, []string{`Passed over above the header in row 2: "Our players"`, `Passed over as a summary, from row 4 on: "Total 9"`, `Unused columns: "column 1", "Level"`}, r.Notes())
 }

@@ -14,6 +14,7 @@ import (
 const (
 	caseEvery = time.Second
 	// commandTimeout is how long an operator waits for a command before killing it.
+	// They wait twice as long each further time, since a slow server may need that.
 	commandTimeout = 5 * time.Second
 	// commandTakes is about how long a command runs when nothing is wrong.
 	commandTakes = 100 * time.Millisecond
@@ -69,8 +70,13 @@ func (d *drill) operate(ctx context.Context, args []string, random *rand.Rand) e
 		_ = run(time.Duration(random.Int64N(int64(2 * commandTakes))))
 	}
 	d.record(func(r *Report) { r.Commands++ })
+	timeout := commandTimeout
 	return await(ctx, strings.Join(args, " "), func(context.Context) error {
-		err := run(commandTimeout)
+		began := time.Now()
+		err := run(timeout)
+		if time.Since(began) >= timeout {
+			timeout *= 2
+		}
 		if err != nil {
 			backoff.Sleep(ctx, 2*commandTakes) // Starting processes without a pause would starve the fleet.
 		}

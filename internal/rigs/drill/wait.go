@@ -9,8 +9,9 @@ import (
 )
 
 const (
-	// patience bounds every wait. It is far above any target, for a loaded machine.
-	patience = 2 * time.Minute
+	// patience bounds every wait. It is far above any target, since on a loaded
+	// machine one wait may have to outlast several faults in a row.
+	patience = 5 * time.Minute
 	// tryTimeout bounds one request to a server that may be gone.
 	tryTimeout = 2 * time.Second
 	pollEvery  = 40 * time.Millisecond
