@@ -45,6 +45,7 @@ func TestWaysOfSavingGiveTheSameCatalog(t *testing.T) {
 		"UTF-16LE":         utf16(unicode.LittleEndian),
 		"UTF-16BE":         utf16(unicode.BigEndian),
 		"trailing blanks":  strings.ReplaceAll(clean, "\n", " \t\n"),
+		"tab after block":  strings.Replace(clean, "name: Gem\n", "name: |-\n      Gem\n\t\n", 1),
 		"document markers": "---\n" + clean + "---\n",
 		"quoted number":    strings.ReplaceAll(clean, "10000", `"10000"`),
 		"underscores":      strings.ReplaceAll(clean, "10000", "10_000"),
@@ -55,6 +56,15 @@ func TestWaysOfSavingGiveTheSameCatalog(t *testing.T) {
 		require.NoError(t, err, name)
 		require.Equal(t, example(t), got, name)
 	}
+}
+
+func TestFormatKeepsLongValuesOnOneLine(t *testing.T) {
+	c := example(t)
+	c.Items[0].Description, c.Items[0].SKUs = strings.Repeat("very ", 40)+"long", strings.Fields("gems.small.apple gems.small.google gems.small.steam gems.small.stripe gems.small.web")
+	text, err := catalogfile.Format(c)
+	require.NoError(t, err)
+	require.Contains(t, string(text), "\n    description: "+c.Items[0].Description+"\n")
+	require.Contains(t, string(text), "\n    skus: ["+strings.Join(c.Items[0].SKUs, ", ")+"]\n")
 }
 
 func TestOneSlipGivesOneMistake(t *testing.T) {
@@ -82,6 +92,9 @@ func TestOneSlipGivesOneMistake(t *testing.T) {
 		{"name: Gem", "naem: Gem", "did you mean name?"},
 		{"name: Gem", "name:", "has no name"},
 		{"name: Gem", "name: Gem #1", "takes for a comment"},
+		{"name: Gem", `name: "Gem"# red`, "a space before its #"},
+		{"name: Gem", `name: "Gem`, "not valid YAML"},
+		{"[10]", "[10", "not valid YAML"},
 		{"name: Gem", "name: Gem: red", "put it in quotes"},
 		{"name: Gem", "name: [Gem]", "put it in quotes"},
 		{"name: Gem", "name: !new Gem", "takes for a tag"},

@@ -1,8 +1,6 @@
 package catalogfile
 
 import (
-	"bytes"
-	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -29,11 +27,8 @@ func Format(c catalog.Catalog) ([]byte, error) {
 		root.set("rename_card", integer(c.RenameCard))
 	}
 	root.set("ignore_fields", sequence(c.IgnoreFields, text).inline())
-	var out bytes.Buffer
-	encoder := yaml.NewEncoder(&out)
-	encoder.SetIndent(2)
-	err := errors.Join(encoder.Encode(root.Node), encoder.Close())
-	return out.Bytes(), err
+	// Long lines are not folded, so that a diff shows each change on one line.
+	return yaml.Dump(root.Node, yaml.WithV3Defaults(), yaml.WithIndent(2), yaml.WithLineWidth(-1))
 }
 
 func itemNode(item catalog.Item) node {

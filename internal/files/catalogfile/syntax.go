@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"regexp"
+	"strings"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v4"
@@ -28,7 +29,7 @@ func parseYAML(data []byte) (*yaml.Node, *Mistake) {
 	if m := firstLine(data, misencoded); m != nil {
 		return nil, m
 	}
-	data = blankWithTab.ReplaceAll(data, []byte("$1")) // YAML allows these; the library does not
+	data = blankWithTab.ReplaceAll(data, []byte("$1")) // YAML allows these; the library does not, after a | or > block
 	var root *yaml.Node
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var document yaml.Node
@@ -97,16 +98,21 @@ func commonMistake(line []byte) string {
 }
 
 func syntaxMistake(data []byte, err error) *Mistake {
+	cause, ok := errors.AsType[*yaml.LoadError](err)
+	if !ok {
+		cause = &yaml.LoadError{Message: err.Error()}
+	}
+	if strings.Contains(cause.Message, "comment without preceding whitespace") {
+		return &Mistake{cause.Mark.Line, "a comment needs a space before its #"}
+	}
 	if m := firstLine(data, commonMistake); m != nil {
 		return m
 	}
-	m := &Mistake{Problem: err.Error()}
-	if cause, ok := errors.AsType[*yaml.LoadError](err); ok {
-		// The context is where the broken construct begins, such as a quote that is never closed.
-		m = &Mistake{cmp.Or(cause.ContextMark.Line, cause.Mark.Line), cause.Message}
+	// The context is where the broken part begins, such as a quote that is never closed.
+	return &Mistake{
+		cmp.Or(cause.ContextMark.Line, cause.Mark.Line),
+		"this is not valid YAML (" + cause.Message + "); check the indentation, quotes and brackets from here on",
 	}
-	m.Problem = "this is not valid YAML (" + m.Problem + "); check the indentation, quotes and brackets from here on"
-	return m
 }
 
 func isEmpty(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null" }
