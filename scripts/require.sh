@@ -91,7 +91,7 @@ if [ "$(uname)" = Darwin ]; then
 	[ "$(id -u)" != 0 ] || give_up "Not installed: $*. Homebrew refuses root; as an ordinary user, run:" "  $0 $*"
 	echo "Not installed: $*. Installing with Homebrew; no service is started."
 	with_brew "$@"
-elif ! present node && echo "$*" | grep -qw node; then
+elif echo "$*" | grep -qw node; then
 	give_up "Node.js 26 or later is needed, which apt does not have. Install it from https://nodejs.org, then try again."
 elif ! any apt-get; then
 	give_up "Not installed: $*. Install with this system's package manager, then try again."
