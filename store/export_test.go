@@ -9,3 +9,6 @@ func (s *Store) GuessBlindly() (undo func()) {
 	s.guesser.TrustAfter, s.guesser.Fewest = 0, 1
 	return func() { s.guesser = usual }
 }
+
+// SearchBriefly stands for a server so slow that each search for blocked events runs out of time.
+func (s *Store) SearchBriefly() { s.searchTime = 0 }

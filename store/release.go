@@ -52,6 +52,9 @@ func (s *Store) pickParked(t *pg.Tx, b *Batch) (released []Released, err error) 
 			) p where earlier < $2 order by id`,
 			[]any{arg, MaxReleaseBytes}, []any{&from.ID, &from.reason, &from.failures, &typ, &payload, pg.OrZero(&received)},
 			func() error {
+				if b.unreached[from.ID] { // This try does not count, so the pause stays as it was.
+					from.failures = max(from.failures-1, 0)
+				}
 				e := grants.Decode(typ, payload)
 				e.ReceivedAt, e.WasParked = received, true
 				b.Events, released, lines = append(b.Events, e), append(released, from), lines+mostLines(t.Rules, &e)

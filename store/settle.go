@@ -29,6 +29,8 @@ type Batch struct {
 	due int
 	// released goes with Events if an earlier try has picked them from the parked ones.
 	released []Released
+	// unreached are the ids of released events that failed only as part of a blocked group.
+	unreached map[int64]bool
 	// fresh events have just arrived, and take the transaction's time as that of their receipt.
 	fresh bool
 	// earlier is the fault that an earlier try met.
@@ -39,6 +41,14 @@ func (b *Batch) picksParked() bool { return b.due > 0 || b.ParkedIDs != nil || b
 
 func (b *Batch) takesKeys() bool {
 	return b.Busy == nil && len(b.Events) > 0 && !b.Alone && !b.picksParked()
+}
+
+// failures is how often an event has failed before.
+func (b *Batch) failures(event int) int {
+	if b.released == nil {
+		return 0
+	}
+	return b.released[event].failures
 }
 
 // Settled is what became of a batch.
@@ -162,9 +172,9 @@ func (s *Store) transactionFor(b Batch) pg.Options {
 	if b.earlier == pg.Blocked {
 		opts.LockTimeout /= 30
 	}
-	if b.earlier == pg.TooSlow && len(b.released) == 1 {
+	if b.earlier == pg.TooSlow && len(b.Events) == 1 {
 		// An event that keeps running out of time by itself gets more on each try.
-		opts.Stretch = min(b.released[0].failures, 5)
+		opts.Stretch = min(b.failures(0), 5)
 	}
 	return opts
 }

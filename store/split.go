@@ -1,10 +1,7 @@
 package store
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"maps"
 	"math"
 	"slices"
 	"sort"
@@ -39,15 +36,15 @@ type splitter struct {
 	wrote bool
 	// rejected is whether Postgres has rejected a part.
 	rejected bool
-	// blockedSince is when a part first waited too long for a lock, and searchEnds is
-	// when to stop dividing blocked parts, since each step waits again.
-	blockedSince, searchEnds time.Time
+	search   lockSearch
 }
 
 func newSplitter(s *Store, b Batch) *splitter {
 	w := &splitter{Store: s, whole: b, done: Settled{Answers: make([]decide.Answer, len(b.Requests))}}
 	if b.released == nil {
 		w.done.Events = b.Events
+	} else {
+		w.search.unreached = map[int64]bool{}
 	}
 	return w
 }
@@ -140,7 +137,7 @@ func (w *splitter) fit(part []int, limit int) (n, lines int) {
 func (w *splitter) settlePart(ctx context.Context, part []int, earlier pg.Fault, failures []string) error {
 	firstRequest := sort.Search(len(part), func(n int) bool { return part[n] >= len(w.whole.Events) })
 	events, requests := part[:firstRequest], pg.Column(part[firstRequest:], func(i int) int { return i - len(w.whole.Events) })
-	b := Batch{After: w.whole.After, fresh: w.whole.fresh, earlier: earlier, released: pick(w.whole.released, events)}
+	b := Batch{After: w.whole.After, fresh: w.whole.fresh, earlier: earlier, released: pick(w.whole.released, events), unreached: w.search.unreached}
 	b.Events, b.Busy, b.Requests, b.Failures = pick(w.whole.Events, events), pick(w.whole.Busy, events), pick(w.whole.Requests, requests), failures
 	done, err := w.outlastRaces(ctx, b)
 	if err != nil {
@@ -226,49 +223,12 @@ func (w *splitter) divide(ctx context.Context, part []int, lines int, earlier pg
 // isRejection counts a race too, since one that gets here was lost with nobody to lose to.
 func isRejection(fault pg.Fault) bool { return fault == pg.Failed || fault == pg.Raced }
 
-// behindOwnBatch reports whether a blocked part should just try again, because one of
-// the fleet's own batches may have the lock. Those end within their time-out.
-func (w *splitter) behindOwnBatch(ctx context.Context) bool {
-	w.blockedSince = cmp.Or(w.blockedSince, time.Now())
-	return time.Since(w.blockedSince) < w.DB.Timeout && w.DB.AnotherBatchIsSlow(ctx)
-}
-
 // halves divides a part. The second half is empty if there is nothing to divide it by.
 func (w *splitter) halves(part []int, fault pg.Fault, cause error) (first, second []int) {
-	if fault != pg.Blocked || part[len(part)-1] >= len(w.whole.Events) {
-		return part[:(len(part)+1)/2], part[(len(part)+1)/2:]
+	if fault == pg.Blocked && part[len(part)-1] < len(w.whole.Events) {
+		return w.halveBlocked(part, cause)
 	}
-	rules := w.KnownRules()
-	by := func(isSecond func(e *grants.Event) bool) {
-		first = slices.DeleteFunc(slices.Clone(part), func(i int) bool { return isSecond(&w.whole.Events[i]) })
-		second = slices.DeleteFunc(slices.Clone(part), func(i int) bool { return !isSecond(&w.whole.Events[i]) })
-	}
-	// All the buyers of a blocked item are blocked, so they are set apart in one step.
-	if stock, ok := errors.AsType[ledger.StockError](cause); ok {
-		by(func(e *grants.Event) bool {
-			return slices.ContainsFunc(rules.Expand(rules.Offered(e)), func(l grants.Line) bool { return l.ItemID == stock.ItemID })
-		})
-		if len(first) == 0 {
-			return second, nil
-		} else if len(second) > 0 {
-			return first, second
-		}
-	}
-	// An order with no limit changes no row that is there, so it is unlikely to be blocked.
-	if by(func(e *grants.Event) bool {
-		return !e.NamesItems() || slices.ContainsFunc(rules.Expand(rules.Offered(e)), func(l grants.Line) bool { return rules.Limited(l.ItemID) })
-	}); len(first) > 0 && len(second) > 0 {
-		return first, second
-	}
-	if w.searchEnds = cmp.Or(w.searchEnds, time.Now().Add(w.DB.Timeout)); time.Now().After(w.searchEnds) {
-		return part, nil
-	}
-	// The events of one boundary need the same rows, as the likes of one message do. The
-	// halves are random, so that a search which is cut short gets further the next time.
-	boundaries := slices.Collect(maps.Keys(pg.Set(pg.Column(part, func(i int) grants.Boundary { return rules.Boundary(&w.whole.Events[i]) }))))
-	later := pg.Set(boundaries[:len(boundaries)/2])
-	by(func(e *grants.Event) bool { return later[rules.Boundary(e)] })
-	return first, second
+	return part[:(len(part)+1)/2], part[(len(part)+1)/2:]
 }
 
 // blame ends the search. Events are parked later, together. A request waits if it is

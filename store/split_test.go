@@ -188,6 +188,28 @@ func TestSomeonesLockHoldsUpOnlyTheEventsThatNeedIt(t *testing.T) {
 	}
 }
 
+// However short each search is, it gets further, and the innocent are not made to wait longer for the next.
+func TestEventsAmongManyBlockedOnesSettleWhileTheLockIsHeld(t *testing.T) {
+	t.Parallel()
+	const blocked, all = 6, 48
+	r := storetest.New(t, splitCatalog)
+	purchases, refunds := make([]string, all), make([]string, all)
+	for i := range all {
+		purchases[i], refunds[i] = buy(fmt.Sprint(i), max(i, blocked-1), 1, 1), refundOf(fmt.Sprint(i))
+	}
+	storetest.Settle(t, r.Store, purchases...)
+	r.Hold(fmt.Sprintf(`select from grantworker.ledger where uid = '%d' for no key update`, blocked-1))
+	s := storetest.Connect(t, r.URL, store.Options{Timeout: 2 * time.Second})
+	s.SearchBriefly()
+	storetest.Settle(t, s, refunds...)
+	for range blocked + 1 {
+		r.Exec(`update grantworker.parked_events set due_at = due_at - interval '1 s'`)
+		_, _, err := s.Release(t.Context(), all)
+		require.NoError(t, err)
+	}
+	require.Equal(t, []string{"0", "1", "2", "3", "4", "5"}, r.Rows(`select business_id from grantworker.parked_events order by 1`))
+}
+
 // The trigger stands for a time-out that strikes above so many rows.
 func TestSmallSuccessesDoNotUndoWhatASlowDatabaseTaught(t *testing.T) {
 	t.Parallel()

@@ -44,8 +44,10 @@ type Store struct {
 	DB      *pg.DB
 	locker  *lock.Locker
 	retries int
-	pace    pace
-	guesser *ledger.Guesser
+	// searchTime is how long to go on looking for the events that a lock blocks.
+	searchTime time.Duration
+	pace       pace
+	guesser    *ledger.Guesser
 
 	// The API's writes go through these, which bounds the connections that they take.
 	requests *queue[decide.Request, decide.Answer]
@@ -61,6 +63,7 @@ type Store struct {
 func Open(config *pgxpool.Config, opts Options) (*Store, error) {
 	db, err := pg.Open(config, opts.Cache, cmp.Or(opts.Timeout, 3*time.Second), opts.ReadOnly)
 	s := &Store{DB: db, locker: opts.Locker, retries: cmp.Or(opts.Retries, 2), guesser: ledger.NewGuesser(), outboxReady: make(chan struct{}, 1)}
+	s.searchTime = db.Timeout
 	if s.locker == nil {
 		s.locker = lock.NewLocal(lock.LocalOptions{})
 	}

@@ -143,7 +143,7 @@ func (d *database) awaitStandby(ctx context.Context) error {
 // rebuildStandby replaces the other server with a copy of the primary. Until it
 // is done commits wait for nobody, and the copy inherits that setting.
 func (d *database) rebuildStandby(ctx context.Context) (err error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, 2*patience)
 	defer cancel()
 	primary, standby := d.primary(), d.standby()
 	standby.crash()

@@ -173,7 +173,7 @@ func (d *drill) work(ctx context.Context, rounds []round) error {
 }
 
 func (d *drill) check(ctx context.Context, state *checker.State) error {
-	ctx, cancel := context.WithTimeout(ctx, 2*patience)
+	ctx, cancel := context.WithTimeout(ctx, 5*patience)
 	defer cancel()
 	db, err := pgx.Connect(ctx, d.postgres.url())
 	if err != nil {

@@ -9,9 +9,8 @@ import (
 )
 
 const (
-	// patience bounds every wait. It is far above any target, since on a loaded
-	// machine one wait may have to outlast several faults in a row.
-	patience = 5 * time.Minute
+	// patience bounds a wait. It is far above any target, for a loaded machine.
+	patience = 2 * time.Minute
 	// tryTimeout bounds one request to a server that may be gone.
 	tryTimeout = 2 * time.Second
 	pollEvery  = 40 * time.Millisecond
@@ -19,6 +18,10 @@ const (
 
 // await tries until try returns nil.
 func await(ctx context.Context, what string, try func(context.Context) error) error {
+	return awaitFor(ctx, patience, what, try)
+}
+
+func awaitFor(ctx context.Context, limit time.Duration, what string, try func(context.Context) error) error {
 	for began := time.Now(); ; {
 		bounded, cancel := context.WithTimeout(ctx, tryTimeout)
 		err := try(bounded)
@@ -28,8 +31,8 @@ func await(ctx context.Context, what string, try func(context.Context) error) er
 			return nil
 		case !backoff.Sleep(ctx, pollEvery):
 			return context.Cause(ctx)
-		case time.Since(began) > patience:
-			return fmt.Errorf("waited %s for %s: %w", patience, what, err)
+		case time.Since(began) > limit:
+			return fmt.Errorf("waited %s for %s: %w", limit, what, err)
 		}
 	}
 }

@@ -85,7 +85,7 @@ func Classify(err error) Fault {
 func Describe(err error) string {
 	switch pgErr, fromServer := errors.AsType[*pgconn.PgError](err); {
 	case Classify(err) == Blocked:
-		return "another transaction holds a lock that the event needs: " + err.Error()
+		return "another transaction holds a lock that this event, or one in its batch, needs: " + err.Error()
 	case fromServer:
 		return "Postgres would not store the event: " + pgErr.Message
 	}
