@@ -15,7 +15,8 @@ func TestTheDemoGrantsOnceAndCleansUp(t *testing.T) {
 	demo.Env = append(os.Environ(), "BIN="+programs(t), "TMPDIR="+scratch, "GORACE=atexit_sleep_ms=0")
 	out, err := demo.CombinedOutput()
 	require.NoError(t, err, "%s", out)
-	require.Regexp(t, `(?s)10 granted.*560 × Gem.*25 duplicate.*The second send granted nothing`, string(out))
+	// The refund may overtake its order, which changes the tally but not the backpacks.
+	require.Regexp(t, `(?s)(10 granted|9 granted.*1 refused \(refunded\)).*560 × Gem.*25 duplicate.*The second send granted nothing`, string(out))
 	left, err := os.ReadDir(scratch)
 	require.NoError(t, err)
 	require.Empty(t, left)
