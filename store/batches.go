@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/grantworker/grantworker/grants"
-	"github.com/grantworker/grantworker/store/internal/pg"
 )
 
 // Settle decides the events and commits the outcome, in order, returning a
@@ -42,16 +41,4 @@ func (s *Store) SettleBatch(ctx context.Context, b Batch) (Settled, error) {
 		b.Events, b.released, b.due, failed = done.Events, done.Released, 0, err
 	}
 	return newSplitter(s, b).run(ctx, failed)
-}
-
-// outlastRaces decides a batch again while it loses races, and at last alone, where there
-// is nobody to lose to. Requests never run alone, since that would hold up the lanes.
-func (s *Store) outlastRaces(ctx context.Context, b Batch) (done Settled, err error) {
-	for try := 0; ; try++ {
-		done, err = s.settle(ctx, b)
-		if pg.Classify(err) != pg.Raced || b.Alone || try == s.retries && len(b.Requests) > 0 {
-			return done, err
-		}
-		b.Alone = try == s.retries
-	}
 }

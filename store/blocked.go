@@ -18,6 +18,8 @@ import (
 type lockSearch struct {
 	// blockedSince is when a part first waited too long, and ends is when to stop halving.
 	blockedSince, ends time.Time
+	// locked is nil until Postgres has been asked.
+	locked map[ledger.Target]bool
 	// found is whether one boundary has been set apart. No search stops before that.
 	found bool
 	// unreached are the ids of the released events that the search left in a blocked group.
@@ -32,7 +34,7 @@ func (w *splitter) behindOwnBatch(ctx context.Context) bool {
 }
 
 // halveBlocked is [splitter.halves] for events that waited too long for a lock.
-func (w *splitter) halveBlocked(part []int, cause error) (first, second []int) {
+func (w *splitter) halveBlocked(ctx context.Context, part []int, cause error) (first, second []int) {
 	rules := w.KnownRules()
 	by := func(isSecond func(e *grants.Event) bool) {
 		first = slices.DeleteFunc(slices.Clone(part), func(i int) bool { return isSecond(&w.whole.Events[i]) })
@@ -48,6 +50,15 @@ func (w *splitter) halveBlocked(part []int, cause error) (first, second []int) {
 		} else if len(second) > 0 {
 			return first, second
 		}
+	}
+	// So are the events whose own or whose user's rows are locked, since Postgres can list those.
+	target := func(e *grants.Event) ledger.Target { return ledger.Target{Boundary: rules.Boundary(e), UID: e.UID} }
+	if w.search.locked == nil {
+		// If it cannot, halving finds them.
+		w.search.locked, _ = ledger.FindLocked(ctx, w.DB, pg.Column(w.whole.Events, func(e grants.Event) ledger.Target { return target(&e) }))
+	}
+	if by(func(e *grants.Event) bool { return w.search.locked[target(e)] }); len(first) > 0 && len(second) > 0 {
+		return first, second
 	}
 	// An order with no limit changes no row that is there, so it is unlikely to be blocked.
 	if by(func(e *grants.Event) bool {

@@ -203,7 +203,7 @@ func (w *splitter) divide(ctx context.Context, part []int, lines int, earlier pg
 	if isRejection(fault) && !w.rejected {
 		w.rejected, w.wrote = true, false // What was written so far may predate an outage.
 	}
-	first, second := w.halves(part, fault, cause)
+	first, second := w.halves(ctx, part, fault, cause)
 	switch {
 	case len(second) > 0:
 		if err := w.settleInSlices(ctx, first, fault); err != nil {
@@ -224,9 +224,9 @@ func (w *splitter) divide(ctx context.Context, part []int, lines int, earlier pg
 func isRejection(fault pg.Fault) bool { return fault == pg.Failed || fault == pg.Raced }
 
 // halves divides a part. The second half is empty if there is nothing to divide it by.
-func (w *splitter) halves(part []int, fault pg.Fault, cause error) (first, second []int) {
+func (w *splitter) halves(ctx context.Context, part []int, fault pg.Fault, cause error) (first, second []int) {
 	if fault == pg.Blocked && part[len(part)-1] < len(w.whole.Events) {
-		return w.halveBlocked(part, cause)
+		return w.halveBlocked(ctx, part, cause)
 	}
 	return part[:(len(part)+1)/2], part[(len(part)+1)/2:]
 }

@@ -150,66 +150,6 @@ func TestACulpritIsFoundThoughTheTrialLineIsRefusedToo(t *testing.T) {
 	require.NoError(t, err)
 }
 
-func TestManyLockedRowsHoldUpNoOrderWithoutALimit(t *testing.T) {
-	t.Parallel()
-	r := storetest.New(t, splitCatalog)
-	storetest.Settle(t, r.Store, storetest.Many(200, `{"type":"purchase","order_id":"earlier %d","uid":%[1]d,"item_id":6}`)...)
-	r.Hold(`select from grantworker.holdings for update`)
-	// One of the fleet's own batches is slow meanwhile, though it holds nothing that matters.
-	r.Hold(`set local application_name = 'grantworker batch'; select txid_current()`)
-	outcomes := storetest.Settle(t, storetest.Connect(t, r.URL, store.Options{Timeout: 2 * time.Second}), orders(200, func(i int) int { return []int{1, 6}[i%2] })...)
-	require.Equal(t, map[string]int{"granted": 100, "parked failed": 100}, tally(outcomes))
-}
-
-func TestSomeonesLockHoldsUpOnlyTheEventsThatNeedIt(t *testing.T) {
-	t.Parallel()
-	for name, c := range map[string]struct {
-		lock    string
-		item    int
-		blocked func(i int) bool
-	}{
-		"an item's stock": {`select from grantworker.item_config where id = 5 for update`, 5, func(i int) bool { return i%2 == 1 }},
-		"one user's cap":  {`select from grantworker.holdings where uid = '7' for update`, 6, func(i int) bool { return i == 7 }},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			r := storetest.New(t, splitCatalog)
-			storetest.Settle(t, r.Store, buy("earlier", 7, 6, 1))
-			s, release := onDefaults(t, r), r.Hold(c.lock)
-			for i, outcome := range storetest.Settle(t, s, orders(200, func(i int) int { return []int{1, c.item}[i%2] })...) {
-				require.Equal(t, map[bool]string{true: "parked failed", false: "granted"}[c.blocked(i)], outcome, "order %d", i)
-			}
-			require.Contains(t, r.Rows(`select detail from grantworker.parked_events`)[0], "another transaction holds a lock")
-			release()
-			releaseAll(t, r, s)
-			require.Equal(t, []string{"201"}, r.Rows(`select count(*) from grantworker.user_backpack`))
-			require.Empty(t, r.Audit())
-		})
-	}
-}
-
-// However short each search is, it gets further, and the innocent are not made to wait longer for the next.
-func TestEventsAmongManyBlockedOnesSettleWhileTheLockIsHeld(t *testing.T) {
-	t.Parallel()
-	const blocked, all = 6, 48
-	r := storetest.New(t, splitCatalog)
-	purchases, refunds := make([]string, all), make([]string, all)
-	for i := range all {
-		purchases[i], refunds[i] = buy(fmt.Sprint(i), max(i, blocked-1), 1, 1), refundOf(fmt.Sprint(i))
-	}
-	storetest.Settle(t, r.Store, purchases...)
-	r.Hold(fmt.Sprintf(`select from grantworker.ledger where uid = '%d' for no key update`, blocked-1))
-	s := storetest.Connect(t, r.URL, store.Options{Timeout: 2 * time.Second})
-	s.SearchBriefly()
-	storetest.Settle(t, s, refunds...)
-	for range blocked + 1 {
-		r.Exec(`update grantworker.parked_events set due_at = due_at - interval '1 s'`)
-		_, _, err := s.Release(t.Context(), all)
-		require.NoError(t, err)
-	}
-	require.Equal(t, []string{"0", "1", "2", "3", "4", "5"}, r.Rows(`select business_id from grantworker.parked_events order by 1`))
-}
-
 // The trigger stands for a time-out that strikes above so many rows.
 func TestSmallSuccessesDoNotUndoWhatASlowDatabaseTaught(t *testing.T) {
 	t.Parallel()

@@ -48,6 +48,10 @@ type Store struct {
 	searchTime time.Duration
 	pace       pace
 	guesser    *ledger.Guesser
+	// turn lets one batch at a time wait in Postgres to run alone. Large ones
+	// do so from their first try until crowdedUntil.
+	turn         *semaphore.Weighted
+	crowdedUntil atomic.Pointer[time.Time]
 
 	// The API's writes go through these, which bounds the connections that they take.
 	requests *queue[decide.Request, decide.Answer]
@@ -63,7 +67,7 @@ type Store struct {
 func Open(config *pgxpool.Config, opts Options) (*Store, error) {
 	db, err := pg.Open(config, opts.Cache, cmp.Or(opts.Timeout, 3*time.Second), opts.ReadOnly)
 	s := &Store{DB: db, locker: opts.Locker, retries: cmp.Or(opts.Retries, 2), guesser: ledger.NewGuesser(), outboxReady: make(chan struct{}, 1)}
-	s.searchTime = db.Timeout
+	s.searchTime, s.turn = db.Timeout, semaphore.NewWeighted(1)
 	if s.locker == nil {
 		s.locker = lock.NewLocal(lock.LocalOptions{})
 	}
