@@ -22,7 +22,8 @@ type lockSearch struct {
 	locked map[ledger.Target]bool
 	// found is whether one boundary has been set apart. No search stops before that.
 	found bool
-	// unreached are the ids of the released events that the search left in a blocked group.
+	// unreached are the ids of the released events that the search left in a blocked group,
+	// with nothing to show that they are blocked themselves.
 	unreached map[int64]bool
 }
 
@@ -78,8 +79,8 @@ func (w *splitter) halveBlocked(ctx context.Context, part []int, cause error) (f
 		return part, nil
 	}
 	if w.search.ends = cmp.Or(w.search.ends, time.Now().Add(w.searchTime)); w.search.found && time.Now().After(w.search.ends) {
-		for _, from := range pick(w.whole.released, part) {
-			w.search.unreached[from.ID] = true
+		for n, from := range pick(w.whole.released, part) {
+			w.search.unreached[from.ID] = !w.search.locked[target(&w.whole.Events[part[n]])]
 		}
 		return part, nil
 	}

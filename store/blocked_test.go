@@ -63,7 +63,7 @@ func TestEventsAmongManyBlockedOnesSettleWhileTheLockIsHeld(t *testing.T) {
 	s := storetest.Connect(t, r.URL, store.Options{Timeout: 2 * time.Second})
 	s.SearchBriefly()
 	storetest.Settle(t, s, refunds...)
-	for range blocked + 1 {
+	for range blocked + 2 {
 		r.Exec(`update grantworker.parked_events set due_at = due_at - interval '1 s'`)
 		_, _, err := s.Release(t.Context(), all)
 		require.NoError(t, err)
@@ -94,4 +94,18 @@ func TestLockedUsersAreSetApartWithoutASearch(t *testing.T) {
 	for i, outcome := range storetest.Settle(t, s, refunds...) {
 		require.Equal(t, map[bool]string{true: "parked failed", false: "revoked"}[i < 8], outcome, "refund %d", i)
 	}
+}
+
+func TestEventsOfLockedUsersBackOffThoughNoSearchReachesThem(t *testing.T) {
+	t.Parallel()
+	r := storetest.New(t, splitCatalog)
+	storetest.Settle(t, r.Store, storetest.Many(20, `{"type":"purchase","order_id":"earlier %d","uid":%[1]d,"item_id":6}`)...)
+	r.Hold(`select from grantworker.holdings for update`)
+	s := onDefaults(t, r)
+	s.SearchBriefly()
+	storetest.Settle(t, s, storetest.Many(20, `{"type":"purchase","order_id":"later %d","uid":%[1]d,"item_id":6}`)...)
+	r.Exec(`update grantworker.parked_events set due_at = now()`)
+	_, _, err := s.Release(t.Context(), 20)
+	require.NoError(t, err)
+	require.Equal(t, []string{"20"}, r.Rows(`select count(*) from grantworker.parked_events where failures = 2`))
 }

@@ -29,4 +29,10 @@ func TestWhileBatchesKeepLosingLargeOnesRunAloneFromTheStart(t *testing.T) {
 	require.Equal(t, "3", lostAfter(100))
 	require.Equal(t, "6", lostAfter(1), "a small batch still tries beside the others")
 	require.EventuallyWithT(t, func(c *assert.CollectT) { assert.Equal(c, "9", lostAfter(100)) }, storetest.Patience, 250*time.Millisecond)
+
+	r.Exec(`alter table grantworker.ledger rename to away`)
+	_, err := r.Settle(t.Context(), storetest.Events(orders(100, cards)...))
+	require.Error(t, err)
+	r.Exec(`alter table grantworker.away rename to ledger`)
+	require.Equal(t, "12", lostAfter(100), "a failure ends the taking of turns")
 }

@@ -2,7 +2,10 @@ package store
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/grantworker/grantworker/store/internal/pg"
 )
@@ -21,8 +24,8 @@ const (
 func (s *Store) outlastRaces(ctx context.Context, b Batch) (done Settled, err error) {
 	began := time.Now()
 	for range 1 + s.retries {
-		if s.isCrowded() && len(b.Events) >= largeBatch && b.Busy == nil && len(b.Requests) == 0 {
-			return s.settleAlone(ctx, b)
+		if b.isLarge() && s.crowd.awaitTurnIfCrowded(ctx) {
+			return s.settleInTurn(ctx, b)
 		}
 		if done, err = s.settle(ctx, b); pg.Classify(err) != pg.Raced || b.Alone {
 			return done, err
@@ -31,22 +34,52 @@ func (s *Store) outlastRaces(ctx context.Context, b Batch) (done Settled, err er
 	if len(b.Requests) > 0 {
 		return done, err
 	}
-	s.crowdedUntil.Store(new(time.Now().Add(min(crowdedFor*time.Since(began), longestCrowded))))
-	return s.settleAlone(ctx, b)
-}
-
-func (s *Store) isCrowded() bool {
-	until := s.crowdedUntil.Load()
-	return until != nil && time.Now().Before(*until)
-}
-
-// settleAlone waits for its turn here, where that uses up none of the transaction's
-// time, and where no request has to queue behind it.
-func (s *Store) settleAlone(ctx context.Context, b Batch) (Settled, error) {
-	if err := s.turn.Acquire(ctx, 1); err != nil {
-		return Settled{}, err
+	if until := time.Now().Add(min(crowdedFor*time.Since(began), longestCrowded)); !s.crowd.lastsUntil(until) {
+		s.crowd.until.Store(&until)
 	}
-	defer s.turn.Release(1)
+	if err := s.crowd.turn.Acquire(ctx, 1); err != nil {
+		return done, err
+	}
+	return s.settleInTurn(ctx, b)
+}
+
+// isLarge is false for a batch that only reads, or that a caller of the API waits for.
+func (b *Batch) isLarge() bool {
+	return len(b.Events) >= largeBatch && b.Busy == nil && !b.fresh && len(b.Requests) == 0
+}
+
+// settleInTurn runs a batch alone, and gives up the turn. After a failure the others stop taking turns, since
+// they would each wait out the same outage, or make the whole fleet wait for the same lock.
+func (s *Store) settleInTurn(ctx context.Context, b Batch) (done Settled, err error) {
+	defer s.crowd.turn.Release(1)
 	b.Alone = true
-	return s.settle(ctx, b)
+	if done, err = s.settle(ctx, b); err != nil {
+		s.crowd.until.Store(nil)
+	}
+	return done, err
+}
+
+// crowd remembers that batches keep losing races.
+type crowd struct {
+	until atomic.Pointer[time.Time]
+	// turn lets one batch at a time ask Postgres to run alone. The others wait here, which
+	// uses up none of their transaction's time, and makes no request queue behind them.
+	turn *semaphore.Weighted
+}
+
+func (c *crowd) lastsUntil(t time.Time) bool {
+	until := c.until.Load()
+	return until != nil && t.Before(*until)
+}
+
+// awaitTurnIfCrowded reports whether the caller now has the turn.
+func (c *crowd) awaitTurnIfCrowded(ctx context.Context) bool {
+	if !c.lastsUntil(time.Now()) || c.turn.Acquire(ctx, 1) != nil {
+		return false
+	}
+	if c.until.Load() == nil {
+		c.turn.Release(1)
+		return false
+	}
+	return true
 }

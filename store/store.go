@@ -30,7 +30,7 @@ type Options struct {
 	// Timeout bounds each short transaction, in the client and in the server.
 	// The default is 3 s.
 	Timeout time.Duration
-	// Retries is how often a batch that lost a race is tried again beside the
+	// Retries is how often, at most, a batch that lost a race is tried again beside the
 	// others, before it runs alone. The default is 2.
 	Retries int
 	// ReadOnly accepts a standby, or a role whose transactions cannot write.
@@ -48,10 +48,7 @@ type Store struct {
 	searchTime time.Duration
 	pace       pace
 	guesser    *ledger.Guesser
-	// turn lets one batch at a time wait in Postgres to run alone. Large ones
-	// do so from their first try until crowdedUntil.
-	turn         *semaphore.Weighted
-	crowdedUntil atomic.Pointer[time.Time]
+	crowd      crowd
 
 	// The API's writes go through these, which bounds the connections that they take.
 	requests *queue[decide.Request, decide.Answer]
@@ -67,7 +64,7 @@ type Store struct {
 func Open(config *pgxpool.Config, opts Options) (*Store, error) {
 	db, err := pg.Open(config, opts.Cache, cmp.Or(opts.Timeout, 3*time.Second), opts.ReadOnly)
 	s := &Store{DB: db, locker: opts.Locker, retries: cmp.Or(opts.Retries, 2), guesser: ledger.NewGuesser(), outboxReady: make(chan struct{}, 1)}
-	s.searchTime, s.turn = db.Timeout, semaphore.NewWeighted(1)
+	s.searchTime, s.crowd.turn = db.Timeout, semaphore.NewWeighted(1)
 	if s.locker == nil {
 		s.locker = lock.NewLocal(lock.LocalOptions{})
 	}

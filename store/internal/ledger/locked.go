@@ -14,7 +14,7 @@ type Target struct {
 }
 
 // FindLocked returns the targets whose receipt another transaction has locked, or whose user's
-// open rows, caps or passes. It waits for no lock. Other things can block an event too.
+// open rows, caps or passes. It waits for no row. Other things can block an event too.
 func FindLocked(ctx context.Context, db *pg.DB, targets []Target) (locked map[Target]bool, err error) {
 	// A row that nobody has ever locked has no xmax, and is passed over without being locked here.
 	anyLocked := func(table, where string) string {
@@ -24,7 +24,7 @@ func FindLocked(ctx context.Context, db *pg.DB, targets []Target) (locked map[Ta
 	const receipt = `business_id = c.id and source = c.entry_source order by business_id, source, line limit 1`
 	var n int
 	locked = map[Target]bool{}
-	return locked, db.Run(ctx, pg.Options{Access: pg.Unlocked}, func(t *pg.Tx) error {
+	return locked, db.Run(ctx, pg.Options{Access: pg.Unlocked, LockTimeout: db.Timeout / 120}, func(t *pg.Tx) error {
 		t.QueueRows(`
 			with targets as (
 				select n, id, entry_source, coalesce((select nullif(uid, '') from grantworker.ledger where `+receipt+`), named) owner
