@@ -23,12 +23,21 @@ var ErrAway = errors.New("redis is not answering")
 
 var errTooOld = errors.New("the server has no SET KEEPTTL; Redis must be 6.0 or later")
 
+// Client is the commands that the store's packages send. Keeping a whole [redis.UniversalClient]
+// in a field would add a second to the compiling of every package that can reach it.
+type Client interface {
+	redis.Scripter
+	Del(ctx context.Context, keys ...string) *redis.IntCmd
+	MGet(ctx context.Context, keys ...string) *redis.SliceCmd
+	SetArgs(ctx context.Context, key string, value any, a redis.SetArgs) *redis.StatusCmd
+}
+
 // Breaker guards the calls that one package makes to one Redis hash slot. It
 // runs on timers, so it needs no closing: probing stops when Redis answers or
 // the client is closed.
 type Breaker struct {
 	// Client is the client to make guarded calls with.
-	Client redis.UniversalClient
+	Client Client
 	// Prefix starts every key. It is a hash tag, so that multi-key commands
 	// work on a Cluster and the probe reaches the node that matters.
 	Prefix string

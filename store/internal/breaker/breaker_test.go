@@ -16,7 +16,7 @@ import (
 func TestMain(m *testing.M) { os.Exit(redistest.Main(m)) }
 
 func ping(b *breaker.Breaker) func(context.Context) error {
-	return func(ctx context.Context) error { return b.Client.Ping(ctx).Err() }
+	return func(ctx context.Context) error { return b.Client.MGet(ctx, "key").Err() }
 }
 
 func TestOutageIsNoticedWithoutCalls(t *testing.T) {
