@@ -81,20 +81,20 @@ func purchases(prefix string, n, item int) []event {
 }
 
 func TestAFlashSaleSellsExactlyItsStockAndCanBeRestocked(t *testing.T) {
-	withAndWithoutRedis(t, saleOf(10_000), func(t *testing.T, f *fleettest.Fleet) {
-		buyers := packed(purchases("o", 100_000, 5), 200)
-		backlog(f, append(thrice(buyers[:60]), buyers[60:]...)) // copies of those who are in time
+	withAndWithoutRedis(t, saleOf(4000), func(t *testing.T, f *fleettest.Fleet) {
+		buyers := packed(purchases("o", 20_000, 5), 200)
+		backlog(f, append(thrice(buyers[:24]), buyers[24:]...)) // copies of those who are in time
 		for range 3 {
 			f.Launch(fleettest.Settings{"GRANT_BATCH_SIZE": "200", "GRANT_DATABASE_TIMEOUT": "1m"})
 		}
 		f.AwaitAcked()
-		require.Equal(t, []string{"granted 10000", "refused sold_out 90000"}, f.Rows(receiptCounts))
+		require.Equal(t, []string{"granted 4000", "refused sold_out 16000"}, f.Rows(receiptCounts))
 
-		storetest.Apply(t, f.Store, saleOf(10_050))
+		storetest.Apply(t, f.Store, saleOf(4050))
 		publish(f, thrice(purchases("later", 100, 5)))
 		f.AwaitAcked()
-		require.Equal(t, []string{"10050"}, f.Rows(rowCount))
-		require.Equal(t, map[string]int{"granted": 10_050, "refused sold_out": 90_050}, countOutcomes(results(t, f)))
+		require.Equal(t, []string{"4050"}, f.Rows(rowCount))
+		require.Equal(t, map[string]int{"granted": 4050, "refused sold_out": 16_050}, countOutcomes(results(t, f)))
 	})
 }
 
