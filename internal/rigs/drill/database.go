@@ -122,7 +122,12 @@ func (h *host) set(ctx context.Context, setting string) error {
 
 // awaitTrue waits until a query of the primary says so.
 func (d *database) awaitTrue(ctx context.Context, what, sql string) error {
-	return await(ctx, what, func(ctx context.Context) error {
+	return await(ctx, what, d.isTrue(sql))
+}
+
+// isTrue returns a try that fails unless the query gives true.
+func (d *database) isTrue(sql string) func(context.Context) error {
+	return func(ctx context.Context) error {
 		conn, err := pgx.Connect(ctx, d.url())
 		if err != nil {
 			return err
@@ -133,7 +138,7 @@ func (d *database) awaitTrue(ctx context.Context, what, sql string) error {
 			err = errors.New("not yet")
 		}
 		return err
-	})
+	}
 }
 
 func (d *database) awaitStandby(ctx context.Context) error {

@@ -35,16 +35,23 @@ func (d *drill) erase(ctx context.Context, l *workload.Leaver, random *rand.Rand
 		return nil
 	}
 	// The orders are sent again with each try, as those of a case are.
-	err := await(ctx, "the orders of "+l.UID, func(ctx context.Context) error {
+	err := awaitFor(ctx, longPatience, "the orders of "+l.UID, func(ctx context.Context) error {
 		if err := publish(ctx, l.Before); err != nil {
 			return err
 		}
+		// A commit that the standby lacks can be seen here and then undone by a failover. Writing to
+		// the log makes this look wait until the standby has what it saw.
 		return d.postgres.awaitTrue(ctx, l.UID, fmt.Sprintf(`select (select count(*) from grantworker.receipts where uid = '%s')
-			+ (select count(*) from grantworker.parked_events where uid = '%[1]s' and reason = 'scheduled') = %d`, l.UID, len(l.Before)))
+			+ (select count(*) from grantworker.parked_events where uid = '%[1]s' and reason = 'scheduled') = %d
+			from pg_logical_emit_message(true, 'drill', ''::text)`, l.UID, len(l.Before)))
 	})
 	for i := range l.Requests {
+		r := &l.Requests[i]
 		if err == nil {
-			err = d.ask(ctx, &l.Requests[i], random.IntN(replicas))
+			err = d.ask(ctx, r, random.IntN(replicas))
+		}
+		if err == nil && r.Answer != workload.Done {
+			err = fmt.Errorf("the request %s was declined as %s, though its units had been granted", r.Key, r.Denial)
 		}
 	}
 	if err != nil {

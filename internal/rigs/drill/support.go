@@ -16,8 +16,6 @@ const (
 	// commandTimeout is how long an operator waits for a command before killing it.
 	// They wait twice as long each further time, up to a minute, since a slow server may need that.
 	commandTimeout = 5 * time.Second
-	// commandPatience bounds all the runs of a command, which may meet several slow faults in a row.
-	commandPatience = 5 * time.Minute
 	// commandTakes is about how long a command runs when nothing is wrong.
 	commandTakes = 100 * time.Millisecond
 )
@@ -73,7 +71,7 @@ func (d *drill) operate(ctx context.Context, args []string, random *rand.Rand) e
 	}
 	d.record(func(r *Report) { r.Commands++ })
 	timeout := commandTimeout
-	return awaitFor(ctx, commandPatience, strings.Join(args, " "), func(context.Context) error {
+	return awaitFor(ctx, longPatience, strings.Join(args, " "), func(context.Context) error {
 		began := time.Now()
 		err := run(timeout)
 		if time.Since(began) >= timeout {

@@ -11,6 +11,8 @@ import (
 const (
 	// patience bounds a wait. It is far above any target, for a loaded machine.
 	patience = 2 * time.Minute
+	// longPatience is for work that may have to get through several slow faults in a row.
+	longPatience = 5 * time.Minute
 	// tryTimeout bounds one request to a server that may be gone.
 	tryTimeout = 2 * time.Second
 	pollEvery  = 40 * time.Millisecond
