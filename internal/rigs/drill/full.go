@@ -34,7 +34,7 @@ func (r *rig) fillEvents(ctx context.Context, f fault) error {
 			return err
 		}
 		backoff.Sleep(ctx, f.length)
-		return r.awaitProbe(ctx, probe, len(messages), "granted", patience)
+		return r.awaitProbe(ctx, probe, len(messages), "granted")
 	})
 }
 

@@ -30,7 +30,7 @@ func (r *rig) lockStock(ctx context.Context, f fault) error {
 		if err := r.order(ctx, probe, probe.Purchases(lockProbe)); err != nil {
 			return err
 		}
-		if err := r.awaitProbe(ctx, probe, lockProbe-blockedOrders, "granted", patience); err != nil {
+		if err := r.awaitProbe(ctx, probe, lockProbe-blockedOrders, "granted"); err != nil {
 			return err
 		}
 		return r.pulse.awaitBoth(ctx)
@@ -52,7 +52,7 @@ func (r *rig) lockBackpack(ctx context.Context, f fault) error {
 		if err := r.refund(ctx, probe); err != nil {
 			return err
 		}
-		if err := r.awaitProbe(ctx, probe, lockProbe-blockedRefunds, "revoked", patience); err != nil {
+		if err := r.awaitProbe(ctx, probe, lockProbe-blockedRefunds, "revoked"); err != nil {
 			return err
 		}
 		return r.pulse.awaitBoth(ctx)

@@ -56,8 +56,8 @@ func (c *cluster) publishAll(ctx context.Context, messages []workload.Message) e
 }
 
 // awaitProbe waits until that many of a probe's orders have the outcome.
-func (r *rig) awaitProbe(ctx context.Context, probe *workload.Probe, n int, outcome string, limit time.Duration) error {
-	return awaitFor(ctx, limit, fmt.Sprintf("%d of the orders %s* to be %s", n, probe.Prefix, outcome), r.postgres.isTrue(fmt.Sprintf(
+func (r *rig) awaitProbe(ctx context.Context, probe *workload.Probe, n int, outcome string) error {
+	return awaitFor(ctx, longPatience, fmt.Sprintf("%d of the orders %s* to be %s", n, probe.Prefix, outcome), r.postgres.isTrue(fmt.Sprintf(
 		`select count(*) >= %d from grantworker.receipts where source = 3 and business_id between '%s' and '%[2]s~' and outcome = '%s'`,
 		n, probe.Prefix, outcome)))
 }
@@ -67,7 +67,7 @@ func (r *rig) grant(ctx context.Context, probe *workload.Probe) error {
 	if err := r.order(ctx, probe, probe.Purchases(fullMessage)); err != nil {
 		return err
 	}
-	return r.awaitProbe(ctx, probe, len(probe.Orders), "granted", longPatience)
+	return r.awaitProbe(ctx, probe, len(probe.Orders), "granted")
 }
 
 // awaitRelayed waits until every result that is in the outbox now has left it.
